@@ -1,0 +1,46 @@
+"""Ordinal regression: every model ends in a probability distribution over an ordered scale."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ordinate import datasets, imbalance, metrics, targets
+    from ordinate.distribution import OrdinalDistribution
+    from ordinate.errors import InputError, LevelError, OrdinateWarning
+    from ordinate.levels import Levels
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "InputError",
+    "LevelError",
+    "Levels",
+    "OrdinalDistribution",
+    "OrdinateWarning",
+    "datasets",
+    "imbalance",
+    "metrics",
+    "targets",
+]
+
+# Names load on first use, so each kind of user imports only the libraries that they need.
+_HOME_MODULES = {
+    "InputError": "errors",
+    "LevelError": "errors",
+    "Levels": "levels",
+    "OrdinalDistribution": "distribution",
+    "OrdinateWarning": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOME_MODULES:
+        globals()[name] = getattr(import_module(f"ordinate.{_HOME_MODULES[name]}"), name)
+        return globals()[name]
+    if name in __all__ or name == "nn":
+        return import_module(f"ordinate.{name}")
+    raise AttributeError(f"module 'ordinate' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,38 @@
+"""One set of array operations over NumPy and torch, so that the maths is written once."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ordinate.arrays import numpy_backend
+
+Array: TypeAlias = Any
+"""A NumPy array or a torch tensor."""
+
+
+def is_tensor(value: object) -> bool:
+    """Whether this is a torch tensor. Never imports torch."""
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def backend(array: Array) -> Any:
+    """The module of operations that fits this array."""
+    if not is_tensor(array):
+        return numpy_backend
+    import ordinate.arrays.torch_backend as torch_backend
+
+    return torch_backend
+
+
+def to_numpy(values: Any) -> np.ndarray:
+    """Any array-like as a NumPy array; a tensor is detached and brought to the host."""
+    if is_tensor(values):
+        values = values.detach().cpu()
+        return (backend(values).as_float(values) if values.is_floating_point() else values).numpy()
+    return np.asarray(values)
+
+
+def along_levels(vector: Array, like: Array) -> Array:
+    """A vector shaped to broadcast along axis 1, the level axis, of `like`."""
+    return vector if like.ndim <= 2 else vector.reshape((-1,) + (1,) * (like.ndim - 2))

@@ -1,0 +1,90 @@
+"""The torch half of the shared operations. Axis 1 is always the level axis."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, arctan2, clip, exp, finfo, isinf, isnan, log, log1p, where
+from torch.nn import functional
+
+from ordinate.arrays import onnx_forms
+
+__all__ = ["arctan2", "clip", "exp", "finfo", "isinf", "isnan", "log", "log1p", "where"]
+
+
+def _recording() -> bool:
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
+def _exporting() -> bool:
+    return _recording() and torch.onnx.is_in_onnx_export()
+
+
+def as_float(values: Tensor) -> Tensor:
+    """Half precision cannot hold a tail probability or a long sum, so work in at least float32."""
+    return values if values.dtype in (torch.float32, torch.float64) else values.float()
+
+
+def convert(values: Any, like: Tensor) -> Tensor:
+    if not isinstance(values, Tensor):
+        values = torch.tensor(values, dtype=like.dtype)
+    return values.to(like.device, like.dtype, non_blocking=not like.is_cpu)
+
+
+def arange(stop: int, like: Tensor) -> Tensor:
+    return torch.arange(stop, dtype=like.dtype, device=like.device)
+
+
+def expm1(x: Tensor) -> Tensor:
+    return onnx_forms.expm1(x) if _exporting() else torch.expm1(x)
+
+
+def erfcx(x: Tensor) -> Tensor:
+    return onnx_forms.erfcx(x) if _exporting() else torch.special.erfcx(x)
+
+
+def log_sigmoid(x: Tensor) -> Tensor:
+    # The default threshold of 20 would cost float64 its last seven digits.
+    return functional.softplus(x, -1.0, 40.0)
+
+
+def normalize_log(x: Tensor) -> Tensor:
+    return torch.log_softmax(x, 1)
+
+
+def pad(x: Tensor, before: int, after: int, value: float) -> Tensor:
+    return functional.pad(x, (0, 0) * (x.ndim - 2) + (before, after), value=value)
+
+
+def flip(x: Tensor) -> Tensor:
+    return x.flip(1)
+
+
+def sort_descending(x: Tensor) -> Tensor:
+    return x.sort(dim=1, descending=True).values
+
+
+def pick(x: Tensor, ranks: Tensor) -> Tensor:
+    return x.gather(1, ranks.unsqueeze(1)).squeeze(1)
+
+
+def mix_levels(x: Tensor, matrix: Tensor) -> Tensor:
+    with torch.autocast(x.device.type, enabled=False):
+        return (x.movedim(1, -1) @ matrix).movedim(-1, 1)
+
+
+def is_readable(x: Tensor) -> bool:
+    """Whether Python can look at the values without stalling a device or breaking a graph."""
+    return x.is_cpu and not _recording()
+
+
+def holds(condition: Tensor, summary: str) -> bool:
+    """Test a condition; where it is not readable, queue an assertion instead and carry on."""
+    if is_readable(condition):
+        return bool(condition.all())
+    if not _exporting():
+        torch._assert_async(condition.all(), summary)
+    return True
+
+
+def look_up(labels: list[float], ranks: Tensor) -> Tensor:
+    return torch.tensor(labels).to(ranks.device, non_blocking=not ranks.is_cpu)[ranks]

@@ -1,0 +1,59 @@
+"""Class weights for rare levels, and the way back to honest probabilities."""
+
+from typing import Any
+
+import numpy as np
+
+from ordinate.arrays import along_levels, backend, is_tensor
+from ordinate.checks import one_of, weight_vector
+from ordinate.distribution import OrdinalDistribution
+from ordinate.errors import InputError
+
+__all__ = ["class_weights", "correct_prior"]
+
+
+def class_weights(counts: Any, method: str = "inverse", *, beta: float = 0.999) -> np.ndarray:
+    """Weights (K,) from the number of rows at each level (K,), scaled so that the average row weighs 1.
+
+    Parameters
+    ----------
+    counts : array of shape (K,)
+        In rank order. A level with no rows gets weight 1.
+    method : {"inverse", "sqrt", "effective"}
+        1 / n, 1 / sqrt(n), or one over the effective number (1 - beta^n) / (1 - beta) of Cui et al. (2019).
+
+    Examples
+    --------
+    >>> class_weights([10, 40, 50]).round(2)
+    array([3.33, 0.83, 0.67])
+    """
+    counts = weight_vector("counts", counts)
+    one_of("method", method, ("inverse", "sqrt", "effective"))
+    if not 0 <= beta < 1:
+        raise InputError(f"beta must be at least 0 and below 1; got {beta}.")
+    seen = counts[counts > 0]
+    size = {"inverse": seen, "sqrt": np.sqrt(seen), "effective": 1 - beta**seen}[method]
+    weights = np.ones_like(counts)
+    weights[counts > 0] = seen.sum() / (seen / size).sum() / size
+    return weights
+
+
+def correct_prior(distribution: OrdinalDistribution, class_weight: Any) -> OrdinalDistribution:
+    """Undo the class weights (K,) that a model was trained with.
+
+    Weighted training learns probabilities proportional to weight times truth. For resampled data, the weight
+    of a level is its share in training over its share in the population.
+
+    >>> correct_prior(OrdinalDistribution([[1 / 3, 1 / 3, 1 / 3]]), class_weights([10, 40, 50])).pmf.round(2)
+    array([[0.1, 0.4, 0.5]])
+    """
+    log_pmf = distribution.log_pmf
+    xp, size = backend(log_pmf), log_pmf.shape[1]
+    if not is_tensor(log_pmf):
+        class_weight = weight_vector("class_weight", class_weight, size)
+    weights = xp.convert(class_weight, log_pmf)
+    usable = (weights > 0) & (weights < np.inf)
+    if tuple(weights.shape) != (size,) or not xp.holds(usable, "class weights must be above 0"):
+        raise InputError(f"class_weight must be {size} finite numbers above 0; got {weights.tolist()}.")
+    corrected = log_pmf - along_levels(xp.log(weights), log_pmf)
+    return OrdinalDistribution.from_class_logits(corrected, distribution.scale)

@@ -1,0 +1,150 @@
+"""Puts truth and predictions on one scale."""
+
+from typing import Any
+
+import numpy as np
+
+from ordinate.arrays import to_numpy
+from ordinate.checks import weight_vector
+from ordinate.distribution import OrdinalDistribution
+from ordinate.errors import InputError, LevelError, listing
+from ordinate.levels import Levels, carried_order, distinct, is_numeric, label_array, numeric_labels
+from ordinate.metrics.tally import Tally
+
+Weights = np.ndarray | None
+
+
+def tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
+    """The (true, predicted) rank pairs of labels, or of a distribution's medians."""
+    if isinstance(y_pred, OrdinalDistribution):
+        true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
+        return Tally.of(true, distribution.ranks(), weights, len(distribution.levels))
+    true_shape, predicted_shape = np.shape(y_true), np.shape(y_pred)
+    if _squeezed(true_shape) != _squeezed(predicted_shape):
+        raise InputError(
+            f"y_true has shape {true_shape} but y_pred has {predicted_shape}. Give one label for each row, "
+            "or wrap probabilities, in rank order, in OrdinalDistribution(pmf, levels)."
+        )
+    scale = _declared_scale(y_true, y_pred, levels)
+    if scale is None:
+        true, predicted, size = _ranks_of_numbers(numeric_labels(y_true), numeric_labels(y_pred))
+    else:
+        true, predicted, size = scale.encode(y_true), scale.encode(y_pred), len(scale)
+    return Tally.of(true.ravel(), predicted.ravel(), _weights(sample_weight, true.shape), size)
+
+
+def align_distribution(
+    y_true: Any, distribution: Any, levels: Any, sample_weight: Any
+) -> tuple[np.ndarray, OrdinalDistribution, Weights]:
+    """True ranks (N,), a NumPy distribution (N, K) on the same scale, and weights. Weightless rows go."""
+    if not isinstance(distribution, OrdinalDistribution):
+        raise InputError(
+            "This metric scores probabilities. Pass the result of predict_distribution, "
+            "or OrdinalDistribution(pmf, levels) with the columns in rank order."
+        )
+    distribution = distribution.numpy()
+    scale, columns = _scale_and_columns(y_true, distribution, levels)
+    true = scale.encode(y_true)
+    shape = distribution.pmf.shape
+    if _squeezed(true.shape) != _squeezed(shape[:1] + shape[2:]):
+        raise InputError(f"y_true has shape {true.shape} but the distribution has {shape}, levels on axis 1.")
+    weights = _weights(sample_weight, true.shape)
+    counted = slice(None) if weights is None or weights.all() else weights > 0
+
+    def as_table(values: np.ndarray, fill: float) -> np.ndarray:
+        rows = np.moveaxis(values, 1, -1).reshape(-1, shape[1])[counted]
+        if len(scale) == shape[1]:
+            return rows
+        widened = np.full((len(rows), len(scale)), fill, dtype=rows.dtype)
+        widened[:, columns] = rows
+        return widened
+
+    pmf, log_pmf = as_table(distribution.pmf, 0.0), distribution._log_pmf
+    if np.isnan(pmf.sum()):
+        raise InputError(f"{np.isnan(pmf).any(1).sum()} rows have no prediction (NaN). Leave them out.")
+    table = OrdinalDistribution._trusted(pmf, None if log_pmf is None else as_table(log_pmf, -np.inf), scale)
+    return true.ravel()[counted], table, None if weights is None else weights[counted]
+
+
+def _scale_and_columns(y_true: Any, distribution: OrdinalDistribution, levels: Any) -> tuple[Levels, np.ndarray]:
+    """The scale to score on, and where the distribution's columns lie on it."""
+    own = distribution.scale
+    scale = _declared_scale(y_true, None, levels)
+    if own is None:
+        own = Levels(distribution.levels) if scale is None or len(scale) != len(distribution.levels) else scale
+    if scale is None:
+        scale = own
+        if own.inferred and is_numeric(label_array(y_true)):
+            # A test fold may hold a level that training lacked.
+            seen = distinct(numeric_labels(y_true))
+            scale = Levels(np.union1d(own.labels, seen[own.find(seen) < 0]), inferred=True)
+    elif levels is None and _nests(scale, own):
+        scale = own
+    if not _nests(own, scale):
+        raise LevelError(
+            f"The distribution's levels [{listing(own.labels)}] do not lie, in order, on the scale "
+            f"[{listing(scale.labels)}]. Use one scale for the model and the metric."
+        )
+    return scale, scale.find(own.labels)
+
+
+def _nests(inner: Levels, outer: Levels) -> bool:
+    return bool((np.diff(outer.find(inner.labels), prepend=-1) > 0).all())
+
+
+def _declared_scale(y_true: Any, y_pred: Any, levels: Any) -> Levels | None:
+    if levels is not None:
+        return Levels(levels)
+    scales = sorted((Levels(order) for y in (y_true, y_pred) if (order := carried_order(y))), key=len)
+    if len(scales) == 2 and not _nests(*scales):
+        raise LevelError(f"y_true and y_pred carry different orders, {scales[0]} and {scales[1]}. Pass levels=.")
+    return scales[-1] if scales else None
+
+
+def _ranks_of_numbers(true: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Ranks on the scale that bare numbers imply: whole steps, half steps, or else the true values."""
+    _require_rows(true.shape)
+    steps_per_unit = next((steps for steps in (1, 2) if _is_whole(true, steps).all()), None)
+    if steps_per_unit is None:
+        labels = np.unique(true)
+        known = np.isin(predicted, labels)
+    else:
+        known = _is_whole(predicted, steps_per_unit)
+    if not known.all():
+        raise LevelError(
+            f"The predictions {listing(np.unique(predicted[~known]), 4)} are fractional, or not levels of "
+            "y_true. Decode scores to levels first, or list every level in levels=."
+        )
+    if steps_per_unit is None:
+        return np.searchsorted(labels, true), np.searchsorted(labels, predicted), len(labels)
+    true, predicted = (
+        (y if steps_per_unit == 1 else y * 2.0).astype(np.int64, copy=False) for y in (true, predicted)
+    )
+    low, high = min(true.min(), predicted.min()), max(true.max(), predicted.max())
+    return true - low if low else true, predicted - low if low else predicted, int(high - low) + 1
+
+
+def _is_whole(values: np.ndarray, steps_per_unit: int) -> np.ndarray:
+    if values.dtype.kind != "f":
+        return np.array([True])
+    scaled = values * steps_per_unit
+    return np.rint(scaled) == scaled
+
+
+def _weights(sample_weight: Any, shape: tuple[int, ...]) -> Weights:
+    _require_rows(shape)
+    if sample_weight is None:
+        return None
+    weights = to_numpy(sample_weight)
+    if _squeezed(weights.shape) != _squeezed(shape):
+        raise InputError(f"sample_weight must have the shape of y_true, {shape}; got {weights.shape}.")
+    return weight_vector("sample_weight", weights.ravel())
+
+
+def _require_rows(shape: tuple[int, ...]) -> None:
+    if not shape or 0 in shape:
+        raise InputError(f"A metric needs at least one row; y_true has shape {shape}.")
+
+
+def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(shape[:1] + shape[2:] if shape[1:2] == (1,) else shape)

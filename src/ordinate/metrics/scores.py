@@ -1,0 +1,20 @@
+"""The terms of the ranked probability score, for NumPy and torch."""
+
+from ordinate.arrays import Array, along_levels, backend
+from ordinate.families import sums_above
+
+
+def tails(pmf: Array) -> tuple[Array, Array]:
+    """P(Y <= k) and P(Y > k) at each cut, (N, K-1, ...)."""
+    return pmf[:, :-1].cumsum(1), sums_above(pmf)
+
+
+def squared_cut_errors(below: Array, above: Array, target: Array) -> Array:
+    """(Predicted CDF - target CDF)^2 at each cut, from the two tails, for ranks or soft rows."""
+    xp = backend(below)
+    if target.ndim == below.ndim:
+        target_below, target_above = tails(target)
+        # Compare the smaller tails, which have all their digits.
+        return xp.where(target_below < target_above, below - target_below, above - target_above) ** 2
+    cuts = along_levels(xp.arange(below.shape[1], target), below)
+    return xp.where(target[:, None] > cuts, below, above) ** 2

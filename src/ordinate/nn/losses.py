@@ -1,0 +1,204 @@
+"""The losses. `OrdinalLoss` describes the options and the call that they share."""
+
+import math
+from typing import Any, TypedDict, Unpack
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ordinate.arrays import along_levels
+from ordinate.arrays import torch_backend as xp
+from ordinate.errors import InputError
+from ordinate.families import Family, get_family, sums_above
+from ordinate.links import Link
+from ordinate.metrics.scores import squared_cut_errors, tails
+from ordinate.nn.base import OrdinalLoss, weighted
+
+
+class LossOptions(TypedDict, total=False):
+    num_classes: int | None
+    class_weight: Any
+    threshold_weight: Any
+    ignore_index: int | None
+    reduction: str
+
+
+class OrdinalCrossEntropyLoss(OrdinalLoss):
+    """Softmax cross-entropy on K logits (N, K, ...): the baseline that ignores order.
+
+    Options and call: see `OrdinalLoss`.
+
+    >>> OrdinalCrossEntropyLoss()(torch.zeros(1, 4), torch.tensor([2]))
+    tensor(1.3863)
+    """
+
+    def __init__(self, **options: Unpack[LossOptions]) -> None:
+        super().__init__(None, **options)
+
+    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+        log_pmf = xp.normalize_log(logits)
+        return weighted(log_pmf, target) if soft else xp.pick(log_pmf, target)
+
+
+class CumulativeLinkLoss(OrdinalLoss):
+    """The CORAL objective (Cao et al. 2020) on K-1 logits (N, K-1, ...).
+
+    It sums the binary cross-entropies of the questions "is Y > k?". This is not the likelihood of the
+    cumulative family, which is `OrdinalNLLLoss`; unlike that, it accepts logits that tie or cross.
+    Options and call: see `OrdinalLoss`.
+
+    >>> CumulativeLinkLoss()(torch.tensor([[1.0, 0.0, -1.0]]), torch.tensor([1]))
+    tensor(1.3197)
+    """
+
+    _family: Family
+
+    def __init__(self, link: str = "logit", **options: Unpack[LossOptions]) -> None:
+        super().__init__(get_family("cumulative", link), **options)
+
+    def _sums_over_cuts(self) -> bool:
+        return True
+
+    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+        if soft:
+            return _soft_answers(self._family.link, logits, sums_above(target), target[:, :-1].cumsum(1))
+        return _hard_answers(self._family.link, logits, _steps_above(logits, target, 0.5).sign_())
+
+
+class OrdinalNLLLoss(OrdinalLoss):
+    """The exact negative log-likelihood of a family and link, on K-1 logits (N, K-1, ...).
+
+    Cumulative logits must fall with k, as `CORALHead`'s do. Given a score, `thresholds=` and hard ranks,
+    the cumulative likelihood costs the same for any K. Threshold weights apply to the sequential family.
+    Options and call: see `OrdinalLoss`.
+
+    >>> loss_fn = OrdinalNLLLoss()
+    >>> loss_fn(torch.tensor([[1.0, 0.0, -1.0]]), torch.tensor([1]))
+    tensor(1.4651)
+    >>> loss_fn(torch.tensor([0.0]), torch.tensor([1]), thresholds=torch.tensor([-1.0, 0.0, 1.0]))
+    tensor(1.4651)
+    """
+
+    _family: Family
+
+    def __init__(self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]) -> None:
+        super().__init__(get_family(family, link), **options)
+
+    def _sums_over_cuts(self) -> bool:
+        return self._family.name == "sequential"
+
+    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+        family = self._family
+        if family.name == "sequential":
+            if soft:
+                return _soft_answers(family.link, logits, sums_above(target), target[:, :-1])
+            steps = _steps_above(logits, target, -1)
+            asked = steps.clamp(0, 1)
+            # 1 for the steps that a row passed, -1 for the one where it stopped, 0 for the rest.
+            answers = steps.clamp_(0, 2).mul_(2).sub_(asked, alpha=3)
+            return _hard_answers(family.link, logits, answers) * asked
+        if family.name == "cumulative":
+            widths = logits[:, :-1].detach() - logits[:, 1:].detach()
+            if not _surely_positive(widths):
+                widths = xp.pad(widths, 1, 1, math.inf)
+                _require_room(widths, (widths == 0) & (target > 0) if soft else xp.pick(widths, target) == 0)
+        return weighted(family.log_pmf(logits), target) if soft else family.log_likelihood(logits, target)
+
+    def _gains_from_score(self, score: Tensor, thresholds: Tensor, target: Tensor, soft: bool) -> Tensor:
+        if soft or self._family.name != "cumulative":
+            return super()._gains_from_score(score, thresholds, target, soft)
+        lower = functional.pad(thresholds, (1, 0), value=-math.inf)
+        upper = functional.pad(thresholds, (0, 1), value=math.inf)
+        widths = upper - lower
+        if not _surely_positive(widths):
+            _require_room(widths, widths[target] == 0)
+            widths = torch.where(widths == 0, 1, widths)
+        link = self._family.link
+        return link.log_between(
+            _at(lower, target) - score, _at(upper, target) - score, _at(link.width_term(widths), target)
+        )
+
+
+class CORNLoss(OrdinalNLLLoss):
+    """CORN (Shi et al. 2021): the sequential family's likelihood under the logit link, on K-1 free logits.
+
+    A row's loss is the sum over the steps that it reaches. Options and call: see `OrdinalLoss`.
+
+    >>> CORNLoss()(torch.tensor([[1.0, 0.0, -1.0]]), torch.tensor([1]))
+    tensor(1.0064)
+    """
+
+    def __init__(self, **options: Unpack[LossOptions]) -> None:
+        super().__init__("sequential", "logit", **options)
+
+
+class RankedProbabilityLoss(OrdinalLoss):
+    """The ranked probability score on K-1 logits (N, K-1, ...): the mean over cuts of the squared CDF error.
+
+    It is a proper score and bounded, so one wrong label cannot dominate a batch. Cumulative logits are
+    scored as they stand, and may tie or cross. Options and call: see `OrdinalLoss`.
+
+    >>> RankedProbabilityLoss()(torch.zeros(1, 3), torch.tensor([1]))
+    tensor(0.2500)
+    """
+
+    _family: Family
+
+    def __init__(self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]) -> None:
+        super().__init__(get_family(family, link), **options)
+
+    def _sums_over_cuts(self) -> bool:
+        return True
+
+    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+        if self._family.name == "cumulative":
+            link = self._family.link
+            below, above = link.log_cdf(-logits).exp(), link.log_sf(-logits).exp()
+        else:
+            below, above = tails(self._family.log_pmf(logits).exp())
+        return squared_cut_errors(below, above, target) / -logits.shape[1]
+
+
+def _steps_above(logits: Tensor, ranks: Tensor, first: float) -> Tensor:
+    """rank - k - first for each cut k, shaped as the logits. Float arithmetic beats a comparison and a cast."""
+    cuts = torch.arange(first, logits.shape[1] + first, dtype=logits.dtype, device=logits.device)
+    return ranks.unsqueeze(1).to(logits.dtype) - along_levels(cuts, logits)
+
+
+def _hard_answers(link: Link, logits: Tensor, signs: Tensor) -> Tensor:
+    """Log-probabilities of the answers "above" (sign 1) and "not above" (-1). Sign 0 gives a finite value."""
+    signed = logits * signs
+    if link.symmetric:
+        return link.log_cdf(signed)
+    return torch.where(signs > 0, link.log_sf(-signed), link.log_cdf(signed))
+
+
+def _soft_answers(link: Link, logits: Tensor, above: Tensor, not_above: Tensor) -> Tensor:
+    return weighted(link.log_sf(-logits), above) + weighted(link.log_cdf(-logits), not_above)
+
+
+def _at(per_level: Tensor, ranks: Tensor) -> Tensor:
+    # index_select has a far cheaper backward pass than indexing.
+    if ranks.ndim == 1:
+        return per_level.index_select(0, ranks)
+    return per_level.index_select(0, ranks.flatten()).view(ranks.shape)
+
+
+def _surely_positive(widths: Tensor) -> bool:
+    return xp.is_readable(widths) and (widths.numel() == 0 or widths.min().item() > 0)
+
+
+def _require_room(widths: Tensor, observed_but_empty: Tensor) -> None:
+    """Refuse negative or zero probabilities. NaN passes, so that a gradient scaler can skip the step."""
+    remedy = (
+        "The cumulative likelihood needs strictly rising thresholds, that is, falling logits. Use CORALHead "
+        "or OrderedThresholds; for free logits, use CumulativeLinkLoss or CORNLoss."
+    )
+    if not xp.holds(~(widths < 0), "cumulative logits cross"):
+        raise InputError(f"The logits cross, which gives a level a negative probability. {remedy}")
+    if not xp.holds(~observed_but_empty, "cumulative logits tie around an observed level"):
+        raise InputError(
+            f"Neighbouring logits are equal, which gives an observed level probability 0. {remedy} "
+            "If half precision rounded them together, pass the score and thresholds= instead."
+        )
