@@ -178,7 +178,7 @@ class OrdinalDistribution:
         cost = xp.convert(cost if is_tensor(self._pmf) else to_numpy(cost), self._pmf)
         if tuple(cost.shape) != (size, size) or not xp.holds(abs(cost) < math.inf, "costs must be finite"):
             raise InputError(
-                f"cost[true, predicted] must be a finite {size} x {size} matrix; got shape {tuple(cost.shape)}."
+                f"cost[true, predicted] must be finite and {size} x {size}; got shape {tuple(cost.shape)}."
             )
         return xp.mix_levels(self._pmf, cost).argmin(1)
 
@@ -187,7 +187,9 @@ class OrdinalDistribution:
         absent = xp.isnan(self._pmf.sum(1))
         if not is_tensor(ranks):
             labels = ranks if self.scale is None else self.levels[ranks]
-            return np.where(absent, np.nan if is_numeric(labels) else None, labels) if absent.any() else labels
+            return (
+                np.where(absent, np.nan if is_numeric(labels) else None, labels) if absent.any() else labels
+            )
         if not xp.holds(~absent, "cannot decode NaN probabilities"):
             raise InputError("Some probabilities are NaN, so they have no level. Check the model's output.")
         if self.scale is None:
@@ -210,7 +212,9 @@ class OrdinalDistribution:
             raise InputError("A distribution is indexed by rows alone. Index `.pmf` to choose levels.")
         if getattr(rows, "ndim", None) == 0 or isinstance(rows, int):
             rows = [int(rows)]
-        return self._trusted(self._pmf[rows], None if self._log_pmf is None else self._log_pmf[rows], self.scale)
+        return self._trusted(
+            self._pmf[rows], None if self._log_pmf is None else self._log_pmf[rows], self.scale
+        )
 
     def __repr__(self) -> str:
         return f"OrdinalDistribution(shape={tuple(self._pmf.shape)}, levels=[{listing(self.levels)}])"

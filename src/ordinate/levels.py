@@ -33,7 +33,7 @@ class Levels:
 
     def __init__(self, labels: Iterable[Any] | Levels, *, inferred: bool = False) -> None:
         if isinstance(labels, Levels):
-            labels, inferred = labels.labels, labels.inferred
+            inferred, labels = labels.inferred, labels.labels
         if isinstance(labels, str | set | frozenset | Mapping) or not isinstance(labels, Iterable):
             raise LevelError(
                 f"levels must list the labels in order, such as ['low', 'high'] or range(5); got {labels!r}."
@@ -44,7 +44,7 @@ class Levels:
             raise LevelError(f"levels must be a flat list with no missing value; got {self.labels.tolist()}.")
         if len(self.labels) < 2:
             raise LevelError(
-                f"A scale needs at least 2 levels, but there is only one class or none: [{listing(self.labels)}]."
+                f"A scale needs at least 2 levels; got one class or none: [{listing(self.labels)}]."
             )
         if not inferred and len(set(self.labels.tolist())) < len(self.labels):
             raise LevelError(f"levels must name each label once; got {listing(self.labels)}.")

@@ -85,7 +85,9 @@ def quantile_edges(values: Any, num_classes: int) -> np.ndarray:
         raise InputError(f"num_classes must be from 2 to the {len(values)} values; got {num_classes}.")
     edges = np.sort(values)[-(-np.arange(1, num_classes) * len(values) // num_classes) - 1]
     if (np.diff(edges, append=values.max()) <= 0).any():
-        raise InputError(f"Ties would leave some of the {num_classes} bins empty. Use fewer, or your own edges.")
+        raise InputError(
+            f"Ties would leave some of the {num_classes} bins empty. Use fewer, or your own edges."
+        )
     return edges
 
 

@@ -18,7 +18,7 @@ def is_tensor(value: object) -> bool:
 
 def backend(array: Array) -> Any:
     """The module of operations that fits this array."""
-    if not is_tensor(array):
+    if isinstance(array, np.ndarray) or not is_tensor(array):
         return numpy_backend
     import ordinate.arrays.torch_backend as torch_backend
 

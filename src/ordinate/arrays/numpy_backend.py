@@ -64,8 +64,24 @@ def pick(x: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     return np.take_along_axis(x, ranks[:, None], axis=1)[:, 0]
 
 
+def take(vector: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    # Ranks are checked before they get here, and "wrap" is the cheapest mode.
+    return vector.take(ranks, mode="wrap")
+
+
+def enclose(thresholds: np.ndarray) -> np.ndarray:
+    """-inf, the thresholds, inf."""
+    cuts = np.empty(len(thresholds) + 2, thresholds.dtype)
+    cuts[0], cuts[1:-1], cuts[-1] = -np.inf, thresholds, np.inf
+    return cuts
+
+
 def mix_levels(x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return np.moveaxis(np.moveaxis(x, 1, -1) @ matrix, -1, 1)
+
+
+def is_readable(x: np.ndarray) -> bool:
+    return True
 
 
 def holds(condition: np.ndarray, summary: str) -> bool:

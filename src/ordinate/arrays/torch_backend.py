@@ -43,8 +43,8 @@ def erfcx(x: Tensor) -> Tensor:
 
 
 def log_sigmoid(x: Tensor) -> Tensor:
-    # The default threshold of 20 would cost float64 its last seven digits.
-    return functional.softplus(x, -1.0, 40.0)
+    # The exporter would write log(sigmoid(x)), which loses the tail.
+    return -functional.softplus(-x) if _exporting() else functional.logsigmoid(x)
 
 
 def normalize_log(x: Tensor) -> Tensor:
@@ -65,6 +65,17 @@ def sort_descending(x: Tensor) -> Tensor:
 
 def pick(x: Tensor, ranks: Tensor) -> Tensor:
     return x.gather(1, ranks.unsqueeze(1)).squeeze(1)
+
+
+def take(vector: Tensor, ranks: Tensor) -> Tensor:
+    # Its backward pass is far cheaper than that of indexing.
+    return vector.index_select(0, ranks)
+
+
+def enclose(thresholds: Tensor) -> Tensor:
+    """-inf, the thresholds, inf."""
+    infinity = thresholds.new_full((1,), torch.inf)
+    return torch.cat([-infinity, thresholds, infinity])
 
 
 def mix_levels(x: Tensor, matrix: Tensor) -> Tensor:

@@ -66,12 +66,16 @@ def align_distribution(
     return true.ravel()[counted], table, None if weights is None else weights[counted]
 
 
-def _scale_and_columns(y_true: Any, distribution: OrdinalDistribution, levels: Any) -> tuple[Levels, np.ndarray]:
+def _scale_and_columns(
+    y_true: Any, distribution: OrdinalDistribution, levels: Any
+) -> tuple[Levels, np.ndarray]:
     """The scale to score on, and where the distribution's columns lie on it."""
     own = distribution.scale
     scale = _declared_scale(y_true, None, levels)
     if own is None:
-        own = Levels(distribution.levels) if scale is None or len(scale) != len(distribution.levels) else scale
+        own = (
+            Levels(distribution.levels) if scale is None or len(scale) != len(distribution.levels) else scale
+        )
     if scale is None:
         scale = own
         if own.inferred and is_numeric(label_array(y_true)):
@@ -97,7 +101,9 @@ def _declared_scale(y_true: Any, y_pred: Any, levels: Any) -> Levels | None:
         return Levels(levels)
     scales = sorted((Levels(order) for y in (y_true, y_pred) if (order := carried_order(y))), key=len)
     if len(scales) == 2 and not _nests(*scales):
-        raise LevelError(f"y_true and y_pred carry different orders, {scales[0]} and {scales[1]}. Pass levels=.")
+        raise LevelError(
+            f"y_true and y_pred carry different orders, {scales[0]} and {scales[1]}. Pass levels=."
+        )
     return scales[-1] if scales else None
 
 

@@ -20,7 +20,9 @@ def mean_absolute_error(y_true: Any, y_pred: Any, *, levels: Any = None, sample_
     return tally(y_true, y_pred, levels, sample_weight).mean_absolute_error()
 
 
-def macro_mean_absolute_error(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+def macro_mean_absolute_error(
+    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None
+) -> float:
     """The mean absolute error at each level that occurs in `y_true`, averaged over those levels.
 
     >>> macro_mean_absolute_error([0, 0, 2], [0, 1, 1])
@@ -29,7 +31,9 @@ def macro_mean_absolute_error(y_true: Any, y_pred: Any, *, levels: Any = None, s
     return tally(y_true, y_pred, levels, sample_weight).macro_mean_absolute_error()
 
 
-def root_mean_squared_error(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+def root_mean_squared_error(
+    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None
+) -> float:
     """The root of the mean squared distance in ranks.
 
     >>> root_mean_squared_error([0, 1, 2, 3], [2, 1, 2, 3])
@@ -38,7 +42,9 @@ def root_mean_squared_error(y_true: Any, y_pred: Any, *, levels: Any = None, sam
     return tally(y_true, y_pred, levels, sample_weight).root_mean_squared_error()
 
 
-def accuracy(y_true: Any, y_pred: Any, *, within: int = 0, levels: Any = None, sample_weight: Any = None) -> float:
+def accuracy(
+    y_true: Any, y_pred: Any, *, within: int = 0, levels: Any = None, sample_weight: Any = None
+) -> float:
     """The share of predictions at most `within` ranks from the truth.
 
     >>> accuracy([0, 1, 2, 3], [2, 2, 2, 3], within=1)
@@ -98,7 +104,9 @@ def concordance(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: 
     return Tally.of(true, order, weights, max(len(scores), len(distribution.levels))).concordance()
 
 
-def confusion_matrix(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> np.ndarray:
+def confusion_matrix(
+    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None
+) -> np.ndarray:
     """Counts or weights (K, K), true levels down and predicted levels across, in rank order.
 
     >>> confusion_matrix([1, 1, 2], [1, 2, 2])
@@ -108,7 +116,9 @@ def confusion_matrix(y_true: Any, y_pred: Any, *, levels: Any = None, sample_wei
     return tally(y_true, y_pred, levels, sample_weight).matrix()
 
 
-def ranked_probability_score(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+def ranked_probability_score(
+    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None
+) -> float:
     """The mean over rows and the K-1 cuts of (predicted CDF - 1[y <= k])^2: from 0, the best, to 1.
 
     >>> ranked_probability_score([0], OrdinalDistribution([[0.5, 0.5, 0.0]]))
@@ -123,7 +133,9 @@ def ranked_probability_score(y_true: Any, y_pred: Any, *, levels: Any = None, sa
     return float(np.average(errors, weights=weights))
 
 
-def log_loss(y_true: Any, y_pred: OrdinalDistribution, *, levels: Any = None, sample_weight: Any = None) -> float:
+def log_loss(
+    y_true: Any, y_pred: OrdinalDistribution, *, levels: Any = None, sample_weight: Any = None
+) -> float:
     """The mean negative log-probability of the true level. Infinite if one was ruled out.
 
     >>> round(log_loss([0], OrdinalDistribution([[0.5, 0.5, 0.0]])), 4)

@@ -58,14 +58,18 @@ class Tally:
 
     def quadratic_kappa(self) -> float:
         if self._all_one_level():
-            return _undefined("Kappa", "truth and predictions are all one level, so chance agreement is perfect")
+            return _undefined(
+                "Kappa", "truth and predictions are all one level, so chance agreement is perfect"
+            )
         centre, predicted_centre = self._mean(self.true), self._mean(self.predicted)
         spread = self._mean((self.true - centre) ** 2 + (self.predicted - predicted_centre) ** 2)
         return 1 - self._mean(self._distance() ** 2) / (spread + (centre - predicted_centre) ** 2)
 
     def linear_kappa(self) -> float:
         if self._all_one_level():
-            return _undefined("Kappa", "truth and predictions are all one level, so chance agreement is perfect")
+            return _undefined(
+                "Kappa", "truth and predictions are all one level, so chance agreement is perfect"
+            )
         # Two independent ranks are as far apart as the number of cuts that fall between them.
         ranks, positions = np.unique([self.true, self.predicted], return_inverse=True)
         below, predicted_below = (

@@ -83,7 +83,9 @@ class CORALHead(nn.Module):
     (torch.Size([8, 4]), torch.Size([8]), torch.Size([4]))
     """
 
-    def __init__(self, in_features: int, num_classes: int, *, counts: Any = None, link: str = "logit") -> None:
+    def __init__(
+        self, in_features: int, num_classes: int, *, counts: Any = None, link: str = "logit"
+    ) -> None:
         super().__init__()
         self.in_features, self.num_classes = in_features, num_classes
         self.linear = nn.Linear(in_features, 1, bias=False)
@@ -147,6 +149,8 @@ def _starting_thresholds(family: str, link: str, num_classes: int, counts: Any) 
         raise InputError(f"num_classes must be a whole number, at least 2; got {num_classes!r}.")
     if counts is None:
         counts = np.ones(num_classes)
-    counts = weight_vector("counts (one for each level, as from bincount with minlength)", counts, num_classes)
+    counts = weight_vector(
+        "counts (one for each level, as from bincount with minlength)", counts, num_classes
+    )
     empty = min(counts.mean() * _EMPTY_LEVEL_SHARE, counts[counts > 0].min() / 2)
     return get_family(family, link).null_thresholds(np.where(counts > 0, counts, empty))

@@ -1,19 +1,22 @@
 """The losses. `OrdinalLoss` describes the options and the call that they share."""
 
 import math
+from functools import lru_cache
 from typing import Any, TypedDict, Unpack
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ordinate.arrays import along_levels
 from ordinate.arrays import torch_backend as xp
-from ordinate.errors import InputError
 from ordinate.families import Family, get_family, sums_above
 from ordinate.links import Link
 from ordinate.metrics.scores import squared_cut_errors, tails
+from ordinate.nn import cumulative
 from ordinate.nn.base import OrdinalLoss, weighted
+
+# Looking rows up in a K x (K-1) table beats computing them while the table fits in cache.
+_MOST_TABULATED_CUTS = 256
 
 
 class LossOptions(TypedDict, total=False):
@@ -63,7 +66,9 @@ class CumulativeLinkLoss(OrdinalLoss):
     def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         if soft:
             return _soft_answers(self._family.link, logits, sums_above(target), target[:, :-1].cumsum(1))
-        return _hard_answers(self._family.link, logits, _steps_above(logits, target, 0.5).sign_())
+        return _hard_answers(
+            self._family.link, logits, _answers(target, logits.shape[1], logits.dtype, stop=False)
+        )
 
 
 class OrdinalNLLLoss(OrdinalLoss):
@@ -82,7 +87,9 @@ class OrdinalNLLLoss(OrdinalLoss):
 
     _family: Family
 
-    def __init__(self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]) -> None:
+    def __init__(
+        self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]
+    ) -> None:
         super().__init__(get_family(family, link), **options)
 
     def _sums_over_cuts(self) -> bool:
@@ -93,31 +100,20 @@ class OrdinalNLLLoss(OrdinalLoss):
         if family.name == "sequential":
             if soft:
                 return _soft_answers(family.link, logits, sums_above(target), target[:, :-1])
-            steps = _steps_above(logits, target, -1)
-            asked = steps.clamp(0, 1)
-            # 1 for the steps that a row passed, -1 for the one where it stopped, 0 for the rest.
-            answers = steps.clamp_(0, 2).mul_(2).sub_(asked, alpha=3)
-            return _hard_answers(family.link, logits, answers) * asked
+            answers = _answers(target, logits.shape[1], logits.dtype, stop=True)
+            return _hard_answers(family.link, logits, answers) * answers.abs()
         if family.name == "cumulative":
             widths = logits[:, :-1].detach() - logits[:, 1:].detach()
-            if not _surely_positive(widths):
+            if not cumulative.surely_positive(widths):
                 widths = xp.pad(widths, 1, 1, math.inf)
-                _require_room(widths, (widths == 0) & (target > 0) if soft else xp.pick(widths, target) == 0)
+                tied = (widths == 0) & (target > 0) if soft else xp.pick(widths, target) == 0
+                cumulative.require_room(widths, tied)
         return weighted(family.log_pmf(logits), target) if soft else family.log_likelihood(logits, target)
 
     def _gains_from_score(self, score: Tensor, thresholds: Tensor, target: Tensor, soft: bool) -> Tensor:
         if soft or self._family.name != "cumulative":
             return super()._gains_from_score(score, thresholds, target, soft)
-        lower = functional.pad(thresholds, (1, 0), value=-math.inf)
-        upper = functional.pad(thresholds, (0, 1), value=math.inf)
-        widths = upper - lower
-        if not _surely_positive(widths):
-            _require_room(widths, widths[target] == 0)
-            widths = torch.where(widths == 0, 1, widths)
-        link = self._family.link
-        return link.log_between(
-            _at(lower, target) - score, _at(upper, target) - score, _at(link.width_term(widths), target)
-        )
+        return cumulative.log_likelihood(self._family.link, score, thresholds, target)
 
 
 class CORNLoss(OrdinalNLLLoss):
@@ -145,7 +141,9 @@ class RankedProbabilityLoss(OrdinalLoss):
 
     _family: Family
 
-    def __init__(self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]) -> None:
+    def __init__(
+        self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]
+    ) -> None:
         super().__init__(get_family(family, link), **options)
 
     def _sums_over_cuts(self) -> bool:
@@ -160,10 +158,23 @@ class RankedProbabilityLoss(OrdinalLoss):
         return squared_cut_errors(below, above, target) / -logits.shape[1]
 
 
-def _steps_above(logits: Tensor, ranks: Tensor, first: float) -> Tensor:
-    """rank - k - first for each cut k, shaped as the logits. Float arithmetic beats a comparison and a cast."""
-    cuts = torch.arange(first, logits.shape[1] + first, dtype=logits.dtype, device=logits.device)
-    return ranks.unsqueeze(1).to(logits.dtype) - along_levels(cuts, logits)
+def _answers(ranks: Tensor, cuts: int, dtype: torch.dtype, stop: bool) -> Tensor:
+    """Each row's answers to "above k?", (N, K-1, ...): 1 or -1, and with `stop`, 0 after the first -1."""
+    if ranks.ndim == 1 and cuts <= _MOST_TABULATED_CUTS and xp.is_readable(ranks):
+        return _answer_table(cuts, dtype, stop).index_select(0, ranks)
+    return _compute_answers(ranks, cuts, dtype, stop)
+
+
+@lru_cache(maxsize=16)
+def _answer_table(cuts: int, dtype: torch.dtype, stop: bool) -> Tensor:
+    return _compute_answers(torch.arange(cuts + 1, device="cpu"), cuts, dtype, stop)
+
+
+def _compute_answers(ranks: Tensor, cuts: int, dtype: torch.dtype, stop: bool) -> Tensor:
+    # Float arithmetic is several times faster than a comparison and a cast.
+    ranks = ranks.unsqueeze(1).to(dtype)
+    steps = ranks - along_levels(torch.arange(0.5, cuts, dtype=dtype, device=ranks.device), ranks)
+    return steps.sign() * (steps + 1).sign().relu() if stop else steps.sign()
 
 
 def _hard_answers(link: Link, logits: Tensor, signs: Tensor) -> Tensor:
@@ -176,29 +187,3 @@ def _hard_answers(link: Link, logits: Tensor, signs: Tensor) -> Tensor:
 
 def _soft_answers(link: Link, logits: Tensor, above: Tensor, not_above: Tensor) -> Tensor:
     return weighted(link.log_sf(-logits), above) + weighted(link.log_cdf(-logits), not_above)
-
-
-def _at(per_level: Tensor, ranks: Tensor) -> Tensor:
-    # index_select has a far cheaper backward pass than indexing.
-    if ranks.ndim == 1:
-        return per_level.index_select(0, ranks)
-    return per_level.index_select(0, ranks.flatten()).view(ranks.shape)
-
-
-def _surely_positive(widths: Tensor) -> bool:
-    return xp.is_readable(widths) and (widths.numel() == 0 or widths.min().item() > 0)
-
-
-def _require_room(widths: Tensor, observed_but_empty: Tensor) -> None:
-    """Refuse negative or zero probabilities. NaN passes, so that a gradient scaler can skip the step."""
-    remedy = (
-        "The cumulative likelihood needs strictly rising thresholds, that is, falling logits. Use CORALHead "
-        "or OrderedThresholds; for free logits, use CumulativeLinkLoss or CORNLoss."
-    )
-    if not xp.holds(~(widths < 0), "cumulative logits cross"):
-        raise InputError(f"The logits cross, which gives a level a negative probability. {remedy}")
-    if not xp.holds(~observed_but_empty, "cumulative logits tie around an observed level"):
-        raise InputError(
-            f"Neighbouring logits are equal, which gives an observed level probability 0. {remedy} "
-            "If half precision rounded them together, pass the score and thresholds= instead."
-        )

@@ -64,14 +64,18 @@ class _OrdinalMetric(Metric):
         if isinstance(preds, OrdinalDistribution):
             require_tensor("The distribution's pmf", preds.pmf)
             if preds.pmf.shape[1] != self.num_classes:
-                raise InputError(f"num_classes is {self.num_classes}, but preds has {preds.pmf.shape[1]} levels.")
+                raise InputError(
+                    f"num_classes is {self.num_classes}, but preds has {preds.pmf.shape[1]} levels."
+                )
             rows = (len(preds), *preds.pmf.shape[2:])
         else:
             require_tensor("preds", preds)
             if preds.ndim > target.ndim and preds.shape[1] > 1:
                 raise InputError("preds must be ranks or a distribution. Pass loss_fn.distribution(logits).")
             rows = tuple((preds.squeeze(1) if preds.ndim > 1 else preds).shape)
-        target, counted = checked_ranks(per_row("target", target, rows), self.num_classes, self.ignore_index, None)
+        target, counted = checked_ranks(
+            per_row("target", target, rows), self.num_classes, self.ignore_index, None
+        )
         weight = torch.ones_like(target) if sample_weight is None else sample_weight
         weight = checked_weights(weight, rows, counted).double()
         if isinstance(preds, OrdinalDistribution):
@@ -120,21 +124,27 @@ class MeanAbsoluteError(_TallyMetric):
     """The mean distance in ranks."""
 
     higher_is_better = False
-    _reduce = staticmethod(Tally.mean_absolute_error)
+
+    def _reduce(self, tally: Tally) -> float:
+        return tally.mean_absolute_error()
 
 
 class MacroMeanAbsoluteError(_TallyMetric):
     """The mean absolute error at each true level that occurs, averaged over those levels."""
 
     higher_is_better = False
-    _reduce = staticmethod(Tally.macro_mean_absolute_error)
+
+    def _reduce(self, tally: Tally) -> float:
+        return tally.macro_mean_absolute_error()
 
 
 class RootMeanSquaredError(_TallyMetric):
     """The root of the mean squared distance in ranks."""
 
     higher_is_better = False
-    _reduce = staticmethod(Tally.root_mean_squared_error)
+
+    def _reduce(self, tally: Tally) -> float:
+        return tally.root_mean_squared_error()
 
 
 class Accuracy(_TallyMetric):
@@ -154,28 +164,36 @@ class QuadraticKappa(_TallyMetric):
     """Cohen's kappa with squared distances."""
 
     higher_is_better = True
-    _reduce = staticmethod(Tally.quadratic_kappa)
+
+    def _reduce(self, tally: Tally) -> float:
+        return tally.quadratic_kappa()
 
 
 class LinearKappa(_TallyMetric):
     """Cohen's kappa with absolute distances."""
 
     higher_is_better = True
-    _reduce = staticmethod(Tally.linear_kappa)
+
+    def _reduce(self, tally: Tally) -> float:
+        return tally.linear_kappa()
 
 
 class Spearman(_TallyMetric):
     """Spearman's correlation of true and decoded ranks."""
 
     higher_is_better = True
-    _reduce = staticmethod(Tally.spearman)
+
+    def _reduce(self, tally: Tally) -> float:
+        return tally.spearman()
 
 
 class KendallTau(_TallyMetric):
     """Kendall's tau-b of true and decoded ranks."""
 
     higher_is_better = True
-    _reduce = staticmethod(Tally.kendall_tau)
+
+    def _reduce(self, tally: Tally) -> float:
+        return tally.kendall_tau()
 
 
 class _MeanScore(_OrdinalMetric):
@@ -191,7 +209,9 @@ class _MeanScore(_OrdinalMetric):
 
     def update(self, preds: OrdinalDistribution, target: Tensor, sample_weight: Tensor | None = None) -> None:
         if not isinstance(preds, OrdinalDistribution):
-            raise InputError(f"{type(self).__name__} scores probabilities. Pass loss_fn.distribution(logits).")
+            raise InputError(
+                f"{type(self).__name__} scores probabilities. Pass loss_fn.distribution(logits)."
+            )
         target, weight = self._checked(preds, target, sample_weight)
         self.total += torch.where(weight > 0, self._row_scores(preds, target).detach() * weight, 0).sum()
         self.weight += weight.sum()

@@ -1,0 +1,31 @@
+"""Runs every Python block of the manual, page by page, unless a comment above it says why not."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"(<!-- not run: .*? -->\n)?```python\n(.*?)```", re.DOTALL)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if BLOCK.search(page.read_text("utf-8"))
+]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:::lightning")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_on_a_page_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for excuse, code in BLOCK.findall(page.read_text("utf-8")):
+        compiled = compile(code, page.name, "exec")
+        if not excuse:
+            exec(compiled, namespace)
+
+
+def test_the_quickstart_learns(capsys):
+    runpy.run_path(str(ROOT / "examples" / "quickstart.py"))
+    assert float(re.search(r"quadratic_kappa +(\S+)", capsys.readouterr().out)[1]) > 0.7
