@@ -6,18 +6,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ordinate import datasets, imbalance, metrics, targets
     from ordinate.distribution import OrdinalDistribution
-    from ordinate.errors import InputError, LevelError, OrdinateWarning
+    from ordinate.errors import InputError, LevelError, OrdinateWarning, SeparationWarning
     from ordinate.levels import Levels
+    from ordinate.linear.estimator import OrdinalRegression
+    from ordinate.linear.formula import fit
+    from ordinate.linear.model import FormulaModel
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "FormulaModel",
     "InputError",
     "LevelError",
     "Levels",
     "OrdinalDistribution",
+    "OrdinalRegression",
     "OrdinateWarning",
+    "SeparationWarning",
     "datasets",
+    "fit",
     "imbalance",
     "metrics",
     "targets",
@@ -28,6 +35,10 @@ _HOME_MODULES = {
     "InputError": "errors",
     "LevelError": "errors",
     "Levels": "levels",
+    "FormulaModel": "linear.model",
+    "OrdinalRegression": "linear.estimator",
+    "SeparationWarning": "errors",
+    "fit": "linear.formula",
     "OrdinalDistribution": "distribution",
     "OrdinateWarning": "errors",
 }

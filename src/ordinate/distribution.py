@@ -90,9 +90,12 @@ class OrdinalDistribution:
         """
         logits = _as_rows("logits", logits, 1)
         xp = backend(logits)
+        model = get_family(family, link)
         if family == "cumulative":
             logits = xp.sort_descending(logits)
-        log_pmf = get_family(family, link).log_pmf(logits)
+        if not is_tensor(logits):
+            return cls._trusted(*model.probabilities(logits), levels)
+        log_pmf = model.log_pmf(logits)
         return cls._trusted(xp.exp(log_pmf), log_pmf, levels)
 
     @property
@@ -113,7 +116,7 @@ class OrdinalDistribution:
     @property
     def cdf(self) -> Array:
         """P(Y <= k), (N, K, ...). The last is exactly 1."""
-        running = self._pmf.cumsum(1)
+        running = backend(self._pmf).cumsum(self._pmf)
         return running / running[:, -1:]
 
     @property
@@ -171,7 +174,7 @@ class OrdinalDistribution:
             raise InputError(f"A quantile must be between 0 and 1; got {q}.")
         if q == 1:
             return (sums_above(self._pmf) > 0).sum(1)
-        return (self._pmf[:, :-1].cumsum(1) <= q * (1 - self._slack())).sum(1)
+        return (backend(self._pmf).cumsum(self._pmf[:, :-1]) <= q * (1 - self._slack())).sum(1)
 
     def _least_cost_ranks(self, cost: Any) -> Array:
         xp, size = backend(self._pmf), self._pmf.shape[1]
@@ -197,6 +200,19 @@ class OrdinalDistribution:
         if is_numeric(self.levels):
             return xp.look_up(self.levels.tolist(), ranks)
         return self.levels[to_numpy(ranks)]
+
+    def placed_on(self, scale: Levels, ranks: np.ndarray) -> OrdinalDistribution:
+        """NumPy rows (N, K) on a scale where their columns have these ranks; other levels get probability 0."""
+        if len(scale) == self._pmf.shape[1]:
+            return self._trusted(self._pmf, self._log_pmf, scale)
+
+        def widened(values: np.ndarray, fill: float) -> np.ndarray:
+            wide = np.where(np.isnan(values[:, :1]), np.nan, np.full(len(scale), fill, values.dtype))
+            wide[:, ranks] = values
+            return wide
+
+        log_pmf = None if self._log_pmf is None else widened(self._log_pmf, -np.inf)
+        return self._trusted(widened(self._pmf, 0), log_pmf, scale)
 
     def numpy(self) -> OrdinalDistribution:
         """The same distribution over NumPy arrays."""

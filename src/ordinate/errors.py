@@ -19,6 +19,10 @@ class OrdinateWarning(UserWarning):
     """A result that stands, with something that its reader must know."""
 
 
+class SeparationWarning(OrdinateWarning):
+    """Some terms predict levels perfectly, so they have no finite estimate."""
+
+
 def warn(message: str, category: type[Warning] = OrdinateWarning) -> None:
     """Warn at the caller's line, however deep inside the package the cause was found."""
     frame, depth = sys._getframe(), 1

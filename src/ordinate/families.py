@@ -13,6 +13,10 @@ from ordinate.checks import one_of
 from ordinate.errors import InputError
 from ordinate.links import Link, get_link
 
+_BLOCK_CELLS = 2**15
+# Differences of CDFs keep eleven digits down to here.
+_LEAST_QUICK_PMF = 1e-5
+
 
 class Family(ABC):
     """A family together with its link."""
@@ -29,6 +33,34 @@ class Family(ABC):
     @abstractmethod
     def null_thresholds(self, counts: np.ndarray) -> np.ndarray:
         """The thresholds at which a score of zero gives these K positive frequencies."""
+
+    def probabilities(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The pmf in NumPy, with its logarithm if that knows more. Only rows in the tails pay for log space."""
+        with np.errstate(all="ignore"):
+            if logits.dtype != np.float64 or logits.ndim != 2 or not logits.size:
+                log_pmf = self.log_pmf(logits)
+                return np.exp(log_pmf), log_pmf
+            pmf = np.empty((logits.shape[1] + 1, len(logits))).T
+            length = max(_BLOCK_CELLS // pmf.shape[1], 1)
+            for start in range(0, len(pmf), length):
+                self._quick_pmf(logits[start : start + length], pmf[start : start + length])
+            rows = np.flatnonzero(pmf.min(1) < _LEAST_QUICK_PMF)
+            if not len(rows):
+                return pmf, None
+            exact = self.log_pmf(logits[rows])
+            pmf[rows] = np.exp(exact)
+            if exact.min() > -700:
+                return pmf, None
+            log_pmf = np.log(pmf)
+            log_pmf[rows] = exact
+            return pmf, log_pmf
+
+    def _quick_pmf(self, logits: np.ndarray, out: np.ndarray) -> None:
+        """The pmf, to an absolute 1e-16."""
+        np.exp(self.log_pmf(logits), out=out)
+
+    def _stop_probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return self.link.cdf_and_pdf(np.negative(logits, order="F").T.clip(*self.link.reach))[0].T
 
     def log_likelihood(self, logits: Array, ranks: Array) -> Array:
         """Log-probability of each row's own rank, (N, ...)."""
@@ -56,6 +88,11 @@ class Cumulative(Family):
     def null_thresholds(self, counts: np.ndarray) -> np.ndarray:
         return self.link.quantile(np.cumsum(counts)[:-1] / counts.sum())
 
+    def _quick_pmf(self, logits: np.ndarray, out: np.ndarray) -> None:
+        out[:, :-1] = cdf = self._stop_probabilities(logits)
+        out[:, -1] = 1
+        out[:, 1:] -= cdf
+
     def _bounds(self, logits: Array) -> tuple[Array, Array]:
         xp, cuts = backend(logits), -logits
         return xp.pad(cuts, 1, 0, -math.inf), xp.pad(cuts, 0, 1, math.inf)
@@ -71,11 +108,17 @@ class Sequential(Family):
 
     def log_pmf(self, logits: Array) -> Array:
         xp = backend(logits)
-        log_reach = xp.pad(self.link.log_sf(-logits).cumsum(1), 1, 0, 0.0)
+        log_reach = xp.pad(xp.cumsum(self.link.log_sf(-logits)), 1, 0, 0.0)
         return log_reach + xp.pad(self.link.log_cdf(-logits), 0, 1, 0.0)
 
     def null_thresholds(self, counts: np.ndarray) -> np.ndarray:
         return self.link.quantile((counts / np.cumsum(counts[::-1])[::-1])[:-1])
+
+    def _quick_pmf(self, logits: np.ndarray, out: np.ndarray) -> None:
+        stop = self._stop_probabilities(logits)
+        out[:, 0] = 1
+        out[:, 1:] = np.exp(backend(stop).cumsum(np.log(1 - stop)))
+        out[:, :-1] *= stop
 
 
 class Adjacent(Family):
@@ -85,11 +128,11 @@ class Adjacent(Family):
 
     def log_pmf(self, logits: Array) -> Array:
         xp = backend(logits)
-        rough = xp.pad(logits.cumsum(1), 1, 0, 0.0)
+        rough = xp.pad(xp.cumsum(logits), 1, 0, 0.0)
         # Summing outwards from the mode keeps the likely levels clear of large partial sums.
         below_mode = along_levels(xp.arange(logits.shape[1], logits), logits) < rough.argmax(1)[:, None]
-        rising = xp.flip(xp.flip(xp.where(below_mode, logits, 0.0)).cumsum(1))
-        falling = xp.where(below_mode, 0.0, logits).cumsum(1)
+        rising = xp.flip(xp.cumsum(xp.flip(xp.where(below_mode, logits, 0.0))))
+        falling = xp.cumsum(xp.where(below_mode, 0.0, logits))
         return xp.normalize_log(xp.pad(falling, 1, 0, 0.0) - xp.pad(rising, 0, 1, 0.0))
 
     def null_thresholds(self, counts: np.ndarray) -> np.ndarray:
@@ -114,4 +157,4 @@ def get_family(name: str, link: str) -> Family:
 def sums_above(pmf: Array) -> Array:
     """P(Y > k) for the K-1 cuts, summed from the top so that small tails keep their digits."""
     xp = backend(pmf)
-    return xp.flip(xp.flip(pmf[:, 1:]).cumsum(1))
+    return xp.flip(xp.cumsum(xp.flip(pmf[:, 1:])))

@@ -73,6 +73,13 @@ class Levels:
         """The label of each rank."""
         return self.labels[Levels(range(len(self))).encode(ranks)]
 
+    def covering(self, y: Any) -> Levels:
+        """This scale, joined by the numbers in `y` if it was inferred: a test fold may hold a new level."""
+        if not self.inferred or not is_numeric(label_array(y)):
+            return self
+        seen = distinct(numeric_labels(y))
+        return Levels(np.union1d(self.labels, seen[self.find(seen) < 0]), inferred=True)
+
     def find(self, values: np.ndarray) -> np.ndarray:
         """Like `encode` on an array of labels, but -1 marks a value that is not on the scale."""
         labels = self.labels

@@ -6,6 +6,7 @@ autograd multiplies the unused branch's gradient by zero, and zero times infinit
 
 import math
 from abc import ABC, abstractmethod
+from functools import cache
 
 import numpy as np
 from scipy import special
@@ -14,6 +15,7 @@ from ordinate.arrays import Array, backend
 from ordinate.checks import one_of
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+_NORMAL_TABLE_STEPS = 2048
 
 
 class Link(ABC):
@@ -21,6 +23,8 @@ class Link(ABC):
 
     name: str
     symmetric = True
+    reach: tuple[float, float]
+    """Beyond these, F is within 1e-60 of 0 or 1."""
 
     @abstractmethod
     def log_cdf(self, t: Array) -> Array:
@@ -34,6 +38,18 @@ class Link(ABC):
     def quantile(self, p: np.ndarray) -> np.ndarray:
         """The inverse of F, for NumPy."""
 
+    @abstractmethod
+    def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """F(t), to an absolute 1e-16, and f(t): the quick forms, for NumPy float64 within `reach`."""
+
+    @abstractmethod
+    def log_pdf(self, t: np.ndarray) -> np.ndarray:
+        """log f(t), for NumPy and finite t."""
+
+    @abstractmethod
+    def pdf_slope(self, t: np.ndarray) -> np.ndarray:
+        """f'(t) / f(t), for NumPy and finite t."""
+
     def width_term(self, width: Array) -> Array:
         """The part of `log_between` that depends on upper - lower alone: once a level, not once a row."""
         return width
@@ -45,12 +61,26 @@ class Link(ABC):
 
 class Logit(Link):
     name = "logit"
+    reach = (-150, 150)
 
     def log_cdf(self, t: Array) -> Array:
         return backend(t).log_sigmoid(t)
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         return special.logit(p)
+
+    def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        odds = np.exp(t)
+        above = np.reciprocal(odds + 1)
+        odds *= above
+        above *= odds
+        return odds, above
+
+    def log_pdf(self, t: np.ndarray) -> np.ndarray:
+        return self.log_cdf(t) + self.log_sf(t)
+
+    def pdf_slope(self, t: np.ndarray) -> np.ndarray:
+        return -np.tanh(t / 2)
 
     def width_term(self, width: Array) -> Array:
         return _log_one_minus_exp(width)
@@ -62,6 +92,7 @@ class Logit(Link):
 
 class CLogLog(Link):
     name = "cloglog"
+    reach = (-150, 5)
     symmetric = False
 
     def log_cdf(self, t: Array) -> Array:
@@ -79,6 +110,17 @@ class CLogLog(Link):
     def quantile(self, p: np.ndarray) -> np.ndarray:
         return np.log(-np.log1p(-p))
 
+    def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        hazard = np.exp(t)
+        above = np.exp(-hazard)
+        return 1 - above, hazard * above
+
+    def log_pdf(self, t: np.ndarray) -> np.ndarray:
+        return t + self.log_sf(t)
+
+    def pdf_slope(self, t: np.ndarray) -> np.ndarray:
+        return 1 + self.log_sf(t)
+
     def width_term(self, width: Array) -> Array:
         return _log_one_minus_exp(width)
 
@@ -91,6 +133,7 @@ class LogLog(Link):
     """The mirror image of cloglog."""
 
     name = "loglog"
+    reach = (-5, 150)
     symmetric = False
     _mirror = CLogLog()
 
@@ -103,6 +146,16 @@ class LogLog(Link):
     def quantile(self, p: np.ndarray) -> np.ndarray:
         return -np.log(-np.log(p))
 
+    def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        above, pdf = self._mirror.cdf_and_pdf(-t)
+        return 1 - above, pdf
+
+    def log_pdf(self, t: np.ndarray) -> np.ndarray:
+        return self._mirror.log_pdf(-t)
+
+    def pdf_slope(self, t: np.ndarray) -> np.ndarray:
+        return -self._mirror.pdf_slope(-t)
+
     def width_term(self, width: Array) -> Array:
         return self._mirror.width_term(width)
 
@@ -112,6 +165,7 @@ class LogLog(Link):
 
 class Probit(Link):
     name = "probit"
+    reach = (-17, 17)
 
     def log_cdf(self, t: Array) -> Array:
         return self._log_cdf_over_gaussian(t) - backend(t).clip(t, None, 0) ** 2 / 2
@@ -126,6 +180,22 @@ class Probit(Link):
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         return special.ndtri(p)
+
+    def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # A table and three Taylor terms are as exact as scipy.special.ndtr, and five times as fast.
+        square = t * t
+        pdf = np.exp(-0.5 * square - _LOG_SQRT_2PI)
+        nearest = np.rint(t * _NORMAL_TABLE_STEPS)
+        gap = t - nearest * (1 / _NORMAL_TABLE_STEPS)
+        cdf = _normal_table().take(nearest.astype(np.intp) + 17 * _NORMAL_TABLE_STEPS, mode="clip")
+        cdf += (((square - 1) * gap * (1 / 6) + 0.5 * t) * gap + 1) * gap * pdf
+        return cdf, pdf
+
+    def log_pdf(self, t: np.ndarray) -> np.ndarray:
+        return -0.5 * t * t - _LOG_SQRT_2PI
+
+    def pdf_slope(self, t: np.ndarray) -> np.ndarray:
+        return -t
 
     def log_between(self, lower: Array, upper: Array, width_term: Array) -> Array:
         xp = backend(lower)
@@ -145,6 +215,7 @@ class Probit(Link):
 
 class Cauchit(Link):
     name = "cauchit"
+    reach = (-1e60, 1e60)
 
     def log_cdf(self, t: Array) -> Array:
         xp = backend(t)
@@ -155,11 +226,27 @@ class Cauchit(Link):
     def quantile(self, p: np.ndarray) -> np.ndarray:
         return np.tan(np.pi * (p - 0.5))
 
+    def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.arctan(t) * (1 / np.pi) + 0.5, (1 / np.pi) / (1 + t * t)
+
+    def log_pdf(self, t: np.ndarray) -> np.ndarray:
+        return -np.log1p(t * t) - math.log(math.pi)
+
+    def pdf_slope(self, t: np.ndarray) -> np.ndarray:
+        return -2 * t / (1 + t * t)
+
     def log_between(self, lower: Array, upper: Array, width_term: Array) -> Array:
         xp = backend(lower)
         is_open, lower, upper, width = _mirror_to_lower_tail(lower, upper, width_term)
         closed = xp.log(xp.arctan2(width, 1 + lower * upper) / math.pi)
         return xp.where(is_open, self.log_cdf(upper), closed)
+
+
+@cache
+def _normal_table() -> np.ndarray:
+    return special.ndtr(
+        np.arange(-17 * _NORMAL_TABLE_STEPS, 17 * _NORMAL_TABLE_STEPS + 1) / _NORMAL_TABLE_STEPS
+    )
 
 
 def _log_one_minus_exp(x: Array) -> Array:

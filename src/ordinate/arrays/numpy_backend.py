@@ -47,9 +47,19 @@ def normalize_log(x: np.ndarray) -> np.ndarray:
 
 
 def pad(x: np.ndarray, before: int, after: int, value: float) -> np.ndarray:
-    padded = np.full((len(x), before + x.shape[1] + after, *x.shape[2:]), value, dtype=x.dtype)
+    padded = np.full((len(x), before + x.shape[1] + after, *x.shape[2:]), value, x.dtype, order="F")
     padded[:, before : before + x.shape[1]] = x
     return padded
+
+
+def cumsum(x: np.ndarray) -> np.ndarray:
+    if len(x) < 256:
+        return x.cumsum(1)
+    # np.cumsum works one row at a time, which is many times slower on a short axis.
+    sums = x.copy(order="F")
+    for k in range(1, x.shape[1]):
+        sums[:, k] += sums[:, k - 1]
+    return sums
 
 
 def flip(x: np.ndarray) -> np.ndarray:
@@ -57,7 +67,7 @@ def flip(x: np.ndarray) -> np.ndarray:
 
 
 def sort_descending(x: np.ndarray) -> np.ndarray:
-    return np.sort(x, axis=1)[:, ::-1]
+    return np.sort(x, axis=1)[:, ::-1] if (x[:, 1:] > x[:, :-1]).any() else x
 
 
 def pick(x: np.ndarray, ranks: np.ndarray) -> np.ndarray:

@@ -55,6 +55,10 @@ def pad(x: Tensor, before: int, after: int, value: float) -> Tensor:
     return functional.pad(x, (0, 0) * (x.ndim - 2) + (before, after), value=value)
 
 
+def cumsum(x: Tensor) -> Tensor:
+    return x.cumsum(1)
+
+
 def flip(x: Tensor) -> Tensor:
     return x.flip(1)
 

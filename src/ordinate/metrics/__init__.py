@@ -22,6 +22,7 @@ from ordinate.metrics.functions import (
     root_mean_squared_error,
     spearman,
 )
+from ordinate.metrics.scorers import scorer
 
 __all__ = [
     "accuracy",
@@ -35,5 +36,6 @@ __all__ = [
     "quadratic_kappa",
     "ranked_probability_score",
     "root_mean_squared_error",
+    "scorer",
     "spearman",
 ]

@@ -8,7 +8,7 @@ from ordinate.arrays import to_numpy
 from ordinate.checks import weight_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing
-from ordinate.levels import Levels, carried_order, distinct, is_numeric, label_array, numeric_labels
+from ordinate.levels import Levels, carried_order, numeric_labels
 from ordinate.metrics.tally import Tally
 
 Weights = np.ndarray | None
@@ -51,18 +51,14 @@ def align_distribution(
     weights = _weights(sample_weight, true.shape)
     counted = slice(None) if weights is None or weights.all() else weights > 0
 
-    def as_table(values: np.ndarray, fill: float) -> np.ndarray:
-        rows = np.moveaxis(values, 1, -1).reshape(-1, shape[1])[counted]
-        if len(scale) == shape[1]:
-            return rows
-        widened = np.full((len(rows), len(scale)), fill, dtype=rows.dtype)
-        widened[:, columns] = rows
-        return widened
+    def as_table(values: np.ndarray) -> np.ndarray:
+        return np.moveaxis(values, 1, -1).reshape(-1, shape[1])[counted]
 
-    pmf, log_pmf = as_table(distribution.pmf, 0.0), distribution._log_pmf
+    pmf, log_pmf = as_table(distribution.pmf), distribution._log_pmf
     if np.isnan(pmf.sum()):
         raise InputError(f"{np.isnan(pmf).any(1).sum()} rows have no prediction (NaN). Leave them out.")
-    table = OrdinalDistribution._trusted(pmf, None if log_pmf is None else as_table(log_pmf, -np.inf), scale)
+    log_pmf = None if log_pmf is None else as_table(log_pmf)
+    table = OrdinalDistribution._trusted(pmf, log_pmf, None).placed_on(scale, columns)
     return true.ravel()[counted], table, None if weights is None else weights[counted]
 
 
@@ -77,11 +73,7 @@ def _scale_and_columns(
             Levels(distribution.levels) if scale is None or len(scale) != len(distribution.levels) else scale
         )
     if scale is None:
-        scale = own
-        if own.inferred and is_numeric(label_array(y_true)):
-            # A test fold may hold a level that training lacked.
-            seen = distinct(numeric_labels(y_true))
-            scale = Levels(np.union1d(own.labels, seen[own.find(seen) < 0]), inferred=True)
+        scale = own.covering(y_true)
     elif levels is None and _nests(scale, own):
         scale = own
     if not _nests(own, scale):

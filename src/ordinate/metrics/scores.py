@@ -6,7 +6,7 @@ from ordinate.families import sums_above
 
 def tails(pmf: Array) -> tuple[Array, Array]:
     """P(Y <= k) and P(Y > k) at each cut, (N, K-1, ...)."""
-    return pmf[:, :-1].cumsum(1), sums_above(pmf)
+    return backend(pmf).cumsum(pmf[:, :-1]), sums_above(pmf)
 
 
 def squared_cut_errors(below: Array, above: Array, target: Array) -> Array:

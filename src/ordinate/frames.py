@@ -1,0 +1,111 @@
+"""Columns of pandas, polars and dict data, as plain numbers or categories."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate.errors import InputError, listing
+
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_DATE_KINDS = {"datetime64", "datetime", "date"}
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame with distinct text column names. A polars Enum becomes an ordered Categorical."""
+    if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
+        data = {column.name: _from_polars(column) for column in data.get_columns()}
+    if isinstance(data, Mapping):
+        is_one_row = all(np.ndim(value) == 0 for value in data.values())
+        data = pd.DataFrame([data]) if is_one_row else pd.DataFrame(data, copy=False)
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"The data must be a pandas or polars DataFrame, or a dict; got {type(data).__name__}."
+        )
+    if not all(isinstance(name, str) for name in data.columns):
+        data = data.rename(columns=str)
+    if not data.columns.is_unique:
+        raise InputError(
+            f"The column names {listing(data.columns[data.columns.duplicated()])} repeat. Rename them."
+        )
+    return data
+
+
+def is_frame(data: Any) -> bool:
+    return hasattr(data, "columns") and hasattr(data, "dtypes")
+
+
+def is_all_numbers(frame: Any) -> bool:
+    """Whether every column of a pandas or polars frame has a numeric or boolean type."""
+    if isinstance(frame, pd.DataFrame):
+        return all(dtype.kind in "biuf" for dtype in frame.dtypes)
+    return all(dtype.is_numeric() for dtype in frame.dtypes)
+
+
+def require_columns(frame: pd.DataFrame, names: Any) -> None:
+    if missing := [name for name in names if name not in frame.columns]:
+        close = get_close_matches(str(missing[0]), list(frame.columns), 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(frame.columns)}."
+        raise InputError(f"The data has no column {listing(missing)}. {hint}")
+
+
+def column_kind(column: pd.Series) -> str:
+    """ "number", "date" or "category"."""
+    if column.dtype.kind in "biufm":
+        return "number"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "category"
+    kind = pd.api.types.infer_dtype(column)
+    return "number" if kind in _NUMBER_KINDS else "date" if kind in _DATE_KINDS else "category"
+
+
+def numbers(column: pd.Series, kind: str = "number") -> np.ndarray:
+    """Float64, with NaN for missing. Dates are days since 1970, and durations are days."""
+    try:
+        if kind == "date":
+            if column.dtype.kind in "biuf" and column.notna().any():
+                raise ValueError("it holds bare numbers")
+            column = pd.to_datetime(column, utc=True, format="ISO8601") - pd.Timestamp(0, tz="UTC")
+        elif column.dtype.kind == "M":
+            raise ValueError("it holds dates")
+        if column.dtype.kind == "m":
+            column = column / pd.Timedelta(days=1)
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The column {column.name!r} must hold {kind}s: {error}.") from None
+
+
+def categories_of(column: pd.Series) -> list[Any]:
+    """The values that occur: in a Categorical's own order, else sorted."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.array.codes
+        found = column.dtype.categories[
+            np.bincount(codes[codes >= 0], minlength=len(column.dtype.categories)) > 0
+        ]
+        return found.tolist()
+    found = pd.Index(column.unique()).dropna().tolist()
+    return sorted(found, key=lambda value: (isinstance(value, str), value))
+
+
+def category_codes(column: pd.Series, categories: list[Any], *, refuse_unseen: bool = True) -> np.ndarray:
+    """Each value's place among `categories`, or -1 if it is missing, or unseen and allowed to be."""
+    codes, found = pd.factorize(column)
+    places = pd.Index(categories, dtype=object).get_indexer(pd.Index(np.asarray(found), dtype=object))
+    if refuse_unseen and (places < 0).any():
+        raise InputError(
+            f"The column {column.name!r} holds {listing(found[places < 0])}, not among the categories seen in "
+            f"training ({listing(categories)}). Correct or leave out those rows, or refit with them."
+        )
+    return np.append(places, -1)[codes]
+
+
+def _from_polars(column: Any) -> Any:
+    kind = type(column.dtype).__name__
+    if kind == "Enum":
+        codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, list(column.dtype.categories), ordered=True)
+    return column.to_numpy()

@@ -1,0 +1,1 @@
+"""The linear ordinal model: its likelihood, solver, front doors and inference."""

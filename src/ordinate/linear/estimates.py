@@ -1,0 +1,271 @@
+"""A solution in the user's terms: raw origins, named parameters, and their covariance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ordinate.arrays import Array
+from ordinate.distribution import OrdinalDistribution
+from ordinate.errors import InputError, OrdinateWarning, SeparationWarning, listing, warn
+from ordinate.levels import Levels
+from ordinate.linear.hessian import NO_BAND, Covariance
+from ordinate.linear.likelihood import Layout
+from ordinate.linear.rows import Source
+from ordinate.linear.sandwich import sandwich_root
+from ordinate.linear.solver import NonFiniteColumns, Settings, Solution, solve
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    features: list[str]
+    nominal: list[str]
+    scale: list[str]
+
+    def in_order(self) -> list[str]:
+        return [*self.nominal, *self.features, *(f"scale: {name}" for name in self.scale)]
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """All that a fitted linear model knows. It holds no rows of data."""
+
+    settings: Settings
+    scale: Levels
+    observed: np.ndarray
+    """The ranks that the data held. Thresholds lie between these."""
+    counts: np.ndarray
+    names: ColumnNames
+    parameters: np.ndarray
+    """In the order of `layout`. Always finite: 0 if redundant, and large if separated."""
+    shown: np.ndarray
+    """As `parameters`, but NaN or infinite where there is no finite estimate."""
+    redundant: np.ndarray
+    covariance: Covariance | None
+    errors: str
+    """"model", "sandwich", "cluster" or, if penalised, "none"."""
+    loglik: float
+    degrees: int
+    """The number of free parameters."""
+    rows: int
+    clusters: int
+    steps: int
+    converged: bool
+    has_sampling_weights: bool = False
+
+    @cached_property
+    def layout(self) -> Layout:
+        names = self.names
+        return Layout(len(self.observed) - 1, len(names.nominal), len(names.features), len(names.scale))
+
+    @property
+    def separated(self) -> np.ndarray:
+        return ~np.isfinite(self.shown) & ~self.redundant
+
+    def cut_names(self) -> list[str]:
+        labels = self.scale.labels[self.observed].tolist()
+        return [f"{low}|{high}" for low, high in pairwise(labels)]
+
+    def parameter_names(self) -> list[str]:
+        cuts, nominal = self.cut_names(), self.names.nominal
+        by_cut = [f"{name} @ {cut}" for name in nominal for cut in cuts]
+        return [*cuts, *by_cut, *self.names.in_order()[len(nominal) :]]
+
+    def standard_errors(self) -> np.ndarray:
+        if self.covariance is None:
+            return np.full(len(self.parameters), np.nan)
+        return np.where(np.isfinite(self.shown), np.sqrt(self.covariance.diagonal()), np.nan)
+
+    def require_covariance(self) -> Covariance:
+        if self.covariance is None:
+            raise InputError(
+                "A penalised fit has no valid standard errors. Refit with alpha=0 for inference."
+            )
+        return self.covariance
+
+    def score(self, features: Array) -> np.ndarray:
+        """The slopes' part of the logits, (N,)."""
+        slopes = self.parameters[self.layout.slopes]
+        with np.errstate(all="ignore"):
+            if features.dtype == np.float64:
+                return features @ slopes
+            # In blocks, or NumPy would first copy the whole matrix to float64.
+            return np.concatenate([features[rows] @ slopes for rows in _blocks(*features.shape)])
+
+    def logits(
+        self, score: np.ndarray, nominal: np.ndarray | None = None, scale: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(N, K-1), column-major, at the cuts between observed levels."""
+        thresholds, nominal_slopes, _, scale_slopes = self.layout.split(self.parameters)
+        logits = score - thresholds[:, None]
+        if nominal is not None:
+            logits += nominal_slopes.T @ nominal.T
+        if scale is not None:
+            logits /= np.exp(scale @ scale_slopes)
+        return logits.T
+
+    def distribution(self, score: np.ndarray, *columns: np.ndarray | None) -> OrdinalDistribution:
+        """From the arguments of `logits`."""
+        dist = OrdinalDistribution.from_logits(
+            self.logits(score, *columns), self.settings.family, self.settings.link
+        )
+        return dist.placed_on(self.scale, self.observed)
+
+    def decode(self, rule: Any, score: np.ndarray, *columns: np.ndarray | None) -> np.ndarray:
+        """Labels, in blocks, so that a long scale never needs N x K numbers at once."""
+        is_plain = self.settings.family == "cumulative" and all(part is None for part in columns)
+        if is_plain and isinstance(rule, str) and rule == "median" and not np.isnan(score).any():
+            # The median is the first level whose threshold is past the latent median, less rounding error.
+            latent = score + (self.settings.get_family().link.quantile(np.float64(0.5)) - 1e-15)
+            return self.scale.labels[self.observed][
+                np.searchsorted(self.parameters[: self.layout.cuts], latent)
+            ]
+        blocks = (
+            [part if part is None else part[rows] for part in (score, *columns)]
+            for rows in _blocks(len(score), len(self.scale))
+        )
+        return np.concatenate([self.distribution(*block).decode(rule) for block in blocks])
+
+    def problems(self) -> list[tuple[str, type[Warning]]]:
+        """What a reader must know of this fit, for warnings and the summary alike."""
+        found: list[tuple[str, type[Warning]]] = []
+        if len(self.observed) < len(self.scale):
+            empty = listing(np.delete(self.scale.labels, self.observed))
+            found.append(
+                (f"No row has the level {empty}: it gets probability 0 and no threshold.", OrdinateWarning)
+            )
+        if self.redundant.any():
+            found.append(
+                (
+                    f"Redundant, so with no estimate: {self._columns(self.redundant)}. "
+                    "Each is constant, or a combination of earlier columns.",
+                    OrdinateWarning,
+                )
+            )
+        if self.separated.any():
+            found.append(
+                (
+                    f"Separation: {self._columns(np.isinf(self.shown))} predicts some levels perfectly, so "
+                    f"there is no finite estimate for {self._columns(self.separated)}. Other terms and predictions "
+                    "stand. The remedy for separation is a penalty (alpha > 0), or merging sparse categories.",
+                    SeparationWarning,
+                )
+            )
+        if not self.converged:
+            found.append(
+                (
+                    f"The fit did not converge in {self.steps} steps, so do not trust its estimates or errors. "
+                    "Simplify the model, or add a penalty (alpha > 0).",
+                    OrdinateWarning,
+                )
+            )
+        return found
+
+    def _columns(self, chosen: np.ndarray) -> str:
+        names = self.names.in_order()
+        columns = self.layout.by_parameter(np.arange(len(names)), -1)[chosen]
+        return listing(names[column] for column in np.unique(columns[columns >= 0]))
+
+
+def estimate(
+    source: Source,
+    settings: Settings,
+    scale: Levels,
+    observed: np.ndarray,
+    names: ColumnNames,
+    errors: str = "model",
+) -> tuple[Estimates, Solution]:
+    """Fit, translate to the user's terms, and warn of anything that a reader must know."""
+    try:
+        solution = solve(source, settings, (len(names.nominal), len(names.features), len(names.scale)))
+    except NonFiniteColumns as error:
+        raise non_finite_error([names.in_order()[column] for column in error.args[0]]) from None
+    problem = solution.problem
+    layout, internal = problem.likelihood.layout, problem.expand(solution.parameters)
+    translate = partial(to_raw_origins, solution)
+    parameters = translate(internal[:, None], derivative=False)[:, 0]
+    ranges = layout.by_parameter(problem.layout.by_column(solution.ranges), 1)
+    redundant = layout.by_parameter(problem.layout.by_column(solution.redundant), False)
+    shown, loose = np.where(redundant, np.nan, parameters), np.zeros((len(layout), 0))
+    if solution.loose.size:
+        # Rounding leaves specks in these directions, which must not cost other terms their estimates.
+        loose = problem.expand(solution.loose)
+        loose /= abs(loose * ranges[:, None]).max(0)
+        loose = translate(np.where(abs(loose) * ranges[:, None] > 1e-6, loose, 0))
+        loose[abs(loose) * ranges[:, None] <= 1e-6] = 0
+        shown[loose.any(1)] = _limits(parameters, abs(internal) * ranges, loose.any(1), layout.cuts)
+
+    covariance, clusters = None, 0
+    if solution.factor is not None:
+        band, root = solution.factor.band, solution.factor.inverse_root
+        if errors != "model":
+            band, (root, clusters) = NO_BAND, sandwich_root(solution, errors == "cluster")
+        covariance = Covariance(band, translate(problem.expand(root * ~problem.held[:, None])), loose)
+    estimates = Estimates(
+        settings=settings,
+        scale=scale,
+        observed=observed,
+        counts=source.counts,
+        names=names,
+        parameters=parameters,
+        shown=shown,
+        redundant=redundant,
+        covariance=covariance,
+        errors=errors if covariance else "none",
+        loglik=-solution.loss,
+        degrees=int((~solution.redundant).sum()),
+        rows=len(source),
+        clusters=clusters,
+        steps=solution.steps,
+        converged=solution.converged,
+    )
+    return estimates, solution
+
+
+def warn_of_problems(estimates: Estimates) -> None:
+    for message, category in estimates.problems():
+        warn(message, category)
+
+
+def non_finite_error(columns: list[str]) -> InputError:
+    return InputError(
+        f"The columns {listing(columns)} hold NaN, infinity or numbers too large to square. "
+        "Fill in or leave out those rows."
+    )
+
+
+def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = True) -> np.ndarray:
+    """Parameters (P, 1), or directions from the optimum (P, M), for columns as the user gave them."""
+    likelihood = solution.problem.likelihood
+    layout, origins, columns = likelihood.layout, likelihood.origins, columns.copy()
+    thresholds, nominal, slopes, scale = layout.split(columns)
+    thresholds += origins.features @ slopes
+    if layout.nominal:
+        thresholds += np.tensordot(origins.nominal, nominal, 1)
+    if layout.scale:
+        optimum = solution.problem.expand(solution.parameters)[:, None]
+        log_stretch = origins.scale @ optimum[layout.slopes.stop :, 0]
+        if abs(log_stretch) > 300:
+            raise InputError(
+                "A scale column lies so far from 0 that the estimates overflow. Wrap it in center()."
+            )
+        location = columns[: layout.slopes.stop]
+        location *= np.exp(log_stretch)
+        if derivative:
+            location += to_raw_origins(solution, optimum, False)[: len(location)] * (origins.scale @ scale)
+    return columns
+
+
+def _blocks(rows: int, width: int) -> list[slice]:
+    length = max(2**18 // max(width, 1), 1)
+    return [slice(start, start + length) for start in range(0, max(rows, 1), length)]
+
+
+def _limits(parameters: np.ndarray, sizes: np.ndarray, loose: np.ndarray, cuts: int) -> np.ndarray:
+    """Infinity for the columns that drive a separation, and NaN for what it merely leaves undetermined."""
+    sizes = np.where(loose & (np.arange(len(sizes)) >= cuts), sizes, 0)
+    return np.where(sizes > sizes.max() / 4, np.copysign(np.inf, parameters), np.nan)[loose]

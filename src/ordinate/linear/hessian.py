@@ -1,0 +1,163 @@
+"""Hessians with a tridiagonal threshold block, so that a solve costs time linear in K."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+_LEAST_EIGENVALUE = 1e-14
+
+
+@dataclass(frozen=True)
+class Band:
+    """A symmetric tridiagonal matrix, perhaps empty."""
+
+    diagonal: np.ndarray
+    off: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.diagonal)
+
+    def dense(self) -> np.ndarray:
+        return (
+            np.diag(self.diagonal) + np.diag(self.off, 1) + np.diag(self.off, -1) if len(self) else np.eye(0)
+        )
+
+    @cached_property
+    def _factors(self) -> tuple[np.ndarray, np.ndarray, int]:
+        if len(self) < 2:
+            return self.diagonal, self.off, int((self.diagonal <= 0).any())
+        return lapack.dpttrf(self.diagonal, self.off)
+
+    @property
+    def is_positive(self) -> bool:
+        return not self._factors[2]
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        if len(self) < 2 or not right.size:
+            return (right.T / self.diagonal).T
+        return lapack.dpttrs(*self._factors[:2], right)[0]
+
+    def inverse_diagonal(self) -> np.ndarray:
+        backward = Band(self.diagonal[::-1], self.off[::-1])._factors[0][::-1]
+        return 1 / (self._factors[0] + backward - self.diagonal)
+
+
+NO_BAND = Band(np.zeros(0), np.zeros(0))
+
+
+@dataclass(frozen=True)
+class Hessian:
+    """The symmetric matrix [[band, cross], [cross', corner]]."""
+
+    band: Band
+    cross: np.ndarray
+    corner: np.ndarray
+
+    @classmethod
+    def from_dense(cls, matrix: np.ndarray) -> Hessian:
+        return cls(NO_BAND, np.zeros((0, len(matrix))), matrix)
+
+    def __add__(self, other: Hessian) -> Hessian:
+        band = Band(self.band.diagonal + other.band.diagonal, self.band.off + other.band.off)
+        return Hessian(band, self.cross + other.cross, self.corner + other.corner)
+
+    def dense(self) -> np.ndarray:
+        return np.block([[self.band.dense(), self.cross], [self.cross.T, self.corner]])
+
+    def plus_diagonal(self, values: np.ndarray) -> Hessian:
+        size = len(self.band)
+        band = Band(self.band.diagonal + values[:size], self.band.off)
+        return Hessian(band, self.cross, self.corner + np.diag(values[size:]))
+
+    def holding(self, held: np.ndarray) -> Hessian:
+        """With identity rows for the held parameters, so that no step moves them."""
+        top, rest = np.split(~held, [len(self.band)])
+        band = Band(self.band.diagonal * top, self.band.off * top[1:] * top[:-1])
+        return Hessian(
+            band, self.cross * top[:, None] * rest, self.corner * np.outer(rest, rest)
+        ).plus_diagonal(held)
+
+
+class Factor:
+    """A Hessian, ready to solve with. One that is not positive definite is first made so.
+
+    Attributes
+    ----------
+    pull : band^-1 cross
+    schur : the corner once the band is eliminated
+    exact : False if the Hessian had to be changed
+    """
+
+    def __init__(self, hessian: Hessian) -> None:
+        band, self.exact = hessian.band, hessian.band.is_positive
+        if not self.exact:
+            neighbours = np.append(abs(band.off), 0) + np.append(0, abs(band.off))
+            diagonal = np.maximum(abs(band.diagonal), 1.001 * neighbours)
+            band = Band(diagonal + _LEAST_EIGENVALUE * (diagonal.max() or 1), band.off)
+        self.band, self.pull = band, band.solve(hessian.cross)
+        self.schur = hessian.corner - hessian.cross.T @ self.pull
+        self._root, failed = lapack.dpotrf(self.schur, lower=True) if self.schur.size else (self.schur, 0)
+        if failed:
+            # Flipping negative curvature keeps the step's size, and points it downhill.
+            units = np.sqrt(abs(hessian.corner.diagonal()))
+            units[units == 0] = 1
+            values, vectors = np.linalg.eigh(self.schur / units / units[:, None])
+            values = np.maximum(abs(values), _LEAST_EIGENVALUE * max(abs(values).max(), 1))
+            half = (vectors * np.sqrt(values)).T * units
+            self.exact, self.schur, self._root = False, half.T @ half, np.linalg.qr(half, mode="r").T
+
+    def reduce(self, right: np.ndarray) -> np.ndarray:
+        """The right-hand side that goes with `schur`."""
+        return right[len(self.band) :] - self.pull.T @ right[: len(self.band)]
+
+    def complete(self, right: np.ndarray, tail: np.ndarray) -> np.ndarray:
+        """The whole solution, from its part outside the band."""
+        return np.concatenate([self.band.solve(right[: len(self.band)]) - self.pull @ tail, tail])
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        tail = self.reduce(right)
+        return self.complete(right, lapack.dpotrs(self._root, tail, lower=True)[0] if tail.size else tail)
+
+    @cached_property
+    def inverse_root(self) -> np.ndarray:
+        """R such that the inverse Hessian is R R', plus the band's own inverse in its corner."""
+        tail = lapack.dtrtri(self._root, lower=True)[0].T if self._root.size else self._root
+        return np.concatenate([-self.pull @ tail, tail])
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """root root', plus the inverse of `band` in its top-left corner. Never K x K unless asked for.
+
+    The columns of `loose` are the directions that the data leave undetermined.
+    """
+
+    band: Band
+    root: np.ndarray
+    loose: np.ndarray
+
+    def diagonal(self) -> np.ndarray:
+        variances = (self.root**2).sum(1)
+        variances[: len(self.band)] += self.band.inverse_diagonal()
+        return np.where(self.loose.any(1), np.nan, variances)
+
+    def of(self, jacobian: np.ndarray) -> np.ndarray:
+        """The covariance (M, M) of M functions of the parameters, by the delta method."""
+        top, rooted = jacobian[:, : len(self.band)], jacobian @ self.root
+        known = np.where(self._is_loose(jacobian), np.nan, 1)
+        return (rooted @ rooted.T + top @ self.band.solve(top.T)) * np.outer(known, known)
+
+    def variances(self, jacobian: np.ndarray) -> np.ndarray:
+        """The diagonal of `of`, (M,)."""
+        top = jacobian[:, : len(self.band)].T
+        variances = ((jacobian @ self.root) ** 2).sum(1) + (top * self.band.solve(top)).sum(0)
+        return np.where(self._is_loose(jacobian), np.nan, variances)
+
+    def _is_loose(self, jacobian: np.ndarray) -> np.ndarray:
+        # Loose directions move the logits by about 1, so compare with the pull of the parameters as a whole.
+        reach = np.sqrt(((jacobian @ self.root) ** 2).sum(1, keepdims=True)) + abs(jacobian) @ abs(self.loose)
+        return (abs(jacobian @ self.loose) > 1e-3 * reach).any(1)

@@ -1,0 +1,106 @@
+"""The three designs of a formula model, and the matrices that they make of a frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordinate.frames import require_columns
+from ordinate.linear.design import Design
+from ordinate.linear.estimates import ColumnNames, non_finite_error
+from ordinate.linear.terms import is_offset
+
+
+class Matrices(NamedTuple):
+    features: np.ndarray
+    offset: np.ndarray | None
+    nominal: np.ndarray | None
+    scale: np.ndarray | None
+
+
+@dataclass
+class Predictor:
+    """The right-hand side of a model.
+
+    Nominal terms share a design with the location terms, so that both get the contrasts of one formula.
+    """
+
+    location: Design
+    nominal_terms: list[int]
+    """Which of the location design's terms have a slope for each cut."""
+    scale: Design
+
+    @classmethod
+    def learn(cls, terms: Any, nominal: Any, scale: Any, frame: pd.DataFrame) -> tuple[Predictor, Matrices]:
+        by_cut = {frozenset(term) for term in nominal}
+        known = {frozenset(term) for term in terms}
+        terms = sorted([*terms, *(term for term in nominal if frozenset(term) not in known)], key=len)
+        location, location_matrix = Design.learn(terms, frame)
+        scale_design, scale_matrix = Design.learn(scale, frame)
+        predictor = cls(
+            location, [i for i, term in enumerate(terms) if frozenset(term) in by_cut], scale_design
+        )
+        return predictor, predictor._split(location_matrix, scale_matrix)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The raw variables: "number", "date" or "category"."""
+        return self.location.kinds | self.scale.kinds
+
+    @property
+    def categories(self) -> dict[str, list[Any]]:
+        return self.location.categories | self.scale.categories
+
+    def roles(self) -> list[str]:
+        """ "features", "offset" or "nominal", for each of the location design's terms."""
+        return [
+            "offset" if is_offset(term) else "nominal" if place in self.nominal_terms else "features"
+            for place, term in enumerate(self.location.terms)
+        ]
+
+    def column_names(self) -> ColumnNames:
+        names, roles = np.array(self.location.names, dtype=object), self._column_roles()
+        return ColumnNames(
+            names[roles == "features"].tolist(), names[roles == "nominal"].tolist(), self.scale.names
+        )
+
+    def complete_rows(self, frame: pd.DataFrame) -> np.ndarray:
+        return complete_rows(frame, list(self.kinds))
+
+    def matrices(self, frame: pd.DataFrame) -> Matrices:
+        """For rows with nothing missing."""
+        parts = self.location.matrix(frame), self.scale.matrix(frame)
+        for design, matrix in zip((self.location, self.scale), parts, strict=True):
+            _require_finite(matrix, design.names)
+        return self._split(*parts)
+
+    def _column_roles(self) -> np.ndarray:
+        return np.repeat(
+            np.array(self.roles(), dtype=object), [len(names) for names in self.location.columns]
+        )
+
+    def _split(self, location: np.ndarray, scale: np.ndarray) -> Matrices:
+        roles = self._column_roles()
+        features, offsets, nominal = (
+            location if (roles == role).all() else location.T[roles == role].T
+            for role in ("features", "offset", "nominal")
+        )
+        _require_finite(offsets, np.array(self.location.names)[roles == "offset"].tolist())
+        offset = offsets.sum(1) if offsets.shape[1] else None
+        return Matrices(features, offset, *(part if part.shape[1] else None for part in (nominal, scale)))
+
+
+def complete_rows(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
+    require_columns(frame, names)
+    missing = np.zeros(len(frame), dtype=bool)
+    for name in names:
+        missing |= pd.isna(frame[name].array)
+    return ~missing
+
+
+def _require_finite(matrix: np.ndarray, names: list[str]) -> None:
+    if not (finite := np.isfinite(matrix).all(0)).all():
+        raise non_finite_error([name for name, is_finite in zip(names, finite, strict=True) if not is_finite])

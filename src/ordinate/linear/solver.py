@@ -1,0 +1,248 @@
+"""From rows to the maximum of the likelihood: screening, a warm start, Newton's method, separation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+
+import numpy as np
+
+from ordinate.checks import one_of
+from ordinate.errors import InputError
+from ordinate.families import Family, get_family
+from ordinate.linear.columns import Moments, Origins
+from ordinate.linear.hessian import Factor
+from ordinate.linear.likelihood import Layout, Likelihood, Totals
+from ordinate.linear.newton import Outcome, Tolerance, is_finite, minimize
+from ordinate.linear.problem import STRUCTURES, Problem, threshold_basis
+from ordinate.linear.rows import Rows, Source
+from ordinate.linear.wide import minimize_wide
+
+MAX_DENSE_PARAMETERS = 5_000
+_MOST_PENALISED_NEWTON_COLUMNS = 500
+_MOST_ROUNDS = 25
+_MOST_FETCHED_CELLS = 5_000_000
+# Rounding in nearly dependent columns can keep the decrement above the tolerance; this much still converged.
+_LENIENCE = 1e-10
+_OVERFLOW = "The likelihood overflows at the start. Check the size of the offset and of the columns."
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that define a linear model."""
+
+    family: str = "cumulative"
+    link: str = "logit"
+    thresholds: str = "flexible"
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+
+    def __post_init__(self) -> None:
+        get_family(self.family, self.link)
+        one_of("thresholds", self.thresholds, STRUCTURES)
+        if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
+            raise InputError(f"alpha must be a finite number, 0 or more; got {self.alpha!r}.")
+        if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
+            raise InputError(f"l1_ratio must be from 0 (ridge) to 1 (lasso); got {self.l1_ratio!r}.")
+
+    def get_family(self) -> Family:
+        return get_family(self.family, self.link)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The optimum in the solver's own terms."""
+
+    problem: Problem
+    """It holds the redundant parameters, and one for each loose direction."""
+    parameters: np.ndarray
+    loss: float
+    """Without the penalty."""
+    redundant: np.ndarray
+    ranges: np.ndarray
+    """How far a unit of each parameter moves the logits across the data."""
+    loose: np.ndarray
+    factor: Factor | None = None
+    """The Hessian at the optimum, unless penalised."""
+    steps: int = 0
+    converged: bool = False
+
+
+class NonFiniteColumns(InputError):
+    """Raised with the columns' positions, for a caller that knows their names."""
+
+
+def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Solution:
+    """Fit rows that have these numbers of nominal, feature and scale columns."""
+    layout = Layout(len(source.counts) - 1, *columns)
+    is_wide = settings.alpha > 0 and layout.features > _MOST_PENALISED_NEWTON_COLUMNS and not layout.nominal
+    _check_size(layout, settings, is_wide)
+    basis = threshold_basis(settings.thresholds, layout.cuts)
+    sample = source.sample(_sample_size(source, len(layout)))
+    if isinstance(source, Rows) and len(sample) == len(source):
+        source = sample
+
+    with np.errstate(all="ignore"):
+        origins = Origins.of(sample)
+    measure = partial(Moments.of, origins=origins, cross=not settings.alpha)
+    moments = _finite(sample.total(measure))
+    redundant = redundant_in_sample = moments.redundant(origins)
+    # Columns that are independent in a sample are so in the whole; the converse needs the whole.
+    if source is not sample and (settings.alpha or redundant.any()):
+        moments = _finite(source.total(measure))
+        redundant = moments.redundant(origins)
+
+    problem = Problem(Likelihood(settings.get_family(), layout, origins), source, basis, np.zeros(0))
+    by_parameter, weight = problem.layout.by_parameter, source.counts.sum()
+    deviations = by_parameter(np.sqrt(moments.variance) * ~redundant, 0)
+    ranges = by_parameter(np.where(redundant, 1, moments.high - moments.low), 1)
+    problem = replace(problem, held=by_parameter(redundant, False))
+    if settings.alpha:
+        strength = weight * settings.alpha
+        lasso = strength * settings.l1_ratio * deviations if settings.l1_ratio and deviations.any() else None
+        problem = replace(problem, ridge=strength * (1 - settings.l1_ratio) * deviations**2, lasso=lasso)
+    start = _null_start(problem, sample)
+    solution = Solution(problem, start, np.nan, problem.held, ranges, np.zeros((len(start), 0)))
+    if is_wide:
+        units = 1 / np.sqrt(weight * (0.25 + settings.alpha)) / np.where(deviations > 0, deviations, 1)
+        return _penalised(solution, *minimize_wide(problem, start, units))
+
+    guess, totals = None, None
+    if source is not sample:
+        unseen = by_parameter(redundant_in_sample & ~redundant, False)
+        start, totals, guess = _warm_start(problem, sample, start, ranges, unseen)
+    elif layout.scale:
+        start = _fit_location(problem, start)
+    totals = totals or problem(start, True)
+    if not is_finite(totals):
+        _finite(source.total(measure))
+        raise InputError(_OVERFLOW)
+    if not settings.alpha:
+        return maximise(replace(solution, parameters=start), totals, guess, deviations**2 * weight)
+    tolerance = _tolerance(source, ranges)
+    outcome = minimize(problem, start, totals, tolerance, guess=guess, lasso=problem.lasso)
+    return _penalised(solution, outcome.parameters, outcome.steps, outcome.decrement <= _LENIENCE * weight)
+
+
+def maximise(begun: Solution, totals: Totals, guess: Factor | None, squares: np.ndarray) -> Solution:
+    """Newton's method to the end. Each direction that turns out to be infinite is held once it saturates."""
+    problem, parameters, loose, steps = begun.problem, begun.parameters, begun.loose, 0
+    tolerance, weight = _tolerance(problem.source, begun.ranges), problem.source.counts.sum()
+    pause_below = 1e-3 * weight
+    for _ in range(_MOST_ROUNDS):
+        outcome = minimize(problem, parameters, totals, tolerance, guess=guess, pause_below=pause_below)
+        parameters, guess, steps, held = outcome.parameters, None, steps + outcome.steps, problem.held
+        if outcome.paused or outcome.decrement > tolerance.decrement or _is_inflated(outcome.factor, squares):
+            loose, pivots = begun.problem.loose_directions(parameters)
+            problem = replace(problem, held=begun.problem.held | pivots)
+        if not outcome.paused and (held == problem.held).all():
+            break
+        totals = problem(parameters, True)
+    converged = outcome.decrement <= _LENIENCE * weight and outcome.factor.exact
+    return Solution(
+        problem,
+        parameters,
+        outcome.loss,
+        begun.redundant,
+        begun.ranges,
+        loose,
+        outcome.factor,
+        steps,
+        converged,
+    )
+
+
+def _tolerance(source: Source, ranges: np.ndarray) -> Tolerance:
+    # The last Hessian is one small step short of the optimum. This keeps that error in the SEs near 1e-9.
+    return Tolerance(source.counts.sum() * min(1e-17 * max(len(source), 1000), 1e-11), ranges)
+
+
+def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: bool) -> Solution:
+    loss = replace(begun.problem, ridge=None)(parameters).loss
+    return replace(begun, parameters=parameters, loss=loss, steps=steps, converged=converged)
+
+
+def _sample_size(source: Source, parameters: int) -> int:
+    """Enough for a Hessian within a few percent of the whole's; all the rows if that would save little."""
+    size = max(min(len(source) // 16, 200_000), 250 * parameters, 2_000)
+    if not isinstance(source, Rows):
+        return min(size, _MOST_FETCHED_CELLS // parameters)
+    return size if len(source) >= 4 * size else len(source)
+
+
+def _check_size(layout: Layout, settings: Settings, is_wide: bool) -> None:
+    is_banded = settings.family != "adjacent" and settings.thresholds == "flexible"
+    is_banded = is_banded and not layout.nominal and not layout.scale
+    dense = len(layout) - layout.cuts * is_banded
+    if dense > MAX_DENSE_PARAMETERS and not is_wide:
+        remedy = "Use fewer columns, or a penalty (alpha > 0)."
+        if layout.cuts > layout.features:
+            remedy = "Bin the outcome, or use the cumulative family with flexible thresholds and no nominal or scale terms."
+        raise InputError(
+            f"This model has {dense:,} coupled parameters; the limit is {MAX_DENSE_PARAMETERS:,}. {remedy}"
+        )
+
+
+def _finite(moments: Moments) -> Moments:
+    with np.errstate(all="ignore"):
+        bad = ~np.isfinite(moments.variance)
+    if bad.any():
+        raise NonFiniteColumns(np.flatnonzero(bad))
+    return moments
+
+
+def _null_start(problem: Problem, sample: Rows) -> np.ndarray:
+    thresholds = problem.likelihood.family.null_thresholds(problem.source.counts)
+    if sample.offset is not None:
+        thresholds = thresholds + np.average(sample.offset, weights=sample.weight)
+    if problem.basis is not None:
+        thresholds = np.linalg.lstsq(problem.basis, thresholds, rcond=None)[0]
+    return np.concatenate([thresholds, np.zeros(len(problem.layout) - len(thresholds))])
+
+
+def _rough_fit(problem: Problem, start: np.ndarray) -> Outcome:
+    """Close enough that the remaining error is less than the sampling error."""
+    totals = problem(start, True)
+    if not is_finite(totals):
+        raise InputError(_OVERFLOW)
+    row_weight = problem.source.counts.sum() / len(problem.source)
+    return minimize(problem, start, totals, Tolerance(row_weight * len(start)), lasso=problem.lasso)
+
+
+def _fit_location(problem: Problem, start: np.ndarray) -> np.ndarray:
+    """With no slopes yet, the scale terms have next to nothing to act on, so they wait."""
+    is_scale = np.arange(len(start)) >= problem.layout.slopes.stop
+    return _rough_fit(replace(problem, held=problem.held | is_scale), start).parameters
+
+
+def _warm_start(
+    problem: Problem, sample: Rows, null: np.ndarray, ranges: np.ndarray, unseen: np.ndarray
+) -> tuple[np.ndarray, Totals | None, Factor | None]:
+    """The sample's optimum, the whole's totals there and the sample's Hessian; or `null`, if that is safer."""
+    counts, start = problem.source.counts, null
+    stages = [sample.sample(len(sample) // 8), sample] if len(sample) > 400 * len(null) else [sample]
+    for rows in stages:
+        # A faint ridge keeps a dummy with a handful of sampled rows from running away.
+        ridge = 0.02 * ranges**2 * counts.sum() / len(rows) * (np.arange(len(null)) >= problem.layout.cuts)
+        ridge += 0 if problem.ridge is None else problem.ridge
+        small = replace(problem, source=rows, held=problem.held | unseen, ridge=ridge)
+        if start is null or not _is_plausible(small(start), small, null, len(stages[0])):
+            start = _fit_location(small, null) if problem.layout.scale else null
+        outcome = _rough_fit(small, start)
+        start = outcome.parameters
+    guess = None if unseen.any() else outcome.factor
+    totals = problem(start, guess is None)
+    return (start, totals, guess) if _is_plausible(totals, problem, null, len(sample)) else (null, None, None)
+
+
+def _is_plausible(totals: Totals, problem: Problem, null: np.ndarray, sampled: int) -> bool:
+    """An outlier that a sample missed can make its optimum far worse than no start at all."""
+    counts = problem.source.counts
+    ceiling = -counts @ np.log(counts / counts.sum()) + 2 * len(null) * counts.sum() / sampled
+    return is_finite(totals) and (totals.loss <= ceiling or totals.loss <= problem(null).loss)
+
+
+def _is_inflated(factor: Factor, squares: np.ndarray) -> bool:
+    """Whether some parameter is far less certain than its column's sum of squares would suggest."""
+    return not factor.exact or bool(((factor.inverse_root**2).sum(1) * squares > 1e4).any())

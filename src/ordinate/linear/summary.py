@@ -1,0 +1,147 @@
+"""A fitted model as a report that reads well in a terminal and in a notebook."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_MOST_THRESHOLDS_SHOWN = 30
+_WIDTH = 100
+_ERRORS = {
+    "model": "from the observed information",
+    "sandwich": "sandwich, for the weights",
+    "cluster": "cluster-robust, {clusters:,} clusters",
+    "none": "none, as a penalty biases the estimates",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """`print` it, or leave it as a notebook cell's value."""
+
+    title: str
+    facts: dict[str, str]
+    tables: dict[str, pd.DataFrame]
+    """Cells as text."""
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        indent = max(map(len, self.facts)) + 2
+        facts = [
+            textwrap.fill(text, _WIDTH, initial_indent=name.ljust(indent), subsequent_indent=" " * indent)
+            for name, text in self.facts.items()
+        ]
+        tables = [_text_table(name, table) for name, table in self.tables.items()]
+        notes = [textwrap.fill(note, _WIDTH) for note in self.notes]
+        return "\n\n".join([self.title, "\n".join(facts), *tables, *notes])
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align: left"'
+        facts = "".join(
+            f"<tr><th {left}>{escape(k)}</th><td {left}>{escape(v)}</td></tr>" for k, v in self.facts.items()
+        )
+        with pd.option_context("display.max_colwidth", None):
+            tables = "".join(
+                table.rename_axis(index=None, columns=name).to_html(border=0)
+                for name, table in self.tables.items()
+            )
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f"<div><p><strong>{escape(self.title)}</strong></p><table>{facts}</table>{tables}{notes}</div>"
+
+
+def summarise(model: Any, level: float) -> Summary:
+    estimates = model._estimates
+    settings, layout = estimates.settings, estimates.layout
+    labels = [str(label) for label in estimates.scale.labels[: _MOST_THRESHOLDS_SHOWN + 1]]
+    if len(estimates.scale) > _MOST_THRESHOLDS_SHOWN:
+        labels = [*labels[:3], "...", f"{estimates.scale.labels[-1]} ({len(estimates.scale):,} levels)"]
+    facts = {"Formula": model._heading(), "Levels": " < ".join(labels), "Model": _equation(model)}
+    facts["Rows"] = f"{estimates.rows:,} used" + "".join(
+        f", {count:,} left out ({reason})" for reason, count in model._rows_left_out().items() if count
+    )
+    if not np.isclose(estimates.counts.sum(), estimates.rows):
+        facts["Rows"] += f"; total weight {estimates.counts.sum():,.10g}"
+    if settings.alpha:
+        facts["Penalty"] = (
+            f"alpha {settings.alpha:g}, l1_ratio {settings.l1_ratio:g}, on standardised columns"
+        )
+    kind = "pseudo-log-likelihood" if estimates.has_sampling_weights else "log-likelihood"
+    facts["Fit"] = f"{kind} {model.loglik_:.3f}"
+    if not np.isnan(model.aic_):
+        facts["Fit"] += f", AIC {model.aic_:.2f}, BIC {model.bic_:.2f}"
+    facts["Errors"] = _ERRORS[estimates.errors].format(clusters=estimates.clusters)
+    facts["Solver"] = (
+        f"{'converged' if estimates.converged else 'DID NOT CONVERGE'} in {estimates.steps} steps"
+    )
+
+    coefficients, thresholds, tables = model.coefficients(level), model.threshold_table(level), {}
+    location, scale = np.split(np.arange(len(coefficients)), [len(coefficients) - layout.scale])
+    has_odds = settings.link == "logit" and not layout.scale
+    if len(location):
+        tables["Coefficients"] = format_estimates(coefficients.iloc[location], level, "odds ratio" * has_odds)
+    if len(scale):
+        tables["Log of the spread"] = format_estimates(coefficients.iloc[scale], level, "spread ratio")
+    notes = [message for message, _ in estimates.problems()]
+    if len(thresholds) > _MOST_THRESHOLDS_SHOWN:
+        notes.append(f"Shown are 9 of the {len(thresholds):,} thresholds; threshold_table() has them all.")
+        thresholds = thresholds.iloc[np.linspace(0, len(thresholds) - 1, 9).round().astype(int)]
+    heading = "Thresholds" if settings.thresholds == "flexible" else f"Thresholds ({settings.thresholds})"
+    tables[heading] = format_estimates(thresholds, level)
+    title = f"Ordinal regression: {settings.family} family, {settings.link} link"
+    return Summary(title, {name: text for name, text in facts.items() if text}, tables, notes)
+
+
+def format_estimates(table: pd.DataFrame, level: float, ratio: str = "") -> pd.DataFrame:
+    """A Wald table as text, with exp(estimate) under the heading `ratio` if one is given."""
+    cells = {
+        "estimate": [format_number(value) if np.isfinite(value) else "none" for value in table["estimate"]]
+    }
+    if table["std_error"].notna().any():
+        cells["std. error"] = [format_number(value) for value in table["std_error"]]
+        if "z" in table:
+            cells["z"] = ["" if np.isnan(value) else f"{value:.2f}" for value in table["z"]]
+            cells["p"] = [format_p(value) for value in table["p_value"]]
+        cells[f"{level * 100:g}% interval"] = [
+            "" if np.isnan(low) else f"{format_number(low)} to {format_number(high)}"
+            for low, high in zip(table["ci_low"], table["ci_high"], strict=True)
+        ]
+    if ratio:
+        with np.errstate(over="ignore"):
+            cells[ratio] = [
+                format_number(np.exp(value)) if np.isfinite(value) else "" for value in table["estimate"]
+            ]
+    return pd.DataFrame(cells, table.index)
+
+
+def format_number(value: float) -> str:
+    if np.isnan(value):
+        return ""
+    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.3e}"
+
+
+def format_p(value: float) -> str:
+    return "" if np.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"
+
+
+def _equation(model: Any) -> str:
+    settings, layout = model._estimates.settings, model._estimates.layout
+    margin = "threshold[k] - score" + "[k]" * bool(layout.nominal)
+    if settings.family == "adjacent":
+        left = "log(P(Y = k) / P(Y = k+1))"
+    else:
+        left = f"{settings.link} P(Y {'<= k' if settings.family == 'cumulative' else '= k | Y >= k'})"
+    right = f"({margin}) / spread" if layout.scale else margin
+    return f"{left} = {right}; a positive coefficient means higher levels"
+
+
+def _text_table(name: str, table: pd.DataFrame) -> str:
+    rows = [[name, *table.columns], *([f"  {label}", *cells] for label, *cells in table.itertuples())]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )

@@ -1,0 +1,70 @@
+"""The metrics as scikit-learn scorers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ordinate.checks import one_of
+from ordinate.distribution import OrdinalDistribution
+from ordinate.errors import InputError
+from ordinate.levels import Levels
+from ordinate.metrics import functions
+
+_LOSSES = (
+    "log_loss",
+    "macro_mean_absolute_error",
+    "mean_absolute_error",
+    "ranked_probability_score",
+    "root_mean_squared_error",
+)
+_GAINS = ("accuracy", "concordance", "kendall_tau", "linear_kappa", "quadratic_kappa", "spearman")
+_OF_PROBABILITIES = ("concordance", "log_loss", "ranked_probability_score")
+
+
+def scorer(metric: Any, *, levels: Any = None, **options: Any) -> "Scorer":
+    """A `scoring=` for cross-validation, from a metric or its name. Losses are negated, so higher is better.
+
+    It takes the scale from the estimator, inside a Pipeline or a search too. For an estimator from another
+    library, the scale is `levels`, or its numeric classes.
+
+    >>> scorer("accuracy", within=1)
+    Scorer(name='accuracy', levels=None, options={'within': 1})
+    """
+    return Scorer(one_of("metric", getattr(metric, "__name__", metric), _GAINS + _LOSSES), levels, options)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    name: str
+    levels: Any = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        scale = Levels(self.levels) if self.levels is not None else _scale_of(estimator).covering(y)
+        if self.name in _OF_PROBABILITIES:
+            pmf = np.zeros((len(probabilities := estimator.predict_proba(X)), len(scale)))
+            pmf[:, scale.encode(estimator.classes_)] = probabilities
+            predicted: Any = OrdinalDistribution(pmf, scale)
+        else:
+            predicted = estimator.predict(X)
+        value = getattr(functions, self.name)(
+            y, predicted, levels=scale, sample_weight=sample_weight, **self.options
+        )
+        return -value if self.name in _LOSSES else value
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn's searches ask this before they pass weights on."""
+        return True
+
+
+def _scale_of(estimator: Any) -> Levels:
+    if hasattr(estimator, "_scale"):
+        return estimator._scale
+    if hasattr(estimator, "best_estimator_"):
+        return _scale_of(estimator.best_estimator_)
+    if hasattr(estimator, "steps"):
+        return _scale_of(estimator[-1])
+    if not hasattr(estimator, "classes_"):
+        raise InputError(f"{type(estimator).__name__} has no classes_. Give the scorer levels=.")
+    return Levels.of(estimator.classes_)

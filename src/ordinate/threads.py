@@ -1,0 +1,57 @@
+"""Runs NumPy work on several threads, each with a single-threaded BLAS."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# More threads than this would only queue for the interpreter lock.
+_MOST_THREADS = 8
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLimit:
+    """BLAS's thread count is global, so the first user lowers it and the last restores it."""
+
+    lock, users, threads = Lock(), 0, 1
+    limiter: Any = None
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Yields the number of threads that BLAS was allowed, which is how users and joblib set our limit."""
+    with _BlasLimit.lock:
+        if not _BlasLimit.users:
+            _BlasLimit.threads = min((library.num_threads for library in _blas().lib_controllers), default=1)
+            _BlasLimit.limiter = _blas().limit(limits=1)
+        _BlasLimit.users += 1
+    try:
+        yield min(_BlasLimit.threads, _MOST_THREADS)
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.users -= 1
+            if not _BlasLimit.users:
+                _BlasLimit.limiter.restore_original_limits()
+
+
+def map_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
+    """`function` of each thread's contiguous share of the items, in order."""
+    if len(items) < 2:
+        return [function(items)]
+    with single_threaded_blas() as allowed:
+        count = min(allowed, len(items))
+        shares = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
+        with ThreadPoolExecutor(count) as pool:
+            others = [pool.submit(function, share) for share in shares[1:]]
+            return [function(shares[0]), *(future.result() for future in others)]
