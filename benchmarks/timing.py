@@ -1,6 +1,7 @@
 """Timing shared by the benchmarks."""
 
 import time
+import tracemalloc
 
 
 def best_times(contenders, rounds=9, seconds=0.03):
@@ -14,3 +15,13 @@ def best_times(contenders, rounds=9, seconds=0.03):
                 calls += 1
             best[name] = min(best[name], elapsed / calls)
     return best
+
+
+def peak_bytes(call):
+    """The most that Python and NumPy hold during the call, beyond what they held before."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

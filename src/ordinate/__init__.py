@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ordinate.levels import Levels
     from ordinate.linear.estimator import OrdinalRegression
     from ordinate.linear.formula import fit
+    from ordinate.linear.inference.hypotheses import likelihood_ratio_test
     from ordinate.linear.model import FormulaModel
 
 __version__ = "0.1.0"
@@ -26,6 +27,7 @@ __all__ = [
     "datasets",
     "fit",
     "imbalance",
+    "likelihood_ratio_test",
     "metrics",
     "targets",
 ]
@@ -39,6 +41,7 @@ _HOME_MODULES = {
     "OrdinalRegression": "linear.estimator",
     "SeparationWarning": "errors",
     "fit": "linear.formula",
+    "likelihood_ratio_test": "linear.inference.hypotheses",
     "OrdinalDistribution": "distribution",
     "OrdinateWarning": "errors",
 }
@@ -48,7 +51,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOME_MODULES:
         globals()[name] = getattr(import_module(f"ordinate.{_HOME_MODULES[name]}"), name)
         return globals()[name]
-    if name in __all__ or name == "nn":
+    if name in __all__ or name in ("nn", "plots"):
         return import_module(f"ordinate.{name}")
     raise AttributeError(f"module 'ordinate' has no attribute {name!r}")
 

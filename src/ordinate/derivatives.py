@@ -16,6 +16,7 @@ from scipy import sparse
 
 from ordinate.arrays import Array, numpy_backend
 from ordinate.families import Family
+from ordinate.threads import product
 
 # Below this, a difference of CDFs has lost too many digits, and the row is redone in log space.
 _LEAST_QUICK_PROBABILITY = 1e-6
@@ -78,7 +79,7 @@ class RowTerms(ABC):
 
     def by_cut(self, values: np.ndarray, columns: Array = None) -> np.ndarray:
         """Sum values (M, N) over rows for each threshold: (K-1,), or times `columns` (N, C), (K-1, C)."""
-        return values.sum(1) if columns is None else values @ columns
+        return values.sum(1) if columns is None else product(values, columns)
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         """Values (M, N) laid out by threshold, (K-1, N)."""
@@ -159,11 +160,11 @@ class CumulativeTerms(_LinkTerms):
         if columns is None:
             return np.bincount(self._ends.ravel(), values.ravel(), self.cuts + 2)[1:-1]
         if self.cuts <= _MOST_DENSE_CUTS:
-            return self.by_row(values) @ columns
+            return product(self.by_row(values), columns)
         rows = len(self.ranks)
         entries = values.T.ravel(), self._ends.T.ravel(), np.arange(0, 2 * rows + 1, 2)
-        product = sparse.csc_array(entries, shape=(self.cuts + 2, rows)) @ columns
-        return (product.toarray() if sparse.issparse(product) else product)[1:-1]
+        sums = sparse.csc_array(entries, shape=(self.cuts + 2, rows)) @ columns
+        return (sums.toarray() if sparse.issparse(sums) else sums)[1:-1]
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         rows = len(self.ranks)
@@ -217,9 +218,9 @@ class AdjacentTerms(RowTerms):
         self._first = passed - self._above
 
     def second_times(self, vector: np.ndarray | None = None) -> np.ndarray:
-        product = self._above * _running_sum(_scaled(self._below, vector))
-        product[:-1] += self._below[:-1] * _running_sum_back(_scaled(self._above, vector)[1:])
-        return _scaled(product, self._second_weight)
+        result = self._above * _running_sum(_scaled(self._below, vector))
+        result[:-1] += self._below[:-1] * _running_sum_back(_scaled(self._above, vector)[1:])
+        return _scaled(result, self._second_weight)
 
     def second_by_cut(self, factor: np.ndarray | None = None) -> np.ndarray:
         upper = np.triu(_scaled(_scaled(self._below, self._second_weight), factor) @ self._above.T)

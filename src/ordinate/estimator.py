@@ -37,9 +37,9 @@ class OrdinalEstimator(ClassifierMixin, BaseEstimator):
     def predict_distribution(self, X: Any) -> OrdinalDistribution:
         raise NotImplementedError
 
-    def predict(self, X: Any, **options: Any) -> np.ndarray:
+    def predict(self, X: Any) -> np.ndarray:
         """Labels (N,), by the rule `decode`."""
-        return self.predict_distribution(X, **options).decode(self.decode)
+        return self.predict_distribution(X).decode(self.decode)
 
     def predict_proba(self, X: Any, **options: Any) -> np.ndarray:
         """Probabilities (N, K) in the order of `classes_`. For rank order, use `predict_distribution`."""

@@ -8,12 +8,11 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from ordinate.arrays import Array, along_levels, backend
+from ordinate.arrays import Array, along_levels, backend, blocks
 from ordinate.checks import one_of
 from ordinate.errors import InputError
 from ordinate.links import Link, get_link
 
-_BLOCK_CELLS = 2**15
 # Differences of CDFs keep eleven digits down to here.
 _LEAST_QUICK_PMF = 1e-5
 
@@ -41,9 +40,8 @@ class Family(ABC):
                 log_pmf = self.log_pmf(logits)
                 return np.exp(log_pmf), log_pmf
             pmf = np.empty((logits.shape[1] + 1, len(logits))).T
-            length = max(_BLOCK_CELLS // pmf.shape[1], 1)
-            for start in range(0, len(pmf), length):
-                self._quick_pmf(logits[start : start + length], pmf[start : start + length])
+            for block in blocks(len(pmf), 8 * pmf.shape[1]):
+                self._quick_pmf(logits[block], pmf[block])
             rows = np.flatnonzero(pmf.min(1) < _LEAST_QUICK_PMF)
             if not len(rows):
                 return pmf, None

@@ -1,5 +1,6 @@
 """Runs NumPy work on several threads, each with a single-threaded BLAS."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -19,6 +21,12 @@ _MOST_THREADS = 8
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, as threads do not survive a fork. New threads take a while to find a free core."""
+    return ThreadPoolExecutor(_MOST_THREADS, "ordinate")
 
 
 class _BlasLimit:
@@ -45,6 +53,13 @@ def single_threaded_blas() -> Iterator[int]:
                 _BlasLimit.limiter.restore_original_limits()
 
 
+def product(left: Any, right: Any) -> Any:
+    """left @ right, letting other threads run: `@` keeps the interpreter lock when its result is small."""
+    if all(isinstance(side, np.ndarray) and side.flags.forc for side in (left, right)):
+        return np.dot(left, right)
+    return left @ right
+
+
 def map_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each thread's contiguous share of the items, in order."""
     if len(items) < 2:
@@ -52,6 +67,5 @@ def map_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Ite
     with single_threaded_blas() as allowed:
         count = min(allowed, len(items))
         shares = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
-        with ThreadPoolExecutor(count) as pool:
-            others = [pool.submit(function, share) for share in shares[1:]]
-            return [function(shares[0]), *(future.result() for future in others)]
+        others = [_pool(os.getpid()).submit(function, share) for share in shares[1:]]
+        return [function(shares[0]), *(future.result() for future in others)]

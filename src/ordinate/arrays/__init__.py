@@ -36,3 +36,9 @@ def to_numpy(values: Any) -> np.ndarray:
 def along_levels(vector: Array, like: Array) -> Array:
     """A vector shaped to broadcast along axis 1, the level axis, of `like`."""
     return vector if like.ndim <= 2 else vector.reshape((-1,) + (1,) * (like.ndim - 2))
+
+
+def blocks(rows: int, width: int) -> list[slice]:
+    """Slices, at least one, that keep rows of this many numbers within the cache."""
+    length = max(2**18 // max(width, 1), 1)
+    return [slice(start, start + length) for start in range(0, max(rows, 1), length)]

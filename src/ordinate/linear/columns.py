@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from ordinate.arrays import Array
 from ordinate.linear.rows import Rows
+from ordinate.threads import product
 
 # A column further from zero than this many of its own deviations is centred before any product.
 _FAR_FROM_ORIGIN = 30
@@ -72,9 +73,7 @@ class Moments:
             ]
             columns = np.concatenate([parts[0].T, columns.T, parts[1].T]).T
         weight = np.ones(len(block)) if block.weight is None else block.weight
-        low, high = columns.min(axis=0), columns.max(axis=0)
-        if sparse.issparse(columns):
-            low, high = low.toarray().ravel(), high.toarray().ravel()
+        low, high = _extremes(columns)
         with np.errstate(all="ignore"):
             products = gram(columns, block.weight) if cross else weight @ (columns * columns)
             return cls(float(weight.sum()), weight @ columns, products, low, high)
@@ -105,6 +104,17 @@ class Moments:
         return found
 
 
+def _extremes(columns: Array) -> tuple[np.ndarray, np.ndarray]:
+    if sparse.issparse(columns):
+        return columns.min(axis=0).toarray().ravel(), columns.max(axis=0).toarray().ravel()
+    if columns.flags.c_contiguous and columns.size and len(columns) > 256:
+        # NumPy reduces one row at a time, so first make the rows long.
+        whole, width = len(columns) // 32 * 32, columns.shape[1]
+        long = columns[:whole].reshape(-1, 32 * width)
+        columns = np.concatenate([long.min(0).reshape(32, -1), long.max(0).reshape(32, -1), columns[whole:]])
+    return columns.min(0), columns.max(0)
+
+
 def gram(columns: Array, weight: np.ndarray | None) -> np.ndarray:
     """columns' diag(weight) columns, dense."""
     columns = dense_if_quicker(columns)
@@ -112,10 +122,10 @@ def gram(columns: Array, weight: np.ndarray | None) -> np.ndarray:
         return (columns.T @ (columns if weight is None else sparse.diags_array(weight) @ columns)).toarray()
     if weight is not None:
         if weight.min() < -1e-9 * weight.max():
-            return columns.T @ (columns * weight[:, None])
+            return product(columns.T, columns * weight[:, None])
         # BLAS halves the work for a product of a matrix with itself.
         columns = columns * np.sqrt(abs(weight))[:, None]
-    return columns.T @ columns
+    return product(columns.T, columns)
 
 
 def dense_if_quicker(columns: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -14,7 +15,14 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import types as formulaic_types
 
 from ordinate.errors import InputError, listing
-from ordinate.frames import categories_of, category_codes, column_kind, numbers, require_columns
+from ordinate.frames import (
+    categories_of,
+    category_codes,
+    column_kind,
+    is_all_numbers,
+    numbers,
+    require_columns,
+)
 from ordinate.linear.solver import MAX_DENSE_PARAMETERS
 from ordinate.linear.terms import FUNCTIONS, Term, term_name, variables_of
 
@@ -52,8 +60,11 @@ class Design:
         return [name for names in self.columns for name in names]
 
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
-        """(N, P), column-major, for rows with nothing missing."""
-        by_term = self._evaluate(frame)
+        """(N, P), for rows with nothing missing."""
+        if (plain := self._plain_numbers(frame)) is not None:
+            self.columns = [[name] for name in plain.columns]
+            return plain.to_numpy(np.float64)
+        by_term = self._evaluate(self.terms, frame)
         columns = [list(values) for values in by_term]
         if self.columns and columns != self.columns:
             changed = next(
@@ -70,28 +81,49 @@ class Design:
             row[:] = values
         return matrix.T
 
-    def _evaluate(self, frame: pd.DataFrame) -> list[dict[str, Any]]:
+    def _plain_numbers(self, frame: pd.DataFrame) -> pd.DataFrame | None:
+        """The columns, if each term is one that holds numbers: pandas may then hand them over uncopied."""
+        if len(self.terms) < 2 or any(len(term) > 1 or term[0].is_code for term in self.terms):
+            return None
         require_columns(frame, self.kinds)
-        values = {name: self._variable(frame[name], kind) for name, kind in self.kinds.items()}
-        uses = Counter(factor for term in self.terms for factor in term)
+        columns = frame[list(self.kinds)]
+        return columns if set(self.kinds.values()) == {"number"} and is_all_numbers(columns) else None
+
+    def columns_using(self, variable: str, frame: pd.DataFrame) -> dict[int, Any]:
+        """The values of the columns that `variable` can change, by position. Other terms are not computed."""
+        # A term's contrasts depend on the terms that share its factors, so those come too.
+        factors = {factor for term in self.terms for factor in term if variable in factor.variables()}
+        terms: list[Term] = []
+        while terms != (terms := [term for term in self.terms if factors.intersection(term)]):
+            factors.update(*terms)
+        starts = dict(zip(self.terms, accumulate(map(len, self.columns), initial=0), strict=False))
+        return {
+            position: values
+            for term, columns in zip(terms, self._evaluate(terms, frame), strict=True)
+            for position, values in enumerate(columns.values(), starts[term])
+        }
+
+    def _evaluate(self, terms: list[Term], frame: pd.DataFrame) -> list[dict[str, Any]]:
+        require_columns(frame, variables := variables_of(terms))
+        values = {name: self._variable(frame[name], self.kinds[name]) for name in variables}
+        uses = Counter(factor for term in terms for factor in term)
         found: dict[Term, dict[str, Any]] = {}
         # A column on its own needs none of formulaic's machinery, which costs more than the fit.
-        for term in self.terms:
+        for term in terms:
             if len(term) == 1 and uses[term[0]] == 1 and not term[0].is_code:
-                name = term[0].text
-                found[term] = {name: values[name]}
-                if name in self.categories and len(categories := self.categories[name]) > 1:
-                    codes = values[name].codes
-                    found[term] = {
-                        f"{name}[T.{label}]": codes == k for k, label in enumerate(categories) if k
-                    }
-                elif name in self.categories:
-                    found[term] = {name: 1.0}
-        if rest := [term for term in self.terms if term not in found]:
-            found |= self._materialise(
-                rest, pd.DataFrame({name: values[name] for name in variables_of(rest)}, copy=False)
-            )
-        return [found[term] for term in self.terms]
+                found[term] = self._lone_columns(term[0].text, values[term[0].text])
+        if rest := [term for term in terms if term not in found]:
+            inputs = pd.DataFrame({name: values[name] for name in variables_of(rest)}, copy=False)
+            found |= self._materialise(rest, inputs)
+        return [found[term] for term in terms]
+
+    def _lone_columns(self, name: str, values: Any) -> dict[str, Any]:
+        if name not in self.categories:
+            return {name: values}
+        dummies = {
+            f"{name}[T.{label}]": values.codes == k for k, label in enumerate(self.categories[name]) if k
+        }
+        return dummies or {name: 1.0}
 
     def _variable(self, column: pd.Series, kind: str) -> Any:
         if kind != "category":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import Array
+from ordinate.arrays import Array, blocks
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, OrdinateWarning, SeparationWarning, listing, warn
 from ordinate.levels import Levels
@@ -56,6 +57,7 @@ class Estimates:
     steps: int
     converged: bool
     has_sampling_weights: bool = False
+    crossed_rows: int = 0
 
     @cached_property
     def layout(self) -> Layout:
@@ -94,7 +96,7 @@ class Estimates:
             if features.dtype == np.float64:
                 return features @ slopes
             # In blocks, or NumPy would first copy the whole matrix to float64.
-            return np.concatenate([features[rows] @ slopes for rows in _blocks(*features.shape)])
+            return np.concatenate([features[rows] @ slopes for rows in blocks(*features.shape)])
 
     def logits(
         self, score: np.ndarray, nominal: np.ndarray | None = None, scale: np.ndarray | None = None
@@ -120,15 +122,15 @@ class Estimates:
         is_plain = self.settings.family == "cumulative" and all(part is None for part in columns)
         if is_plain and isinstance(rule, str) and rule == "median" and not np.isnan(score).any():
             # The median is the first level whose threshold is past the latent median, less rounding error.
-            latent = score + (self.settings.get_family().link.quantile(np.float64(0.5)) - 1e-15)
+            latent = score + (self.settings.get_family().link.quantile(np.array(0.5)) - 1e-15)
             return self.scale.labels[self.observed][
                 np.searchsorted(self.parameters[: self.layout.cuts], latent)
             ]
-        blocks = (
+        pieces: Iterator[list[Any]] = (
             [part if part is None else part[rows] for part in (score, *columns)]
-            for rows in _blocks(len(score), len(self.scale))
+            for rows in blocks(len(score), len(self.scale))
         )
-        return np.concatenate([self.distribution(*block).decode(rule) for block in blocks])
+        return np.concatenate([self.distribution(*block).decode(rule) for block in pieces])
 
     def problems(self) -> list[tuple[str, type[Warning]]]:
         """What a reader must know of this fit, for warnings and the summary alike."""
@@ -147,14 +149,21 @@ class Estimates:
                 )
             )
         if self.separated.any():
-            found.append(
-                (
-                    f"Separation: {self._columns(np.isinf(self.shown))} predicts some levels perfectly, so "
-                    f"there is no finite estimate for {self._columns(self.separated)}. Other terms and predictions "
-                    "stand. The remedy for separation is a penalty (alpha > 0), or merging sparse categories.",
-                    SeparationWarning,
-                )
+            cuts = [
+                name for name, is_loose in zip(self.cut_names(), self.separated, strict=False) if is_loose
+            ]
+            message = (
+                f"Separation: {self._columns(np.isinf(self.shown)) or 'the score'} predicts some levels perfectly, "
+                f"so there is no finite estimate for {self._columns(self.separated) or listing(cuts)}. Other terms "
+                "and predictions stand. The remedy for separation is a penalty (alpha > 0), or merging categories."
             )
+            found.append((message, SeparationWarning))
+        if self.crossed_rows:
+            message = (
+                f"The level-specific curves cross at {self.crossed_rows:,} of the rows. Predictions sort them, so "
+                "stay valid, but the log-likelihood is a little too high. Consider fewer nominal terms."
+            )
+            found.append((message, OrdinateWarning))
         if not self.converged:
             found.append(
                 (
@@ -205,6 +214,12 @@ def estimate(
         if errors != "model":
             band, (root, clusters) = NO_BAND, sandwich_root(solution, errors == "cluster")
         covariance = Covariance(band, translate(problem.expand(root * ~problem.held[:, None])), loose)
+    crossed = crossed_rows(solution)
+    if crossed and solution.loose.size:
+        raise InputError(
+            f"Level-specific slopes for {listing(names.nominal)} cannot be estimated: some group has no rows at a "
+            "middle level, so its curves cross without limit. Merge that level with a neighbour, or merge the group."
+        )
     estimates = Estimates(
         settings=settings,
         scale=scale,
@@ -222,8 +237,17 @@ def estimate(
         clusters=clusters,
         steps=solution.steps,
         converged=solution.converged,
+        crossed_rows=crossed,
     )
     return estimates, solution
+
+
+def crossed_rows(solution: Solution) -> int:
+    """How many rows have cumulative thresholds out of order, which only nominal terms can cause."""
+    problem = solution.problem
+    if not problem.layout.nominal or problem.likelihood.family.name != "cumulative":
+        return 0
+    return problem.source.total(partial(problem.likelihood.crossings, problem.expand(solution.parameters)))
 
 
 def warn_of_problems(estimates: Estimates) -> None:
@@ -260,12 +284,7 @@ def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = T
     return columns
 
 
-def _blocks(rows: int, width: int) -> list[slice]:
-    length = max(2**18 // max(width, 1), 1)
-    return [slice(start, start + length) for start in range(0, max(rows, 1), length)]
-
-
-def _limits(parameters: np.ndarray, sizes: np.ndarray, loose: np.ndarray, cuts: int) -> np.ndarray:
+def _limits(parameters: np.ndarray, sizes: np.ndarray, loose: Array, cuts: int) -> np.ndarray:
     """Infinity for the columns that drive a separation, and NaN for what it merely leaves undetermined."""
     sizes = np.where(loose & (np.arange(len(sizes)) >= cuts), sizes, 0)
     return np.where(sizes > sizes.max() / 4, np.copysign(np.inf, parameters), np.nan)[loose]

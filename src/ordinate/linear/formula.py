@@ -12,11 +12,12 @@ from ordinate.checks import weight_vector
 from ordinate.errors import InputError, listing, warn
 from ordinate.frames import as_frame, require_columns
 from ordinate.linear.estimates import estimate, warn_of_problems
-from ordinate.linear.model import FormulaModel, Training
+from ordinate.linear.model import FormulaModel
 from ordinate.linear.predictor import Predictor, complete_rows
 from ordinate.linear.rows import Rows
 from ordinate.linear.solver import Settings
 from ordinate.linear.terms import Term, is_offset, parse, variables_of
+from ordinate.linear.training import Training
 from ordinate.outcome import Outcome
 
 
@@ -106,7 +107,8 @@ class Request:
         target, terms = parse(formula, columns) if isinstance(formula, str) else (None, ())
         if target is None:
             raise InputError(f"The formula must name an outcome and terms, as in 'y ~ x'; got {formula!r}.")
-        description, parts = formula, {}
+        description = formula
+        parts: dict[str, Any] = {}
         for option, text in (("nominal", nominal), ("scale", scale)):
             if text is not None:
                 others = tuple(name for name in columns if name != target)
@@ -156,7 +158,9 @@ def fit_request(request: Request, frame: pd.DataFrame, levels: Any, settings: Se
     estimates = replace(estimates, has_sampling_weights=request.sampling_weights is not None)
     warn_of_problems(estimates)
     training = Training(frame, rows, solution)
-    return FormulaModel(request.description, request.target, predictor, estimates, left_out, training)
+    return FormulaModel(
+        request.description, request.target, request.weights, predictor, estimates, left_out, training
+    )
 
 
 def usable_rows(request: Request, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:

@@ -108,7 +108,7 @@ class Factor:
             values, vectors = np.linalg.eigh(self.schur / units / units[:, None])
             values = np.maximum(abs(values), _LEAST_EIGENVALUE * max(abs(values).max(), 1))
             half = (vectors * np.sqrt(values)).T * units
-            self.exact, self.schur, self._root = False, half.T @ half, np.linalg.qr(half, mode="r").T
+            self.exact, self.schur, self._root = False, half.T @ half, np.linalg.qr(half)[1].T
 
     def reduce(self, right: np.ndarray) -> np.ndarray:
         """The right-hand side that goes with `schur`."""

@@ -14,6 +14,7 @@ from ordinate.families import Family
 from ordinate.linear.columns import Origins, dense_if_quicker, gram
 from ordinate.linear.hessian import Band, Hessian
 from ordinate.linear.rows import Rows
+from ordinate.threads import product
 
 # A margin whose pull on its row's log-probability is below this no longer informs the fit.
 _SATURATED = 1e-7
@@ -58,6 +59,11 @@ class Layout:
         )
         return parameters[: self.cuts], nominal, parameters[self.slopes], parameters[self.slopes.stop :]
 
+    def places(self, nominal: list[int], features: list[int], scale: list[int]) -> np.ndarray:
+        """The positions of the parameters that belong to these columns."""
+        _, by_cut, slopes, spreads = self.split(np.arange(len(self)))
+        return np.concatenate([by_cut[nominal].ravel(), slopes[features], spreads[scale]])
+
     def by_column(self, by_parameter: np.ndarray) -> np.ndarray:
         """The inverse of `by_parameter`."""
         return np.append(
@@ -96,7 +102,7 @@ class Likelihood:
             parts = [terms.by_cut(terms.first)]
             if self.layout.nominal:
                 parts += [terms.by_cut(terms.first * column) for column in by_cut[1:]]
-            parts.append(terms.score_gradient @ features)
+            parts.append(product(terms.score_gradient, features))
             if scale is not None:
                 parts.append(-(terms.first * _finite(terms.margins)).sum(0) @ scale)
             second = _hessian(terms, features, by_cut, scale) if hessian else None
@@ -105,8 +111,16 @@ class Likelihood:
     def support(self, parameters: np.ndarray, block: Rows) -> Hessian:
         """The Gram matrix of the margins that still inform the fit. What it misses has no finite estimate."""
         with np.errstate(all="ignore"):
-            terms, *columns = self._terms(parameters, block)
-            return _hessian(_Support(terms), *columns)
+            terms, features, by_cut, scale = self._terms(parameters, block)
+            return _hessian(_Support(terms), features, by_cut, scale)
+
+    def crossings(self, parameters: np.ndarray, block: Rows) -> int:
+        thresholds, nominal_slopes, _, _ = self.layout.split(parameters)
+        gaps = (
+            np.diff(thresholds)[:, None]
+            + np.diff(nominal_slopes).T @ (self.origins.nominal - block.nominal).T
+        )
+        return int((gaps < 0).any(0).sum())
 
     def row_gradients(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
         """The gradient of each row's weighted loss, (N, P)."""

@@ -44,7 +44,7 @@ class Tolerance:
     def is_met(self, decrement: float, step: np.ndarray) -> bool:
         if decrement > self.decrement or self.ranges is None:
             return decrement <= self.decrement
-        return decrement <= 1e-6 * self.decrement or (abs(step) * self.ranges).max() <= 2e-5
+        return decrement <= 1e-6 * self.decrement or (abs(step) * self.ranges).max() <= 1e-4
 
 
 def minimize(
@@ -81,7 +81,7 @@ def minimize(
             if slow_steps == _SLOW_STEPS_TO_PAUSE:
                 return Outcome(parameters, totals.loss, factor, decrement, steps, paused=True)
         else:
-            expected_rate = 2 * rate if steps > 1 else 1
+            expected_rate = 1.5 * rate if steps > 1 else _SLOW
             if rate > _SLOW or tolerance.is_met(decrement * expected_rate, step * expected_rate**0.5):
                 guess = None
 

@@ -11,7 +11,7 @@ import pandas as pd
 from ordinate.frames import require_columns
 from ordinate.linear.design import Design
 from ordinate.linear.estimates import ColumnNames, non_finite_error
-from ordinate.linear.terms import is_offset
+from ordinate.linear.terms import Term, is_offset
 
 
 class Matrices(NamedTuple):
@@ -19,6 +19,9 @@ class Matrices(NamedTuple):
     offset: np.ndarray | None
     nominal: np.ndarray | None
     scale: np.ndarray | None
+
+    def rows(self, rows: slice) -> Matrices:
+        return Matrices(self.features[rows], *(None if part is None else part[rows] for part in self[1:]))
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Predictor:
         predictor = cls(
             location, [i for i, term in enumerate(terms) if frozenset(term) in by_cut], scale_design
         )
-        return predictor, predictor._split(location_matrix, scale_matrix)
+        return predictor, predictor.split(location_matrix, scale_matrix)
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -53,6 +56,10 @@ class Predictor:
     @property
     def categories(self) -> dict[str, list[Any]]:
         return self.location.categories | self.scale.categories
+
+    def designs(self) -> list[Design]:
+        """In the order that `split` takes their matrices."""
+        return [self.location, self.scale]
 
     def roles(self) -> list[str]:
         """ "features", "offset" or "nominal", for each of the location design's terms."""
@@ -72,23 +79,32 @@ class Predictor:
 
     def matrices(self, frame: pd.DataFrame) -> Matrices:
         """For rows with nothing missing."""
-        parts = self.location.matrix(frame), self.scale.matrix(frame)
-        for design, matrix in zip((self.location, self.scale), parts, strict=True):
-            _require_finite(matrix, design.names)
-        return self._split(*parts)
+        parts = [design.matrix(frame) for design in self.designs()]
+        for design, matrix in zip(self.designs(), parts, strict=True):
+            require_finite(matrix, design.names)
+        return self.split(*parts)
+
+    def column_groups(self) -> list[tuple[Term, str, np.ndarray]]:
+        """Each term, its role ("features", "nominal" or "scale"), and its columns' places in that matrix."""
+        groups, used = [], dict.fromkeys(("features", "nominal", "scale", "offset"), 0)
+        for design, roles in ((self.location, self.roles()), (self.scale, ["scale"] * len(self.scale.terms))):
+            for term, role, names in zip(design.terms, roles, design.columns, strict=True):
+                groups.append((term, role, np.arange(used[role], used[role] + len(names))))
+                used[role] += len(names)
+        return [group for group in groups if group[1] != "offset"]
 
     def _column_roles(self) -> np.ndarray:
         return np.repeat(
             np.array(self.roles(), dtype=object), [len(names) for names in self.location.columns]
         )
 
-    def _split(self, location: np.ndarray, scale: np.ndarray) -> Matrices:
+    def split(self, location: np.ndarray, scale: np.ndarray) -> Matrices:
         roles = self._column_roles()
         features, offsets, nominal = (
             location if (roles == role).all() else location.T[roles == role].T
             for role in ("features", "offset", "nominal")
         )
-        _require_finite(offsets, np.array(self.location.names)[roles == "offset"].tolist())
+        require_finite(offsets, np.array(self.location.names)[roles == "offset"].tolist())
         offset = offsets.sum(1) if offsets.shape[1] else None
         return Matrices(features, offset, *(part if part.shape[1] else None for part in (nominal, scale)))
 
@@ -101,6 +117,6 @@ def complete_rows(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
     return ~missing
 
 
-def _require_finite(matrix: np.ndarray, names: list[str]) -> None:
+def require_finite(matrix: np.ndarray, names: list[str]) -> None:
     if not (finite := np.isfinite(matrix).all(0)).all():
         raise non_finite_error([name for name, is_finite in zip(names, finite, strict=True) if not is_finite])

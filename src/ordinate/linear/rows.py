@@ -16,7 +16,7 @@ from ordinate.threads import map_shares
 
 Sum = TypeVar("Sum")
 
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 3 * 2**18
 _LEAST_SAMPLED_AT_A_LEVEL = 20
 
 
@@ -89,6 +89,7 @@ class Rows:
         assert self.cluster is not None
         sums = None
         for block in map(self._block, self._slices(margins)):
+            assert block.cluster is not None
             values = function(block)
             sums = np.zeros((values.shape[1], self.cluster.max() + 1)) if sums is None else sums
             for total, column in zip(sums, values.T, strict=True):
@@ -116,7 +117,7 @@ class Rows:
     @staticmethod
     def _compact(rows: Rows) -> Rows:
         """Column-major float64, the quickest layout, where the copy is small."""
-        if sparse.issparse(rows.features) or rows.features.size > _BLOCK_CELLS // 2:
+        if sparse.issparse(rows.features) or rows.features.size > _BLOCK_CELLS:
             return rows
         return replace(rows, features=np.asfortranarray(rows.features, np.float64))
 

@@ -154,8 +154,9 @@ def maximise(begun: Solution, totals: Totals, guess: Factor | None, squares: np.
 
 
 def _tolerance(source: Source, ranges: np.ndarray) -> Tolerance:
-    # The last Hessian is one small step short of the optimum. This keeps that error in the SEs near 1e-9.
-    return Tolerance(source.counts.sum() * min(1e-17 * max(len(source), 1000), 1e-11), ranges)
+    # The last Hessian is one small step short of the optimum, which leaves the SEs within about 1e-9.
+    # Those of a large fit are small, so it can stop a pass sooner.
+    return Tolerance(source.counts.sum() * min(1e-21 * max(len(source), 3_000) ** 2, 1e-10), ranges)
 
 
 def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: bool) -> Solution:
@@ -165,7 +166,9 @@ def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: b
 
 def _sample_size(source: Source, parameters: int) -> int:
     """Enough for a Hessian within a few percent of the whole's; all the rows if that would save little."""
-    size = max(min(len(source) // 16, 200_000), 250 * parameters, 2_000)
+    size = max(
+        min(len(source) // 16, 200_000), min(len(source) // 8, 500 * parameters), 250 * parameters, 2_000
+    )
     if not isinstance(source, Rows):
         return min(size, _MOST_FETCHED_CELLS // parameters)
     return size if len(source) >= 4 * size else len(source)
@@ -201,13 +204,17 @@ def _null_start(problem: Problem, sample: Rows) -> np.ndarray:
     return np.concatenate([thresholds, np.zeros(len(problem.layout) - len(thresholds))])
 
 
-def _rough_fit(problem: Problem, start: np.ndarray) -> Outcome:
+def _rough_fit(
+    problem: Problem, start: np.ndarray, totals: Totals | None = None, guess: Factor | None = None
+) -> Outcome:
     """Close enough that the remaining error is less than the sampling error."""
-    totals = problem(start, True)
+    totals = totals or problem(start, True)
     if not is_finite(totals):
         raise InputError(_OVERFLOW)
     row_weight = problem.source.counts.sum() / len(problem.source)
-    return minimize(problem, start, totals, Tolerance(row_weight * len(start)), lasso=problem.lasso)
+    return minimize(
+        problem, start, totals, Tolerance(row_weight * len(start)), guess=guess, lasso=problem.lasso
+    )
 
 
 def _fit_location(problem: Problem, start: np.ndarray) -> np.ndarray:
@@ -220,18 +227,20 @@ def _warm_start(
     problem: Problem, sample: Rows, null: np.ndarray, ranges: np.ndarray, unseen: np.ndarray
 ) -> tuple[np.ndarray, Totals | None, Factor | None]:
     """The sample's optimum, the whole's totals there and the sample's Hessian; or `null`, if that is safer."""
-    counts, start = problem.source.counts, null
     stages = [sample.sample(len(sample) // 8), sample] if len(sample) > 400 * len(null) else [sample]
+    is_slope, outcome, weight = np.arange(len(null)) >= problem.layout.cuts, None, problem.source.counts.sum()
     for rows in stages:
         # A faint ridge keeps a dummy with a handful of sampled rows from running away.
-        ridge = 0.02 * ranges**2 * counts.sum() / len(rows) * (np.arange(len(null)) >= problem.layout.cuts)
-        ridge += 0 if problem.ridge is None else problem.ridge
+        ridge = 0.02 * ranges**2 * weight / len(rows) * is_slope + (
+            0 if problem.ridge is None else problem.ridge
+        )
         small = replace(problem, source=rows, held=problem.held | unseen, ridge=ridge)
-        if start is null or not _is_plausible(small(start), small, null, len(stages[0])):
-            start = _fit_location(small, null) if problem.layout.scale else null
-        outcome = _rough_fit(small, start)
-        start = outcome.parameters
-    guess = None if unseen.any() else outcome.factor
+        if outcome and _is_plausible(totals := small(outcome.parameters), small, null, len(stages[0])):
+            outcome = _rough_fit(small, outcome.parameters, totals, outcome.factor)
+        else:
+            outcome = _rough_fit(small, _fit_location(small, null) if problem.layout.scale else null)
+    assert outcome is not None
+    start, guess = outcome.parameters, None if unseen.any() else outcome.factor
     totals = problem(start, guess is None)
     return (start, totals, guess) if _is_plausible(totals, problem, null, len(sample)) else (null, None, None)
 

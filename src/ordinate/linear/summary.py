@@ -36,7 +36,7 @@ class Summary:
             textwrap.fill(text, _WIDTH, initial_indent=name.ljust(indent), subsequent_indent=" " * indent)
             for name, text in self.facts.items()
         ]
-        tables = [_text_table(name, table) for name, table in self.tables.items()]
+        tables = [text_table(name, table) for name, table in self.tables.items()]
         notes = [textwrap.fill(note, _WIDTH) for note in self.notes]
         return "\n\n".join([self.title, "\n".join(facts), *tables, *notes])
 
@@ -139,7 +139,7 @@ def _equation(model: Any) -> str:
     return f"{left} = {right}; a positive coefficient means higher levels"
 
 
-def _text_table(name: str, table: pd.DataFrame) -> str:
+def text_table(name: str, table: pd.DataFrame) -> str:
     rows = [[name, *table.columns], *([f"  {label}", *cells] for label, *cells in table.itertuples())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(

@@ -34,6 +34,11 @@ class Factor(NamedTuple):
 
         return ast.parse(_QUOTED.sub(stand_in, self.text).strip(), mode="eval"), names
 
+    def is_category_of_a_column(self) -> bool:
+        """Whether this is C(name, ...)."""
+        call = self.syntax()[0].body if self.is_code and self.text.startswith("C(") else None
+        return isinstance(call, ast.Call) and bool(call.args) and isinstance(call.args[0], ast.Name)
+
     def variables(self) -> list[str]:
         if not self.is_code:
             return [self.text]

@@ -1,0 +1,1 @@
+"""Tests, intervals, effects and diagnostics of a fitted formula model."""

@@ -1,0 +1,140 @@
+"""Predictions and marginal effects in terms of the raw variables, with delta-method errors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ordinate.arrays import blocks
+from ordinate.checks import one_of
+from ordinate.errors import InputError
+from ordinate.frames import as_frame
+from ordinate.linear.estimates import Estimates
+from ordinate.linear.inference.population import Population
+from ordinate.linear.inference.response import Linearised, exceedance
+from ordinate.linear.solver import MAX_DENSE_PARAMETERS
+from ordinate.linear.tables import critical_value, wald_table
+
+if TYPE_CHECKING:
+    from ordinate.linear.model import FormulaModel
+
+
+class Quantity:
+    """What to report, as a linear function of P(Y > k) at the cuts between observed levels."""
+
+    def __init__(self, estimates: Estimates, name: str) -> None:
+        self.estimates, self.covariance = estimates, estimates.require_covariance()
+        self.name = one_of("quantity", name, ("probability", "exceedance", "expected_rank"))
+        if len(estimates.parameters) > MAX_DENSE_PARAMETERS:
+            raise InputError(f"Effects take at most {MAX_DENSE_PARAMETERS:,} parameters. Bin the outcome.")
+        labels, self.top = estimates.scale.labels, 1
+        self.column, self.labels = ("level", labels) if name == "probability" else ("above", labels[:-1])
+        if name == "expected_rank":
+            self.column, self.labels, self.top = "", labels[:1], len(labels) - 1
+
+    def of(self, above: np.ndarray, axis: int, total: float) -> np.ndarray:
+        """`total` is what all levels sum to: 1 for a probability, and 0 for a change in one."""
+        above = np.moveaxis(above, axis, -1)
+        ends = np.concatenate(
+            [np.full_like(above[..., :1], total), above, np.zeros_like(above[..., :1])], axis=-1
+        )
+        at_least = ends[
+            ..., np.searchsorted(self.estimates.observed, np.arange(len(self.estimates.scale) + 1))
+        ]
+        values = at_least[..., :-1] - at_least[..., 1:] if self.name == "probability" else at_least[..., 1:-1]
+        return np.moveaxis(
+            values.sum(-1, keepdims=True) if self.name == "expected_rank" else values, -1, axis
+        )
+
+    def with_errors(self, result: Linearised, total: float) -> tuple[np.ndarray, np.ndarray]:
+        jacobian = self.of(result.jacobian, -2, 0)
+        errors = np.sqrt(self.covariance.variances(jacobian.reshape(-1, jacobian.shape[-1])))
+        return self.of(result.value, -1, total).ravel(), errors
+
+    def bounded_table(self, values: np.ndarray, errors: np.ndarray, level: float) -> pd.DataFrame:
+        """Intervals on the logit scale, so that they stay within the quantity's range."""
+        share = (values / self.top).clip(0, 1)
+        with np.errstate(all="ignore"):
+            margin = np.where(
+                share % 1 == 0, 0 * errors, critical_value(level) * errors / self.top / share / (1 - share)
+            )
+        low, high = (self.top * special.expit(special.logit(share) + side * margin) for side in (-1, 1))
+        return pd.DataFrame(
+            {"estimate": share * self.top, "std_error": errors, "ci_low": low, "ci_high": high}
+        )
+
+    def labelled(self, cases: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+        """Each case repeated for each level, beside its results."""
+        results = table.reset_index(drop=True)
+        if self.column:
+            codes = np.tile(np.arange(len(self.labels)), len(cases))
+            results.insert(0, self.column, pd.Categorical.from_codes(codes, self.labels, ordered=True))
+        repeated = cases.iloc[np.arange(len(cases)).repeat(len(self.labels))].reset_index(drop=True)
+        return pd.concat(
+            [repeated.rename(columns={name: f"{name}_value" for name in results}), results], axis=1
+        )
+
+
+def predictions(model: FormulaModel, data: Any, name: str, level: float) -> pd.DataFrame:
+    estimates, quantity, frame = model._estimates, Quantity(model._estimates, name), as_frame(data)
+    complete, is_complete = model._complete(frame)
+    results = np.full((2, len(frame), len(quantity.labels)), np.nan)
+    if len(complete):
+        inputs = model._predictor.matrices(complete)
+        slices = blocks(len(complete), len(estimates.scale) * len(estimates.parameters) // 4)
+        parts = [quantity.with_errors(exceedance(estimates, inputs.rows(rows), None), 1) for rows in slices]
+        results[:, is_complete] = np.hstack(parts).reshape(2, len(complete), -1)
+        # The distribution has the digits of the far tails.
+        dist = estimates.distribution(*model._linear_parts(inputs))
+        exact = {
+            "probability": dist.pmf,
+            "exceedance": dist.exceedance,
+            "expected_rank": dist.expected_rank()[:, None],
+        }
+        results[0, is_complete] = exact[name]
+    cases = frame[list(model._predictor.kinds)].reset_index(drop=True)
+    cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
+    return quantity.labelled(cases, quantity.bounded_table(results[0].ravel(), results[1].ravel(), level))
+
+
+def average_predictions(population: Population, at: Any, name: str, level: float) -> pd.DataFrame:
+    quantity = Quantity(population.estimates, name)
+    at = {
+        variable: [values] if np.ndim(values) == 0 else list(values)
+        for variable, values in (at or {}).items()
+    }
+    population.require_variables(at)
+    cases = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
+    values, errors = np.hstack([quantity.with_errors(population.average(case), 1) for case in cases])
+    return quantity.labelled(
+        pd.DataFrame(cases, range(len(cases))), quantity.bounded_table(values, errors, level)
+    )
+
+
+def marginal_effects(population: Population, variables: Any, name: str, level: float) -> pd.DataFrame:
+    quantity = Quantity(population.estimates, name)
+    if not isinstance(variables, Mapping):
+        variables = [variables] if isinstance(variables, str) else variables
+        constant = {name for name, values in population.predictor.categories.items() if len(values) < 2}
+        variables = dict.fromkeys(
+            variables or [name for name in population.predictor.kinds if name not in constant]
+        )
+    population.require_variables(variables)
+    found = [
+        (variable, *effect)
+        for variable, values in variables.items()
+        for effect in population.effects(variable, values)
+    ]
+    if not found:
+        raise InputError("The model has no variables, so it has no effects.")
+    values, errors = np.hstack([quantity.with_errors(effect, 0) for *_, effect in found])
+    # A redundant or separated term would pass for an exact 0.
+    unknown = np.isnan(errors) | (errors == 0)
+    cases = pd.DataFrame([case[:2] for case in found], columns=["variable", "contrast"])
+    values = np.where(unknown & (abs(values) < 1e-5), np.nan, values)
+    return quantity.labelled(cases, wald_table(values, np.where(unknown, np.nan, errors), None, level))

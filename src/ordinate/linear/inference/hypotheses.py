@@ -1,0 +1,214 @@
+"""Likelihood-ratio and Wald tests."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from formulaic.errors import FormulaicError
+from formulaic.utils.constraints import LinearConstraints
+from scipy import special
+
+from ordinate.checks import one_of
+from ordinate.errors import InputError, listing
+from ordinate.linear.estimates import Estimates
+from ordinate.linear.rows import Rows
+from ordinate.linear.terms import term_name
+
+if TYPE_CHECKING:
+    from ordinate.linear.model import FormulaModel
+
+
+def chi_square_table(tests: Mapping[str, tuple[float, int]]) -> pd.DataFrame:
+    """From each test's statistic and degrees of freedom."""
+    table = pd.DataFrame(list(tests.values()), pd.Index(list(tests), name="term"), ["statistic", "df"])
+    table["statistic"] = table["statistic"].astype(float).clip(lower=0).where(table["df"] > 0)
+    return table.assign(p_value=special.chdtrc(table["df"].astype(float), table["statistic"]))
+
+
+def wald_statistic(values: np.ndarray, covariance: np.ndarray) -> tuple[float, int]:
+    """The statistic and its degrees of freedom. Hypotheses that repeat each other count once."""
+    if np.isnan(covariance).any() or not len(values):
+        return np.nan, len(values)
+    units = np.sqrt(covariance.diagonal()) + (covariance.diagonal() == 0)
+    spreads, vectors = np.linalg.eigh(covariance / units / units[:, None])
+    kept = spreads > 1e-11
+    return float(((values / units @ vectors[:, kept]) ** 2 / spreads[kept]).sum()), int(kept.sum())
+
+
+def require_likelihood(estimates: Estimates, what: str, instead: str) -> None:
+    estimates.require_covariance()
+    if estimates.errors != "model":
+        raise InputError(
+            f"{what} needs a true likelihood, which sampling weights or clusters rule out. {instead}"
+        )
+
+
+def likelihood_ratio_test(*models: Any) -> pd.DataFrame:
+    """Compare two or more nested models from `ordinate.fit`, each with the next smaller.
+
+    Returns one row for each model: parameters, loglik, aic, statistic, df, p_value.
+
+    >>> import ordinate
+    >>> survey = ordinate.datasets.load_election_survey()
+    >>> small, large = (ordinate.fit(f"party ~ {terms}", survey) for terms in ("age", "age + education"))
+    >>> likelihood_ratio_test(small, large)["df"].tolist()
+    [0, 6]
+    """
+    if len(models) < 2 or not all(hasattr(model, "_training") for model in models):
+        raise InputError("Give two or more models from ordinate.fit.")
+    ordered = sorted(models, key=lambda model: model._estimates.degrees)
+    for model in ordered:
+        require_likelihood(model._estimates, "A likelihood-ratio test", "Use wald_test or term_tests.")
+    tests = [(np.nan, 0)]
+    for small, large in pairwise(ordered):
+        _require_nested(small, large)
+        tests.append(
+            (2 * (large.loglik_ - small.loglik_), large._estimates.degrees - small._estimates.degrees)
+        )
+    table = chi_square_table({str(place): test for place, test in enumerate(tests)})
+    for place, (small, large) in enumerate(pairwise(ordered), 1):
+        if large._is_on_boundary_over(small):
+            # A variance cannot fall below 0, which halves the weight on the last degree of freedom.
+            statistic, df = table.iloc[place][["statistic", "df"]]
+            fewer = special.chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
+            table.loc[str(place), "p_value"] = (special.chdtrc(df, statistic) + fewer) / 2
+    table.index = pd.Index([model.formula for model in ordered], name="model")
+    table.insert(0, "parameters", [model._estimates.degrees for model in ordered])
+    table.insert(1, "loglik", [model.loglik_ for model in ordered])
+    table.insert(2, "aic", [model.aic_ for model in ordered])
+    return table
+
+
+def _require_nested(small: Any, large: Any) -> None:
+    (inner_frame, inner), (outer_frame, outer) = (
+        (t.frame, t.rows) for t in (m._require_training() for m in (small, large))
+    )
+    weights = [np.ones(len(rows)) if rows.weight is None else rows.weight for rows in (inner, outer)]
+    shared = inner_frame.columns.intersection(outer_frame.columns)
+    if not (
+        np.array_equal(inner.ranks, outer.ranks)
+        and np.array_equal(weights[0], weights[1])
+        and all(np.array_equal(inner_frame[name], outer_frame[name]) for name in shared)
+    ):
+        raise InputError(
+            f"The models were fitted to different rows ({len(inner):,} and {len(outer):,}), outcomes or weights. "
+            "Drop the rows that either lacks, and refit both."
+        )
+    first, second = small._estimates.settings, large._estimates.settings
+    structures = ("equidistant", "symmetric", "flexible")
+    if (
+        (first.family, first.link) != (second.family, second.link)
+        or small._estimates.degrees == large._estimates.degrees
+        or structures.index(first.thresholds) > structures.index(second.thresholds)
+        or not _is_inside(inner, outer)
+        or not large._has_random_effects_of(small)
+    ):
+        raise InputError(f"{small.formula!r} is not nested in {large.formula!r}. Compare their aic_ instead.")
+
+
+def _is_inside(inner: Rows, outer: Rows) -> bool:
+    """Whether the outer model's columns can express the inner's."""
+    offset = (0 if inner.offset is None else inner.offset) - (0 if outer.offset is None else outer.offset)
+    offsets = np.zeros((len(inner), 1)) + np.reshape(offset, (-1, 1))
+    for needed, given in (
+        ([inner.features, offsets], [outer.features, outer.nominal]),
+        ([inner.nominal], [outer.nominal]),
+        ([inner.scale], [outer.scale]),
+    ):
+        wanted, basis = (_standardised(parts, len(inner)) for parts in (needed, given))
+        fitted = (
+            basis @ np.linalg.lstsq(basis.T @ basis, basis.T @ wanted, rcond=1e-14)[0] if basis.size else 0
+        )
+        if wanted.size and (wanted - fitted).std(0).max() > 1e-4:
+            return False
+    return True
+
+
+def _standardised(parts: list[Any], rows: int) -> np.ndarray:
+    columns = np.hstack([np.empty((rows, 0)), *(part for part in parts if part is not None)])
+    columns = columns[:, np.ptp(columns, axis=0) > 0]
+    return (columns - columns.mean(0)) / columns.std(0)
+
+
+def term_tests(model: FormulaModel, method: str | None) -> pd.DataFrame:
+    estimates = model._estimates
+    covariance = estimates.require_covariance()
+    method = method or ("likelihood_ratio" if estimates.errors == "model" and model._training else "wald")
+    groups = model._predictor.column_groups()
+    if one_of("method", method, ("likelihood_ratio", "wald")) == "likelihood_ratio":
+        require_likelihood(estimates, "A likelihood-ratio test", "Use method='wald'.")
+
+    @cache
+    def cost_of_dropping(dropped: tuple[int, ...]) -> tuple[float, int]:
+        if not dropped:
+            return 0.0, 0
+        columns = {
+            role: [column for place in dropped if groups[place][1] == role for column in groups[place][2]]
+            for role in ("nominal", "features", "scale")
+        }
+        if method == "likelihood_ratio":
+            loglik, degrees = model._fit_without(columns)
+            return 2 * (estimates.loglik - loglik), estimates.degrees - degrees
+        places = estimates.layout.places(**columns)
+        places = places[~estimates.redundant[places]]
+        picks = (places[:, None] == np.arange(len(covariance.root))).astype(float)
+        return wald_statistic(estimates.parameters[places], covariance.of(picks))
+
+    tests = {}
+    for place, (term, role, _) in enumerate(groups):
+        # Type II: a term is judged in the model that lacks the interactions which contain it.
+        above = [
+            i
+            for i, other in enumerate(groups)
+            if set(term) < set(other[0]) and (other[1] == "scale") == (role == "scale")
+        ]
+        with_term, without = cost_of_dropping(tuple(above)), cost_of_dropping(tuple(sorted([*above, place])))
+        tests["scale: " * (role == "scale") + term_name(term)] = (
+            without[0] - with_term[0],
+            without[1] - with_term[1],
+        )
+    return chi_square_table(tests).assign(method=method)
+
+
+def wald_test(estimates: Estimates, hypotheses: Any) -> pd.DataFrame:
+    covariance, names = estimates.require_covariance(), estimates.parameter_names()
+    hypotheses = [hypotheses] if isinstance(hypotheses, str | Mapping) else list(hypotheses)
+    labels, weights, targets = zip(*(_read_hypothesis(item, names) for item in hypotheses), strict=True)
+    matrix = np.zeros((len(labels), len(covariance.root)))
+    matrix[:, : len(names)] = weights
+    if (absent := matrix[:, : len(names)].any(0) & estimates.redundant).any():
+        raise InputError(f"{listing(np.array(names)[absent])} is redundant, so it has no estimate to test.")
+    values, spread = np.array(weights) @ estimates.parameters, covariance.of(matrix)
+    gaps = values - targets
+    tests = {label: wald_statistic(gaps[[i]], spread[[i]][:, [i]]) for i, label in enumerate(labels)}
+    errors = np.sqrt(spread.diagonal())
+    singles = pd.DataFrame(
+        {"estimate": np.where(np.isnan(errors), np.nan, values), "std_error": errors}, labels
+    )
+    if len(labels) > 1:
+        tests["joint"] = wald_statistic(gaps, spread)
+    return singles.join(chi_square_table(tests), how="right").rename_axis("hypothesis")
+
+
+def _read_hypothesis(item: Any, names: list[str]) -> tuple[str, np.ndarray, float]:
+    known = f"The parameters are {listing(names, 30)}."
+    if isinstance(item, str) and item in names:
+        item = {item: 1}
+    if isinstance(item, Mapping):
+        if unknown := set(item) - set(names):
+            raise InputError(f"There is no parameter {listing(unknown)}. {known}")
+        label = " ".join(f"{weight:+g} {name}" for name, weight in item.items()).removeprefix("+1 ")
+        return f"{label} = 0", np.array([item.get(name, 0) for name in names], float), 0.0
+    try:
+        parsed = LinearConstraints.from_spec(item, names)
+        (weights,), (target,) = parsed.constraint_matrix, parsed.constraint_values
+    except (FormulaicError, KeyError, ValueError, RuntimeError):
+        raise InputError(
+            f"Cannot read {item!r} as one linear hypothesis, such as 'a = 2 * b'. Put odd names in `backticks`. {known}"
+        ) from None
+    return str(item), weights, target

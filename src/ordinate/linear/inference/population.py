@@ -1,0 +1,160 @@
+"""Counterfactual averages: what the model predicts for a set of rows if a raw variable is changed."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from functools import cached_property, reduce
+from operator import add
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate.arrays import blocks
+from ordinate.checks import weight_vector
+from ordinate.errors import InputError, listing
+from ordinate.frames import as_frame, categories_of, numbers
+from ordinate.linear.inference.response import Linearised, exceedance
+from ordinate.linear.predictor import require_finite
+from ordinate.linear.terms import Factor
+from ordinate.threads import map_shares
+
+if TYPE_CHECKING:
+    from ordinate.linear.model import FormulaModel
+
+_STEP = 1e-4
+
+
+class Population:
+    """Rows to average over, and what the model predicts for them if a variable is changed."""
+
+    def __init__(self, model: FormulaModel, data: Any) -> None:
+        self.estimates, self.predictor, weight = model._estimates, model._predictor, None
+        if data is None:
+            training = model._require_training("Pass the rows to average over as data=.")
+            self.frame, weight = training.frame, training.rows.weight
+        else:
+            self.frame = model._complete(as_frame(data))[0]
+            if model._weights is not None and model._weights in self.frame.columns:
+                weight = weight_vector(model._weights, self.frame[model._weights])
+        if not len(self.frame):
+            raise InputError("There are no complete rows to average over.")
+        self.weight = (
+            np.full(len(self.frame), 1 / len(self.frame)) if weight is None else weight / weight.sum()
+        )
+
+    @cached_property
+    def _matrices(self) -> list[np.ndarray]:
+        """Copies, which `average` changes and restores."""
+        designs = self.predictor.designs()
+        matrices = [np.require(design.matrix(self.frame), requirements=["F", "W", "O"]) for design in designs]
+        for design, matrix in zip(designs, matrices, strict=True):
+            require_finite(matrix, design.names)
+        return matrices
+
+    def sample(self, size: int) -> Population:
+        """Itself, cut down to at most `size` rows, before any average is taken."""
+        if len(self.frame) > size:
+            rows = np.random.default_rng(0).choice(len(self.frame), size, p=self.weight)
+            self.frame, self.weight = self.frame.iloc[rows], np.full(size, 1 / size)
+        return self
+
+    def require_variables(self, names: Any) -> None:
+        if unknown := [name for name in names if name not in self.predictor.kinds]:
+            raise InputError(
+                f"The model has no variable {listing(unknown)}. It has {listing(self.predictor.kinds)}."
+            )
+
+    def average(
+        self, changes: Mapping[str, Any], weight: np.ndarray | None = None, shift: float = 0.0
+    ) -> Linearised:
+        frame, originals = self.frame.copy(deep=False), []
+        for name, values in changes.items():
+            is_label = np.ndim(values) == 0 and self.predictor.kinds[name] == "category"
+            frame[name] = (
+                pd.Categorical.from_codes(np.zeros(len(frame), np.int8), [values]) if is_label else values
+            )
+        for design, matrix in zip(self.predictor.designs(), self._matrices, strict=True):
+            for column, values in {
+                k: v for name in changes for k, v in design.columns_using(name, frame).items()
+            }.items():
+                originals.append((matrix[:, column], matrix[:, column].copy()))
+                matrix[:, column] = values
+                require_finite(matrix[:, [column]], [design.names[column]])
+        inputs, weight = self.predictor.split(*self._matrices), self.weight if weight is None else weight
+
+        def share_total(share: Any) -> Linearised:
+            return reduce(
+                add, (exceedance(self.estimates, inputs.rows(rows), weight[rows], shift) for rows in share)
+            )
+
+        total = reduce(add, map_shares(share_total, blocks(len(frame), 4 * self.estimates.layout.cuts)))
+        for view, values in originals:
+            view[:] = values
+        return total
+
+    def effects(self, name: str, values: Any) -> Iterator[tuple[str, Linearised]]:
+        """Contrasts with the first of `values`; by default what suits the variable."""
+        factors = self._factors(name)
+        if values is None:
+            values = self.natural_values(name)
+        if values is not None:
+            if np.ndim(values) != 1 or len(values) < 2:
+                raise InputError(f"A contrast needs two or more values of {name!r}; got {values!r}.")
+            first, *others = values
+            reference = self.average({name: first})
+            yield from ((f"{value} - {first}", self.average({name: value}) - reference) for value in others)
+        elif any(_jumps(factor) for factor in factors):
+            yield "+1", self.average({name: self._moved(name, 1.0)}) - self.average({})
+        elif factors == [Factor(name, False)] and name in self.estimates.names.features:
+            # All the variables that only add to the score share one derivative.
+            place = self.estimates.layout.slopes.start + self.estimates.names.features.index(name)
+            effect = self._score_slope * self.estimates.parameters[place]
+            effect.jacobian[:, place] += self._score_slope.value
+            yield "slope", effect
+        else:
+            column = numbers(self.frame[name], self.predictor.kinds[name])
+            spread = column.std() or abs(column[0]) or 1.0
+            # A positive variable may sit under a logarithm, so its step shrinks with it.
+            step = _STEP * (column.clip(spread * _STEP, spread) if column.min() > 0 else spread)
+            up, down = (
+                self.average({name: self._moved(name, side * step)}, self.weight / step / 2)
+                for side in (1, -1)
+            )
+            yield "slope", up - down
+
+    @cached_property
+    def _score_slope(self) -> Linearised:
+        return (self.average({}, shift=_STEP) - self.average({}, shift=-_STEP)) * (0.5 / _STEP)
+
+    def _factors(self, name: str) -> list[Factor]:
+        terms = [term for design in self.predictor.designs() for term in design.terms]
+        return [factor for term in terms for factor in term if name in factor.variables()]
+
+    def _moved(self, name: str, step: Any) -> Any:
+        kind = self.predictor.kinds[name]
+        moved = numbers(self.frame[name], kind) + step
+        return pd.to_datetime(moved, unit="D") if kind == "date" else moved
+
+    def natural_values(self, name: str) -> Any:
+        """The values of a variable that takes only a few, else None."""
+        if name in self.predictor.categories:
+            return self.predictor.categories[name]
+        column = numbers(self.frame[name], self.predictor.kinds[name])
+        if any(factor.is_category_of_a_column() for factor in self._factors(name)):
+            return categories_of(self.frame[name])
+        is_indicator = (
+            np.isin(column[:64], (0, 1)).all() and np.isin(column, (0, 1)).all() and np.ptp(column) == 1
+        )
+        return [0, 1] if is_indicator else None
+
+
+def _jumps(factor: Factor) -> bool:
+    """Whether a factor is a step function, whose slope says nothing."""
+    if not factor.is_code:
+        return False
+    nodes = list(ast.walk(factor.syntax()[0]))
+    called = {getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes}
+    steps = {"C", "floor", "ceil", "round", "rint", "sign", "digitize"}
+    return bool(called & steps) or any(isinstance(node, ast.Compare | ast.FloorDiv) for node in nodes)

@@ -1,0 +1,89 @@
+"""Profile-likelihood intervals."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate.linear.inference.hypotheses import require_likelihood
+from ordinate.linear.newton import Tolerance, is_finite, minimize
+from ordinate.linear.problem import Problem
+from ordinate.linear.tables import coefficients_named, critical_value
+
+if TYPE_CHECKING:
+    from ordinate.linear.model import FormulaModel
+
+_MOST_REFITS = 40
+
+
+def profile_intervals(model: FormulaModel, terms: Any, level: float) -> pd.DataFrame:
+    estimates, critical = model._estimates, critical_value(level)
+    require_likelihood(
+        estimates, "A profile interval", "coefficients() has Wald intervals that allow for them."
+    )
+    solution, layout = model._require_training().solution, estimates.layout
+    problem, optimum = solution.problem, solution.parameters.copy()
+    if layout.scale:
+        # The solver centres the scale columns, which rescales the slopes; profile them as they are reported.
+        origins, location = problem.likelihood.origins, slice(problem.layout.slopes.stop)
+        optimum[location] *= np.exp(origins.scale @ optimum[location.stop :])
+        likelihood = replace(problem.likelihood, origins=replace(origins, scale=0 * origins.scale))
+        problem = replace(problem, likelihood=likelihood)
+
+    # Under a threshold structure, a slope at one cut is not a parameter of its own.
+    first = layout.cuts if problem.basis is None else layout.slopes.start
+    names, errors = estimates.parameter_names(), estimates.standard_errors()
+    places = [names.index(name, first) for name in coefficients_named(terms, names[first:])]
+    table = pd.DataFrame(
+        {"estimate": estimates.shown[places]}, pd.Index([names[i] for i in places], name="term")
+    )
+    for column, side in (("ci_low", -1), ("ci_high", 1)):
+        table[column] = [
+            _limit(
+                problem,
+                optimum,
+                solution.loss,
+                place + len(optimum) - len(names),
+                side * errors[place],
+                critical,
+            )
+            for place in places
+        ]
+    return table
+
+
+def _limit(
+    problem: Problem, optimum: np.ndarray, least: float, place: int, error: float, critical: float
+) -> float:
+    """Where the root of the profile deviance reaches `critical`, on the side that `error`'s sign gives.
+
+    That root is nearly straight, so Newton's method on it needs few refits. A bracket keeps it safe.
+    """
+    if np.isnan(error):
+        return np.nan
+    pinned = replace(problem, held=problem.held | (np.arange(len(optimum)) == place))
+    tolerance = Tolerance(1e-10 * problem.source.counts.sum() / len(problem.source))
+    inside, outside, distance, start = 0.0, np.inf, critical, optimum
+    for _ in range(_MOST_REFITS):
+        trial = start.copy()
+        trial[place] = optimum[place] + distance * error
+        totals = pinned(trial, True)
+        if not is_finite(totals):
+            distance = (distance + (start[place] - optimum[place]) / error) / 2
+            continue
+        outcome = minimize(pinned, trial, totals, tolerance)
+        start, root = outcome.parameters, np.sqrt(2 * max(outcome.loss - least, 1e-300))
+        inside, outside = (distance, outside) if root < critical else (inside, distance)
+        slope = problem(start).gradient[place] * error / root
+        move = (critical - root) / slope if slope > 0 else np.inf
+        if abs(move) < 1e-4:
+            return float(optimum[place] + (distance + move) * error)
+        distance = (
+            distance + move
+            if inside < distance + move < min(outside, 3 * distance)
+            else min((inside + outside) / 2, 3 * distance)
+        )
+    return float(np.copysign(np.inf, error)) if np.isinf(outside) and inside > 1e3 else np.nan

@@ -1,0 +1,256 @@
+"""Does each term have the same slope at every cut?"""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from ordinate.checks import one_of
+from ordinate.errors import InputError, listing
+from ordinate.levels import Levels
+from ordinate.linear.estimates import Estimates, crossed_rows, estimate
+from ordinate.linear.inference.hypotheses import chi_square_table, require_likelihood, wald_statistic
+from ordinate.linear.rows import Rows
+from ordinate.linear.solver import MAX_DENSE_PARAMETERS, Solution
+from ordinate.linear.summary import format_p, text_table
+from ordinate.linear.terms import term_name
+from ordinate.threads import product
+
+if TYPE_CHECKING:
+    from ordinate.linear.model import FormulaModel
+
+_SIGNIFICANT = 0.05
+_MOST_LEVELS = 100
+OVERALL = "overall"
+
+
+@dataclass(frozen=True, repr=False)
+class ProportionalOddsCheck:
+    """The result of `proportional_odds_test`. Print it to read it.
+
+    Attributes
+    ----------
+    table : DataFrame
+        For each term and overall: statistic, df, p_value, and a note if some of it could not be tested.
+    slopes : DataFrame or None
+        From Brant's method: each column's estimate and std_error at each cut.
+    """
+
+    method: str
+    table: pd.DataFrame
+    slopes: pd.DataFrame | None = None
+
+    @property
+    def advice(self) -> str:
+        """What to do about the result, in a sentence or two."""
+        p_values = self.table["p_value"]
+        if p_values.isna().all():
+            return "No term could be tested. Merging sparse levels may make a test possible."
+        failing = p_values.index[:-1][p_values.iloc[:-1] < _SIGNIFICANT]
+        if not p_values.iloc[-1] < _SIGNIFICANT and (p_values.notna().iloc[-1] or not len(failing)):
+            aside = f" Taken alone, {listing(failing)} may vary by cut." if len(failing) else ""
+            return f"Taken together, the tests show no evidence against one slope for all cuts.{aside}"
+        subject = (
+            f"The effect of {listing(failing)} differs"
+            if len(failing)
+            else "Taken together, the effects differ"
+        )
+        return (
+            f"{subject} between cuts. Large samples flag small differences, so look at the slopes by cut; "
+            "if the differences matter, refit with those terms in nominal=, or try scale= or another link."
+        )
+
+    def formatted(self) -> pd.DataFrame:
+        """`table` as text."""
+        table = self.table
+        cells = {
+            "chi-square": ["" if np.isnan(value) else f"{value:.2f}" for value in table["statistic"]],
+            "df": table["df"].astype(str).to_numpy(),
+            "p": [format_p(value) for value in table["p_value"]],
+        }
+        return pd.DataFrame(
+            cells | ({"note": table["note"].to_numpy()} if table["note"].any() else {}), table.index
+        )
+
+    def __repr__(self) -> str:
+        title = {"brant": "Brant test", "likelihood_ratio": "Likelihood-ratio test"}[self.method]
+        return f"{text_table(title, self.formatted())}\n\n{textwrap.fill(self.advice, 100)}"
+
+
+def proportional_odds_test(model: FormulaModel, method: str | None) -> ProportionalOddsCheck:
+    estimates = model._estimates
+    estimates.require_covariance()
+    layout, training = estimates.layout, model._require_training()
+    terms = {
+        term_name(term): columns
+        for term, role, columns in model._predictor.column_groups()
+        if role == "features"
+    }
+    if layout.cuts < 2 or not terms:
+        raise InputError(
+            "There is nothing to test: it takes 3 or more levels, and a term with one slope for all cuts."
+        )
+    if layout.cuts >= _MOST_LEVELS or layout.cuts * (layout.features + 1) > MAX_DENSE_PARAMETERS:
+        raise InputError(
+            f"This test takes at most {_MOST_LEVELS} levels and {MAX_DENSE_PARAMETERS:,} slopes by cut. Bin the outcome."
+        )
+    is_plain = estimates.settings.family == "cumulative" and not layout.nominal and not layout.scale
+    method = one_of(
+        "method", method or ("brant" if is_plain else "likelihood_ratio"), ("brant", "likelihood_ratio")
+    )
+    terms[OVERALL + " " * (OVERALL in terms)] = np.arange(layout.features)
+    if method == "likelihood_ratio":
+        require_likelihood(estimates, "This test", "Use method='brant', which allows for them.")
+        results = {name: _freeing(model, columns) for name, columns in terms.items()}
+        return ProportionalOddsCheck(method, _table(results))
+    if not is_plain:
+        raise InputError("Brant's test is for the plain cumulative model. Use method='likelihood_ratio'.")
+    return _brant(estimates, training.rows, terms)
+
+
+def _table(results: dict[str, tuple[float, int, str]]) -> pd.DataFrame:
+    table = chi_square_table({name: result[:2] for name, result in results.items()})
+    return table.assign(note=[result[2] for result in results.values()])
+
+
+def _freeing(model: FormulaModel, columns: np.ndarray) -> tuple[float, int, str]:
+    """The likelihood-ratio test of giving these columns a slope at each cut."""
+    estimates, training = model._estimates, model._require_training()
+    rows = training.rows
+    nominal = (
+        rows.features[:, columns] if rows.nominal is None else np.c_[rows.nominal, rows.features[:, columns]]
+    )
+    freed = training.refit(estimates.settings, features=np.delete(rows.features, columns, 1), nominal=nominal)
+    df, crossed = int((~freed.redundant).sum()) - estimates.degrees, crossed_rows(freed)
+    if not freed.converged:
+        return np.nan, df, "no statistic: the fit with free slopes did not converge"
+    if crossed and freed.loose.size:
+        return np.nan, df, "no statistic: a group lacks a middle level, so its curves cross"
+    note = (
+        "separated at some cut"
+        if freed.loose.size
+        else f"free curves cross at {crossed:,} rows"
+        if crossed
+        else ""
+    )
+    return 2 * (-freed.loss - estimates.loglik), df, note
+
+
+def _brant(estimates: Estimates, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOddsCheck:
+    """Brant (1990): one binary fit at each cut, and Wald tests that their slopes agree."""
+    settings, cuts, width = (
+        replace(estimates.settings, thresholds="flexible"),
+        estimates.layout.cuts,
+        estimates.layout.features,
+    )
+    fits = [
+        estimate(_above(cut, rows), settings, Levels([0, 1]), np.arange(2), estimates.names)
+        for cut in range(cuts)
+    ]
+    slopes, solutions = np.array([fit.shown[1:] for fit, _ in fits]), [solution for _, solution in fits]
+    bread = block_diag(*(_inverse_information(solution)[1:] for solution in solutions))
+    covariance = bread @ _meat(solutions, rows, estimates.errors) @ bread.T
+    known = np.isfinite(slopes)
+
+    def agreement(columns: np.ndarray) -> tuple[float, int]:
+        places = [np.flatnonzero(known[:, column]) * width + column for column in columns]
+        first, second = (
+            np.concatenate([place[part] for place in places]) for part in (slice(-1), slice(1, None))
+        )
+        spread = covariance[second] - covariance[first]
+        statistic, df = wald_statistic(
+            slopes.ravel()[second] - slopes.ravel()[first], spread[:, second] - spread[:, first]
+        )
+        return statistic if df == len(first) else np.nan, len(first)
+
+    results, is_live = {}, ~estimates.redundant[estimates.layout.slopes]
+    for name, columns in terms.items():
+        statistic, df = agreement(columns)
+        lost = ", ".join(np.array(estimates.cut_names())[~known[:, columns[is_live[columns]]].all(1)])
+        if not df:
+            note = f"no statistic: separation at {lost}" if lost else "no statistic: redundant"
+        else:
+            note = (
+                "no statistic: too few clusters or rows"
+                if np.isnan(statistic)
+                else lost and f"skips separation at {lost}"
+            )
+        results[name] = (statistic, df, note)
+    by_cut = pd.DataFrame(
+        {
+            "estimate": np.where(known, slopes, np.nan).ravel(),
+            "std_error": np.where(known.ravel(), np.sqrt(covariance.diagonal()), np.nan),
+        },
+        pd.MultiIndex.from_product([estimates.cut_names(), estimates.names.features], names=["cut", "term"]),
+    )
+    return ProportionalOddsCheck("brant", _table(results), by_cut.reset_index())
+
+
+def _meat(solutions: list[Solution], rows: Rows, errors: str) -> np.ndarray:
+    """The covariance of all the binary fits' gradients."""
+    margins = 2 + len(solutions) * rows.features.shape[1] // 8
+    if errors == "model":
+        return rows.total(partial(_expected_products, solutions), margins)
+    if errors == "sandwich":
+        return rows.total(lambda block: (scores := _scores(solutions, block)).T @ scores, margins)
+    meat, clusters = rows.cluster_products(partial(_scores, solutions), margins)
+    return meat * clusters / (clusters - 1)
+
+
+def _above(cut: int, rows: Rows) -> Rows:
+    return replace(rows, ranks=(rows.ranks > cut).astype(np.intp), size=2)
+
+
+def _inverse_information(solution: Solution) -> np.ndarray:
+    assert solution.factor is not None
+    free = ~solution.problem.held
+    return solution.factor.solve(np.diag(free * 1.0)) * free[:, None]
+
+
+def _scores(solutions: list[Solution], block: Rows) -> np.ndarray:
+    """Each row's gradient in all the binary fits, side by side."""
+    return np.hstack(
+        [
+            fit.problem.likelihood.row_gradients(fit.parameters, _above(cut, block))
+            for cut, fit in enumerate(solutions)
+        ]
+    )
+
+
+def _expected_products(solutions: list[Solution], block: Rows) -> np.ndarray:
+    """The covariance of the fits' gradients: answers at cuts k <= l covary by P(Y <= k) P(Y > l)."""
+    likelihood = solutions[0].problem.likelihood
+    link, features = likelihood.family.link, likelihood.origins.centred_features(block)
+    design = np.empty((features.shape[1] + 1, len(block)))
+    design[0], design[1:] = 1, -features.T
+    margins = np.array([fit.parameters for fit in solutions]) @ design - (
+        0 if block.offset is None else block.offset
+    )
+    margins = margins.clip(*link.reach)
+    if link.name == "logit":
+        below = link.cdf_and_pdf(margins)[0]
+        low, high = below, 1 - below
+    else:
+        log_pdf = link.log_pdf(margins)
+        low, high = np.exp(log_pdf - link.log_sf(margins)), np.exp(log_pdf - link.log_cdf(margins))
+    left = design * (low if block.weight is None else low * block.weight)[:, None]
+    right, size = (design * high[:, None]).reshape(-1, len(block)), len(design)
+    upper = np.zeros((len(right), len(right)))
+    for cut, part in enumerate(left):
+        upper[cut * size : (cut + 1) * size, cut * size :] = product(part, right[cut * size :].T)
+    # Where two fitted curves cross, their roles swap. Without this the covariance can be singular, or worse.
+    if (margins[1:] < margins[:-1]).any():
+        for first, second in combinations(range(len(margins)), 2):
+            rows = np.flatnonzero(margins[first] > margins[second])
+            change = low[second, rows] * high[first, rows] - low[first, rows] * high[second, rows]
+            change *= 1 if block.weight is None else block.weight[rows]
+            by_fit = upper.reshape(len(margins), size, len(margins), size)
+            by_fit[first, :, second] += design[:, rows] * change @ design[:, rows].T
+    return np.triu(upper) + np.triu(upper, 1).T

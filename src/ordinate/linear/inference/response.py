@@ -1,0 +1,91 @@
+"""P(Y > k) as a function of the design, with its Jacobian in the parameters.
+
+Probabilities and expected ranks are linear in these, so every effect and its error starts here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordinate.arrays import numpy_backend
+from ordinate.distribution import OrdinalDistribution
+from ordinate.families import Family
+from ordinate.linear.estimates import Estimates
+from ordinate.linear.predictor import Matrices
+from ordinate.threads import product
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """Values (..., M) and their Jacobian (..., M, P). They add and scale together."""
+
+    value: np.ndarray
+    jacobian: np.ndarray
+
+    def __add__(self, other: Linearised) -> Linearised:
+        return Linearised(self.value + other.value, self.jacobian + other.jacobian)
+
+    def __sub__(self, other: Linearised) -> Linearised:
+        return self + other * -1
+
+    def __mul__(self, factor: float) -> Linearised:
+        return Linearised(self.value * factor, self.jacobian * factor)
+
+
+def exceedance(
+    estimates: Estimates, inputs: Matrices, weight: np.ndarray | None, shift: float = 0.0
+) -> Linearised:
+    """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
+    layout, family = estimates.layout, estimates.settings.get_family()
+    score = estimates.score(inputs.features) + (0 if inputs.offset is None else inputs.offset)
+    logits = estimates.logits(score, inputs.nominal, inputs.scale).T
+    sharpness = (
+        1.0 if inputs.scale is None else np.exp(-inputs.scale @ estimates.parameters[layout.slopes.stop :])
+    )
+    if shift:
+        logits += shift * sharpness
+
+    def gather(values: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """Values (M, N), times columns (N, C) if given, as (N, M[, C]) or summed to (M[, C])."""
+        if weight is None:
+            return values.T if columns is None else values.T[:, :, None] * columns[:, None]
+        return values @ weight if columns is None else product(values * weight, columns)
+
+    above, slopes = _slopes(family, logits)
+    lead = () if weight is not None else (len(score),)
+    by_cut = np.zeros((*lead, layout.cuts, 1 + layout.nominal, layout.cuts))
+    by_score, by_spread = np.empty_like(logits), np.empty_like(logits)
+    for k, (cuts, slope) in enumerate(slopes):
+        if inputs.scale is not None:
+            by_spread[k] = -(slope * logits[cuts]).sum(0)
+            slope = slope * sharpness
+        by_score[k] = slope.sum(0)
+        by_cut[..., k, 0, cuts] = -gather(slope)
+        if inputs.nominal is not None:
+            by_cut[..., k, 1:, cuts] = np.swapaxes(gather(slope, inputs.nominal), -1, -2)
+    parts = [by_cut.reshape(*lead, layout.cuts, -1), gather(by_score, inputs.features)]
+    if inputs.scale is not None:
+        parts.append(gather(by_spread, inputs.scale))
+    return Linearised(gather(above), np.concatenate(parts, axis=-1))
+
+
+def _slopes(family: Family, logits: np.ndarray) -> tuple[np.ndarray, Iterator[tuple[slice, np.ndarray]]]:
+    """P(Y > k), (K-1, N); and for each k, the logits that it depends on, with its derivatives in them."""
+    cuts, link = np.arange(len(logits)), family.link
+    if family.name == "adjacent":
+        dist = OrdinalDistribution.from_logits(logits.T, "adjacent")
+        below, above = dist.cdf.T, dist.exceedance.T
+        return above, ((slice(None), below[np.minimum(cuts, k)] * above[np.maximum(cuts, k)]) for k in cuts)
+    if family.name == "sequential":
+        log_pass = link.log_sf(-logits)
+        above = np.exp(numpy_backend.cumsum(log_pass.T).T)
+        hazard = np.exp(link.log_pdf(t := (-logits).clip(*link.reach)) - link.log_sf(t))
+        return above, ((slice(k + 1), above[k] * hazard[: k + 1]) for k in cuts)
+    below, density = link.cdf_and_pdf((-logits).clip(*link.reach))
+    if (logits[1:] <= logits[:-1]).all():
+        return 1 - below, ((slice(k, k + 1), density[k : k + 1]) for k in cuts)
+    order = np.argsort(-logits, axis=0)
+    return 1 - np.sort(below, axis=0), ((slice(None), density * (cuts[:, None] == order[k])) for k in cuts)

@@ -1,0 +1,208 @@
+"""Figures of a fitted linear model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from ordinate.errors import InputError
+from ordinate.frames import as_frame, numbers
+from ordinate.linear.inference.effects import average_predictions
+from ordinate.linear.inference.population import Population
+from ordinate.linear.tables import coefficients_named, critical_value, readable
+from ordinate.plots.style import GUIDE, INK, axes, label_x, legend, palette, plain, require_few
+
+_GRID_POINTS = 41
+_MOST_ROWS_AVERAGED = 5_000
+
+
+def probabilities(
+    model: Any,
+    variable: str,
+    *,
+    quantity: str = "probability",
+    level: float = 0.95,
+    data: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each level's probability along a variable, with bands, averaged over the other variables.
+
+    `quantity` and `data` are as in `average_predictions`. Past 5,000 rows it averages over a sample.
+
+    >>> import ordinate
+    >>> model = ordinate.fit("party ~ age + ideology", ordinate.datasets.load_election_survey())
+    >>> probabilities(model, "ideology").get_xlabel()
+    'ideology'
+    """
+    if quantity != "expected_rank":
+        require_few(len(model.levels_), "levels")
+    population = Population(model, data)
+    population.require_variables([variable])
+    categories = population.natural_values(variable)
+    if categories is None:
+        kind = population.predictor.kinds[variable]
+        column = numbers(population.frame[variable], kind)
+        # Wild values would squeeze the rest of the data into a corner.
+        dense = np.quantile(column, np.linspace(0.005, 0.995, _GRID_POINTS // 2))
+        values = np.union1d(dense, np.linspace(dense[0], dense[-1], _GRID_POINTS))
+        values = pd.to_datetime(values, unit="D") if kind == "date" else values
+    at = {variable: values if categories is None else categories}
+    table = average_predictions(population.sample(_MOST_ROWS_AVERAGED), at, quantity, level)
+    estimate, low, high = (
+        table[["estimate", "ci_low", "ci_high"]].to_numpy().reshape(len(at[variable]), -1, 3).T
+    )
+
+    ax, handles, series = axes(ax, 7.2), [], len(estimate)
+    for k, colour in enumerate(
+        [INK] if quantity == "expected_rank" else palette(len(model.levels_))[:series]
+    ):
+        if categories is None:
+            ax.fill_between(values, low[k], high[k], color=colour, alpha=0.16, linewidth=0)
+            handles += ax.plot(values, estimate[k], color=colour, linewidth=1.8)
+        else:
+            x = np.arange(len(categories)) + 0.7 * ((k + 0.5) / series - 0.5)
+            ax.vlines(x, low[k], high[k], color=colour)
+            handles += ax.plot(x, estimate[k], "o", color=colour, markersize=4.5)
+    if categories is None:
+        ax.margins(x=0)
+    else:
+        label_x(ax, categories)
+    ax.set_xlabel(plain(variable))
+    if quantity == "expected_rank":
+        ax.set_ylabel(f"Expected rank of {plain(model.target)}")
+    else:
+        ax.set(ylabel="Probability", ylim=(0, None))
+        legend(ax, handles, model.levels_[:series], f"{model.target}{' above' * (quantity == 'exceedance')}")
+    return ax
+
+
+def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Odds ratios with intervals, or coefficients where those are not log-odds. `terms` picks coefficients.
+
+    >>> import ordinate
+    >>> model = ordinate.fit("party ~ age + vote", ordinate.datasets.load_election_survey())
+    >>> forest(model).get_xscale()
+    'log'
+    """
+    table, estimates = _choose(model.coefficients(level), terms), model._estimates
+    is_ratio = estimates.settings.link == "logit" and not estimates.layout.scale
+    shown = table[["estimate", "ci_low", "ci_high"]].where(np.isfinite)
+    with np.errstate(over="ignore"):
+        estimate, low, high = (np.exp(shown) if is_ratio else shown).to_numpy().T
+    ax, y = axes(ax, height=1.1 + 0.28 * len(table)), np.arange(len(table))
+    ax.axvline(float(is_ratio), color=GUIDE, linewidth=0.8, linestyle="--")
+    ax.hlines(y, low, high, color=INK)
+    ax.plot(estimate, y, "s", color=INK, markersize=4.5)
+    names = [
+        readable(name) + " (no estimate)" * bool(np.isnan(value))
+        for name, value in zip(table.index, estimate, strict=True)
+    ]
+    ax.set_yticks(y, [plain(name) for name in names])
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    if is_ratio:
+        ax.set_xscale("log")
+        decades = np.ptp(np.log10(ax.get_xlim()))
+        steps = (1,) if decades > 2.6 else (1, 2, 5)
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(6) if decades < 0.8 else ticker.LogLocator(subs=steps))
+        ax.xaxis.set(major_formatter=ticker.StrMethodFormatter("{x:g}"), minor_locator=ticker.NullLocator())
+    interval = f" ({level * 100:g}% interval)" if estimates.covariance else ""
+    ax.set_xlabel(("Odds ratio for a higher level" if is_ratio else "Coefficient") + interval)
+    return ax
+
+
+def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The latent variable's density, cut by the thresholds into the levels' probabilities.
+
+    It is drawn for one `row`, a dict or a frame; by default for the training row with the median score.
+
+    >>> import ordinate
+    >>> model = ordinate.fit("party ~ ideology", ordinate.datasets.load_election_survey())
+    >>> len(latent(model, {"ideology": 6}).collections)
+    7
+    """
+    estimates = model._estimates
+    if estimates.settings.family != "cumulative":
+        raise InputError("Only the cumulative family has one latent variable to draw.")
+    require_few(len(estimates.observed), "levels")
+    frame = model._require_training("Pass a row to draw.").frame if row is None else as_frame(row)
+    if (row is not None and len(frame) != 1) or not model._predictor.complete_rows(frame).all():
+        raise InputError(f"row must be one row with nothing missing; got {len(frame)} rows.")
+    score, *columns = model._linear_parts(model._predictor.matrices(frame))
+    chosen = np.argsort(score)[[len(score) // 2]]
+    centre, columns = score[chosen], [None if part is None else part[chosen] for part in columns]
+    spread = (
+        1.0
+        if columns[1] is None
+        else np.exp(columns[1][0] @ estimates.parameters[estimates.layout.slopes.stop :])
+    )
+    cuts = np.sort(centre - estimates.logits(centre, *columns)[0] * spread)
+    link = estimates.settings.get_family().link
+    tail = 0.04 if link.name == "cauchit" else 0.003
+    ends = np.r_[
+        centre + spread * link.quantile(np.array([tail, 1 - tail])), cuts - spread / 2, cuts + spread / 2
+    ]
+    edges = np.r_[ends.min(), cuts, ends.max()]
+
+    ax, handles = axes(ax, 7.2, 3.4), []
+    for k, colour in enumerate(palette(len(estimates.scale))[estimates.observed]):
+        x = np.linspace(edges[k], edges[k + 1], 120)
+        density = np.exp(link.log_pdf((x - centre) / spread)) / spread
+        handles.append(ax.fill_between(x, density, facecolor=colour, edgecolor="white", linewidth=0.8))
+    for cut in cuts:
+        ax.axvline(cut, color=GUIDE, linewidth=0.7, linestyle=":", zorder=0)
+    shares = -np.diff(np.r_[1, np.exp(link.log_sf((cuts - centre) / spread)), 0])
+    labels = [
+        f"{label} ({share:.0%})"
+        for label, share in zip(estimates.scale.labels[estimates.observed], shares, strict=True)
+    ]
+    legend(ax, handles, labels, model.target)
+    ax.set(
+        xlabel="Latent score (dotted lines are thresholds)",
+        ylabel="Density",
+        xlim=edges[[0, -1]],
+        ylim=(0, None),
+    )
+    return ax
+
+
+def slopes_by_cut(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Each coefficient fitted at each cut alone, against the one slope that the model gives it.
+
+    Choose `terms` whose columns have like units, as they share the axis.
+
+    >>> import ordinate
+    >>> model = ordinate.fit("party ~ ideology", ordinate.datasets.load_election_survey())
+    >>> slopes_by_cut(model).get_legend().get_title().get_text()
+    'Cut'
+    """
+    require_few(len(model.levels_), "levels")
+    slopes, common = (
+        model.proportional_odds_test("brant").slopes,
+        _choose(model.coefficients(), terms)["estimate"],
+    )
+    cuts, y = list(slopes["cut"].unique()), np.arange(len(common))
+    ax, handles = axes(ax, 7.6, max(1.1 + len(y) * (0.2 + 0.09 * len(cuts)), 1.2 + 0.22 * len(cuts))), []
+    ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")
+    for k, (cut, colour) in enumerate(zip(cuts, palette(len(cuts)), strict=True)):
+        at_cut = slopes[slopes["cut"] == cut].set_index("term").loc[common.index]
+        margin, place = critical_value(level) * at_cut["std_error"], y - 0.7 * ((k + 0.5) / len(cuts) - 0.5)
+        ax.hlines(place, at_cut["estimate"] - margin, at_cut["estimate"] + margin, color=colour)
+        handles += ax.plot(at_cut["estimate"], place, "o", color=colour, markersize=4)
+    shared = ax.vlines(common.where(np.isfinite), y - 0.42, y + 0.42, color="black", linewidth=1, zorder=1)
+    legend(ax, [shared, *handles], ["one slope for all", *cuts], "Cut")
+    ax.set_yticks(y, [plain(readable(name)) for name in common.index])
+    ax.tick_params(axis="y", length=0)
+    ax.set(ylim=(len(y) - 0.5, -0.5), xlabel=f"Slope ({level * 100:g}% interval)")
+    return ax
+
+
+def _choose(table: pd.DataFrame, terms: Any) -> pd.DataFrame:
+    chosen = table.loc[coefficients_named(terms, list(table.index))]
+    if not 0 < len(chosen) <= 200:
+        raise InputError(
+            f"This figure shows 1 to 200 coefficients; there are {len(chosen):,}. Choose with terms=."
+        )
+    return chosen

@@ -1,0 +1,61 @@
+"""What the figures share."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from ordinate.errors import InputError
+
+INK, GUIDE = "#30526e", "#8c8c8c"
+MOST_SERIES = 25
+
+
+def palette(size: int) -> np.ndarray:
+    """Colours (K, 4) for K levels: viridis, which keeps its order in grey and for colour-blind readers."""
+    return colormaps["viridis"](np.linspace(0.02, 0.9, size))
+
+
+def axes(ax: Axes | None, width: float = 6.4, height: float = 3.8) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plain(label: Any) -> str:
+    """Text that matplotlib shows as it is: "$10 to $20" would otherwise be set as maths."""
+    text = f"{label:g}" if isinstance(label, float) else str(label)
+    return text.replace("$", r"\$")
+
+
+def legend(ax: Axes, handles: list[Any], labels: Any, title: Any) -> None:
+    """Beside the plot, with the highest level on top."""
+    labels = [plain(label) for label in labels]
+    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+    ax.legend(
+        handles[::-1],
+        labels[::-1],
+        title=plain(title),
+        frameon=False,
+        alignment="left",
+        fontsize="small",
+        **place,
+    )
+
+
+def label_x(ax: Axes, labels: Any) -> None:
+    """Names at 0, 1, 2, ..., slanted if they would collide."""
+    labels = [plain(label) for label in labels]
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(labels)), labels, **slant if max(map(len, labels)) * len(labels) > 42 else {})
+
+
+def require_few(count: int, what: str) -> None:
+    if count > MOST_SERIES:
+        raise InputError(
+            f"This figure can show at most {MOST_SERIES} {what}; there are {count:,}. Merge or choose some."
+        )
