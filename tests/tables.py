@@ -26,6 +26,13 @@ TABLES = {"wine": wine, "survey": survey, "jobs": jobs}
 T = pd.DataFrame({"x": np.arange(1.0, 13), "y": [0, 0, 1, 0, 1, 2, 0, 1, 2, 1, 2, 2]})
 T_SLOPE, T_ERROR, T_LOGLIK = 0.533458, 0.231327, -9.370693
 
+# The scikit-learn checks that an ordinal estimator must fail.
+FORCED_BY_DESIGN = {
+    "check_classifiers_train": "predict is the median, not the most likely class",
+    "check_classifiers_classes": "text labels with no declared order are refused",
+    "check_classifiers_regression_target": "a continuous target is a scale with many levels",
+}
+
 
 def expected(name):
     return json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())

@@ -5,8 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ordinate import datasets, imbalance, metrics, targets
+    from ordinate.calibration import Calibrator
+    from ordinate.conformal import ConformalIntervals
+    from ordinate.decisions import KappaCuts
     from ordinate.distribution import OrdinalDistribution
     from ordinate.errors import InputError, LevelError, OrdinateWarning, SeparationWarning
+    from ordinate.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
+    from ordinate.learners.frank_hall import FrankHall
     from ordinate.levels import Levels
     from ordinate.linear.estimator import OrdinalRegression
     from ordinate.linear.formula import fit
@@ -16,11 +21,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Calibrator",
+    "ConformalIntervals",
     "FormulaModel",
+    "FrankHall",
     "InputError",
+    "KappaCuts",
     "LevelError",
     "Levels",
+    "OrdinalBoosting",
     "OrdinalDistribution",
+    "OrdinalEnsemble",
+    "OrdinalMLP",
     "OrdinalRegression",
     "OrdinateWarning",
     "SeparationWarning",
@@ -34,6 +46,13 @@ __all__ = [
 
 # Names load on first use, so each kind of user imports only the libraries that they need.
 _HOME_MODULES = {
+    "KappaCuts": "decisions",
+    "ConformalIntervals": "conformal",
+    "Calibrator": "calibration",
+    "FrankHall": "learners.frank_hall",
+    "OrdinalEnsemble": "learners.estimators",
+    "OrdinalMLP": "learners.estimators",
+    "OrdinalBoosting": "learners.estimators",
     "InputError": "errors",
     "LevelError": "errors",
     "Levels": "levels",

@@ -143,15 +143,15 @@ class OrdinalDistribution:
 
     def quantile(self, q: float) -> Array:
         """The lowest labels whose CDF reaches `q`, (N, ...)."""
-        return self._label(self._quantile_ranks(q))
+        return self.label(self._quantile_ranks(q))
 
     def least_cost(self, cost: Any) -> Array:
         """The labels with the least expected cost, where `cost[true, predicted]` is K x K, (N, ...)."""
-        return self._label(self._least_cost_ranks(cost))
+        return self.label(self._least_cost_ranks(cost))
 
     def decode(self, rule: Any = "median") -> Array:
         """Labels by a rule: "median", "mode", "mean", a quantile, or a cost matrix. Ties go down."""
-        return self._label(self.ranks(rule))
+        return self.label(self.ranks(rule))
 
     def ranks(self, rule: Any = "median") -> Array:
         """As `decode`, but ranks 0..K-1 in place of labels. A row with no prediction gets rank 0."""
@@ -185,11 +185,12 @@ class OrdinalDistribution:
             )
         return xp.mix_levels(self._pmf, cost).argmin(1)
 
-    def _label(self, ranks: Array) -> Array:
+    def label(self, ranks: Array) -> Array:
+        """The labels of one rank for each row; NaN or None for a row with no prediction."""
         xp = backend(self._pmf)
         absent = xp.isnan(self._pmf.sum(1))
         if not is_tensor(ranks):
-            labels = ranks if self.scale is None else self.levels[ranks]
+            labels = self.levels.take(ranks, mode="clip")
             return (
                 np.where(absent, np.nan if is_numeric(labels) else None, labels) if absent.any() else labels
             )

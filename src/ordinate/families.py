@@ -156,3 +156,9 @@ def sums_above(pmf: Array) -> Array:
     """P(Y > k) for the K-1 cuts, summed from the top so that small tails keep their digits."""
     xp = backend(pmf)
     return xp.flip(xp.cumsum(xp.flip(pmf[:, 1:])))
+
+
+def pmf_of_exceedance(above: np.ndarray) -> np.ndarray:
+    """From separate estimates of P(Y > k), (N, K-1). Sorting them can only bring them nearer the truth."""
+    below = np.sort(1 - above, axis=1)
+    return np.diff(below, prepend=0, append=1)

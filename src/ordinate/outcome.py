@@ -55,6 +55,7 @@ class Outcome:
             if weight is not None and not weight.all():
                 index = np.flatnonzero(weight)
                 ranks, weight = ranks[index], weight[index]
+            weight = None if weight is None or (weight == 1).all() else weight
         if len(scale) > MAX_LEVELS:
             raise LevelError(f"The outcome has {len(scale):,} levels; the limit is {MAX_LEVELS:,}. Round it.")
         is_seen = np.bincount(ranks, minlength=len(scale)) > 0

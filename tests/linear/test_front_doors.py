@@ -10,16 +10,11 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cros
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from tables import T_SLOPE, T, jobs, simulate, survey, wine
+from tables import FORCED_BY_DESIGN, T_SLOPE, T, jobs, simulate, survey, wine
 
 import ordinate
 from ordinate import InputError, OrdinalRegression, OrdinateWarning, metrics
 
-FORCED_BY_DESIGN = {
-    "check_classifiers_train": "predict is the median, not the most likely class",
-    "check_classifiers_classes": "text labels with no declared order are refused",
-    "check_classifiers_regression_target": "a continuous target is a scale with many levels",
-}
 ORDER = ["low", "medium", "high", "top"]
 
 

@@ -10,6 +10,7 @@ of a Categorical or Enum. With none of these, whole or half numbers span their r
 
 from ordinate.metrics.functions import (
     accuracy,
+    calibration_error,
     concordance,
     confusion_matrix,
     kendall_tau,
@@ -26,6 +27,7 @@ from ordinate.metrics.scorers import scorer
 
 __all__ = [
     "accuracy",
+    "calibration_error",
     "concordance",
     "confusion_matrix",
     "kendall_tau",

@@ -9,7 +9,7 @@ from ordinate.checks import weight_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing
 from ordinate.levels import Levels, carried_order, numeric_labels
-from ordinate.metrics.tally import Tally
+from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 
 Weights = np.ndarray | None
 
@@ -60,6 +60,17 @@ def align_distribution(
     log_pmf = None if log_pmf is None else as_table(log_pmf)
     table = OrdinalDistribution._trusted(pmf, log_pmf, None).placed_on(scale, columns)
     return true.ravel()[counted], table, None if weights is None else weights[counted]
+
+
+def implied_scale(y_true: Any, levels: Any, y_pred: Any = None) -> Levels:
+    """The scale that a label metric would use, spelled out."""
+    if (scale := _declared_scale(y_true, y_pred, levels)) is not None:
+        return scale
+    labels = np.unique(np.concatenate([numeric_labels(y).ravel() for y in (y_true, y_pred) if y is not None]))
+    ranks, _, size = _ranks_of_numbers(labels, labels)
+    if size > MAX_CONFUSION_LEVELS:
+        raise LevelError(f"These numbers span {size:,} levels. List the real ones in levels=.")
+    return Levels(np.interp(np.arange(size), ranks, labels).astype(labels.dtype))
 
 
 def _scale_and_columns(

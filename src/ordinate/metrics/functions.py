@@ -7,6 +7,7 @@ import numpy as np
 from ordinate.arrays import numpy_backend
 from ordinate.distribution import OrdinalDistribution
 from ordinate.metrics.alignment import align_distribution, tally
+from ordinate.metrics.reliability import reliability_by_cut
 from ordinate.metrics.scores import squared_cut_errors, tails
 from ordinate.metrics.tally import Tally
 
@@ -144,3 +145,15 @@ def log_loss(
     true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
     log_likelihoods = numpy_backend.pick(distribution.log_pmf, true).astype(np.float64)
     return -float(np.average(log_likelihoods, weights=weights))
+
+
+def calibration_error(
+    y_true: Any, y_pred: OrdinalDistribution, *, bins: int = 10, levels: Any = None, sample_weight: Any = None
+) -> float:
+    """The mean gap between predicted and observed P(Y > k), over the cuts and over bins of equal weight.
+
+    >>> round(calibration_error([0, 1], OrdinalDistribution([[0.9, 0.1], [0.9, 0.1]])), 4)
+    0.4
+    """
+    curves = reliability_by_cut(*align_distribution(y_true, y_pred, levels, sample_weight), bins)
+    return float(np.mean([shares @ abs(predicted - observed) for predicted, observed, shares in curves]))

@@ -12,6 +12,7 @@ from ordinate.levels import Levels
 from ordinate.metrics import functions
 
 _LOSSES = (
+    "calibration_error",
     "log_loss",
     "macro_mean_absolute_error",
     "mean_absolute_error",
@@ -19,7 +20,7 @@ _LOSSES = (
     "root_mean_squared_error",
 )
 _GAINS = ("accuracy", "concordance", "kendall_tau", "linear_kappa", "quadratic_kappa", "spearman")
-_OF_PROBABILITIES = ("concordance", "log_loss", "ranked_probability_score")
+_OF_PROBABILITIES = ("calibration_error", "concordance", "log_loss", "ranked_probability_score")
 
 
 def scorer(metric: Any, *, levels: Any = None, **options: Any) -> "Scorer":

@@ -3,10 +3,9 @@
 The torchmetrics modules are in `ordinate.nn.metrics`.
 """
 
-from importlib.util import find_spec
+from ordinate import extras
 
-if find_spec("torch") is None:
-    raise ImportError("ordinate.nn needs PyTorch. Install ordinate with its extra: ordinate[torch].")
+extras.require("ordinate.nn", "torch")
 
 from ordinate.nn.base import OrdinalLoss
 from ordinate.nn.heads import CORALHead, CORNHead, OrderedThresholds

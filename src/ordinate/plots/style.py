@@ -47,11 +47,11 @@ def legend(ax: Axes, handles: list[Any], labels: Any, title: Any) -> None:
     )
 
 
-def label_x(ax: Axes, labels: Any) -> None:
+def label_x(ax: Axes, labels: Any, room: int = 42) -> None:
     """Names at 0, 1, 2, ..., slanted if they would collide."""
     labels = [plain(label) for label in labels]
     slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(labels)), labels, **slant if max(map(len, labels)) * len(labels) > 42 else {})
+    ax.set_xticks(range(len(labels)), labels, **slant if max(map(len, labels)) * len(labels) > room else {})
 
 
 def require_few(count: int, what: str) -> None:

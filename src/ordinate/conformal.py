@@ -1,0 +1,119 @@
+"""Intervals on the scale that hold the true level with a guaranteed probability."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from typing import Any, Self
+
+import numpy as np
+
+from ordinate.arrays import numpy_backend
+from ordinate.distribution import OrdinalDistribution
+from ordinate.errors import InputError, LevelError, listing, warn
+from ordinate.levels import Levels
+from ordinate.metrics.alignment import align_distribution
+
+# Far above rounding error, and far below any difference in probability that matters.
+_JITTER = 1e-9
+
+
+class ConformalIntervals:
+    """Split conformal intervals for any model: contiguous, never empty, and with a finite-sample guarantee.
+
+    An interval grows from the median, taking next the level whose outer tail is the more likely. Calibration
+    rows must be held out from training, and exchangeable with the rows to come.
+
+    Parameters
+    ----------
+    coverage : float
+        The least probability that an interval holds the true level.
+    by_level : bool
+        Guarantee that for the rows of each true level, not only overall.
+    random_state : int or None
+        Seeds the draws that break ties between rows with equal probabilities.
+
+    Examples
+    --------
+    >>> pmf = np.random.default_rng(0).dirichlet([1, 1, 1], 300)
+    >>> y = (pmf.cumsum(1) < np.random.default_rng(1).random((300, 1))).sum(1)
+    >>> conformal = ConformalIntervals(coverage=0.9).fit(OrdinalDistribution(pmf), y)
+    >>> conformal.predict(OrdinalDistribution([[0.02, 0.48, 0.5]]))
+    (array([1]), array([2]))
+    """
+
+    _scale: Levels
+    thresholds_: np.ndarray
+    """The highest score (K,) at which each level is still taken in."""
+
+    def __init__(
+        self, coverage: float = 0.9, *, by_level: bool = False, random_state: int | None = 0
+    ) -> None:
+        if not 0 < coverage < 1:
+            raise InputError(f"coverage must be between 0 and 1, such as 0.9; got {coverage}.")
+        self.coverage, self.by_level, self.random_state = coverage, by_level, random_state
+
+    def fit(self, distribution: OrdinalDistribution, y: Any) -> Self:
+        """Calibrate on held-out predictions (N, K) and their true labels (N,)."""
+        ranks, distribution, _ = align_distribution(y, distribution, None, None)
+        assert distribution.scale is not None
+        self._scale, size = distribution.scale, len(distribution.levels)
+        scores = numpy_backend.pick(self._scores(distribution, 0), ranks)
+        groups = [scores[ranks == rank] for rank in range(size)] if self.by_level else [scores]
+        self.thresholds_ = np.resize([self._threshold(group) for group in groups], size)
+        if (is_short := np.isinf(self.thresholds_)).any():
+            least = math.ceil(self.coverage / (1 - self.coverage) - 1e-9)
+            needed = f"{self.coverage * 100:g}% coverage takes at least {least} calibration rows"
+            if self.by_level:
+                warn(
+                    f"{needed} of each level, so every interval will reach {listing(self._scale.labels[is_short])}."
+                )
+            else:
+                warn(f"{needed}; with {len(ranks)}, every interval is the whole scale.")
+        return self
+
+    def predict(self, distribution: OrdinalDistribution) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest label (N,) of each interval. A row with no prediction gets none."""
+        low, high = self.ranks(distribution)
+        distribution = on_scale(distribution, self._scale)
+        return distribution.label(low), distribution.label(high)
+
+    def ranks(self, distribution: OrdinalDistribution) -> tuple[np.ndarray, np.ndarray]:
+        """As `predict`, but ranks in place of labels."""
+        if not hasattr(self, "thresholds_"):
+            raise InputError("Call fit on held-out predictions first.")
+        distribution = on_scale(distribution, self._scale)
+        inside = self._scores(distribution, 1) <= self.thresholds_
+        inside[np.arange(len(inside)), distribution.ranks()] = True
+        return inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)
+
+    def _threshold(self, scores: np.ndarray) -> float:
+        place = math.ceil((len(scores) + 1) * self.coverage - 1e-9)
+        return np.partition(scores, place - 1)[place - 1] if place <= len(scores) else np.inf
+
+    def _scores(self, distribution: OrdinalDistribution, stream: int) -> np.ndarray:
+        """(N, K): 1 less the smaller of P(Y <= k) and P(Y >= k), which is least at the median."""
+        pmf = distribution.pmf.astype(np.float64)
+        at_most = numpy_backend.cumsum(pmf)
+        # Tied scores would all be taken in together, turning 90% into 97%. Each batch draws afresh.
+        seed = (
+            None if self.random_state is None else [self.random_state, stream, zlib.crc32(pmf[:64].tobytes())]
+        )
+        return (
+            1
+            - np.minimum(at_most, 1 - at_most + pmf)
+            + _JITTER * np.random.default_rng(seed).random((len(pmf), 1))
+        )
+
+
+def on_scale(distribution: Any, scale: Levels) -> OrdinalDistribution:
+    """A NumPy distribution (N, K) on the scale that something was calibrated with."""
+    if not isinstance(distribution, OrdinalDistribution) or distribution.pmf.ndim != 2:
+        raise InputError("Pass an OrdinalDistribution of shape (N, K), such as predict_distribution gives.")
+    is_bare = distribution.scale is None and len(distribution.levels) == len(scale)
+    ranks = np.arange(len(scale)) if is_bare else scale.find(distribution.levels)
+    if not (np.diff(ranks, prepend=-1) > 0).all():
+        raise LevelError(
+            f"The levels [{listing(distribution.levels)}] are not those of calibration, [{listing(scale.labels)}]."
+        )
+    return distribution.numpy().placed_on(scale, ranks)

@@ -1,0 +1,76 @@
+"""Figures of any model's predictions against the truth."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+
+from ordinate.distribution import OrdinalDistribution
+from ordinate.metrics import confusion_matrix
+from ordinate.metrics.alignment import align_distribution, implied_scale
+from ordinate.metrics.reliability import reliability_by_cut
+from ordinate.plots.style import GUIDE, INK, axes, label_x, legend, palette, plain, require_few
+
+
+def reliability(
+    y_true: Any,
+    y_pred: OrdinalDistribution,
+    *,
+    levels: Any = None,
+    sample_weight: Any = None,
+    bins: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
+    """At each cut, how often rows were above it against how often they were predicted to be.
+
+    >>> reliability([0, 1, 1], OrdinalDistribution([[0.8, 0.2], [0.4, 0.6], [0.1, 0.9]])).get_xlabel()
+    'Predicted probability'
+    """
+    ranks, distribution, weight = align_distribution(y_true, y_pred, levels, sample_weight)
+    require_few(len(distribution.levels), "levels")
+    ax, handles = axes(ax, 5.6, 4), []
+    ax.plot([0, 1], [0, 1], color=GUIDE, linewidth=0.8, linestyle="--")
+    curves = reliability_by_cut(ranks, distribution, weight, bins)
+    for (predicted, observed, _), colour in zip(curves, palette(len(distribution.levels)), strict=False):
+        handles += ax.plot(
+            predicted, observed, "o-", color=colour, markersize=3.5, linewidth=1.3, clip_on=False
+        )
+    legend(ax, handles, distribution.levels[:-1], "Above")
+    ax.set(xlabel="Predicted probability", ylabel="Observed share", xlim=(0, 1), ylim=(0, 1))
+    return ax
+
+
+def confusion(
+    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None, ax: Axes | None = None
+) -> Axes:
+    """The confusion matrix in level order, shaded by each cell's share of its true level.
+
+    >>> len(confusion([1, 2, 3], [1, 3, 3]).texts)
+    3
+    """
+    if isinstance(y_pred, OrdinalDistribution):
+        labels = align_distribution(y_true, y_pred, levels, None)[1].levels
+    else:
+        labels = implied_scale(y_true, levels, y_pred).labels
+    require_few(len(labels), "levels")
+    counts = confusion_matrix(y_true, y_pred, levels=labels, sample_weight=sample_weight)
+    shares = counts / np.where(counts.any(1), counts.sum(1), 1)[:, None]
+    side = max(3.8, 1.6 + 0.38 * len(labels))
+    ax = axes(ax, side + 0.6, side)
+    ax.imshow(shares, cmap=LinearSegmentedColormap.from_list("ink", ["white", INK]), vmin=0, vmax=1)
+    for row, column in zip(*np.nonzero(counts), strict=True):
+        text = f"{counts[row, column]:,.0f}" if counts[row, column] >= 10 else f"{counts[row, column]:.2g}"
+        ax.text(
+            column,
+            row,
+            text,
+            ha="center",
+            va="center",
+            fontsize="small",
+            color="white" if shares[row, column] > 0.6 else "black",
+        )
+    label_x(ax, labels, room=28)
+    ax.set_yticks(range(len(labels)), [plain(label) for label in labels])
+    ax.set(xlabel="Predicted", ylabel="True")
+    return ax

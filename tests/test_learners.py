@@ -1,0 +1,199 @@
+import pickle
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from tables import FORCED_BY_DESIGN, T, jobs, simulate
+
+from ordinate import (
+    FrankHall,
+    InputError,
+    OrdinalBoosting,
+    OrdinalEnsemble,
+    OrdinalMLP,
+    OrdinateWarning,
+    metrics,
+)
+
+LEARNERS = {
+    "boosting": OrdinalBoosting,
+    "mlp": OrdinalMLP,
+    "ensemble": OrdinalEnsemble,
+    "frank-hall": FrankHall,
+    "forest": partial(FrankHall, RandomForestClassifier(30, min_samples_leaf=10, max_features=0.7)),
+}
+ORDER = ["low", "mid", "high"]
+
+
+@pytest.fixture(params=LEARNERS)
+def make(request):
+    return partial(LEARNERS[request.param], random_state=0)
+
+
+def raw_frame(rows, seed):
+    """Each kind of column carries signal; the last value is the true probabilities."""
+    rng = np.random.default_rng(seed)
+    x, days, shop, gone = (
+        rng.normal(size=rows),
+        rng.integers(700, size=rows),
+        rng.integers(6, size=rows),
+        rng.random(rows) < 0.2,
+    )
+    score = np.where(gone, 2.5, 2 * np.sin(2 * x)) + days / 300 + 2 * (shop % 2) - 3
+    cdf = special.expit(np.array([-1, 1, np.inf]) - score[:, None])
+    X = pd.DataFrame(
+        {
+            "x": np.where(gone, np.nan, x),
+            "day": pd.to_datetime(19000 + days, unit="D"),
+            "shop": np.array(list("abcdef"))[shop],
+        }
+    )
+    return X, np.take(ORDER, (cdf < rng.random((rows, 1))).sum(1)), np.diff(cdf, prepend=0)
+
+
+def test_raw_frames_come_near_the_true_probabilities(make):
+    (X, y, _), (new, _, truth) = raw_frame(1500, 0), raw_frame(500, 1)
+    model = pickle.loads(pickle.dumps(make(levels=ORDER).fit(X, y)))
+    pmf = model.predict_distribution(new).pmf
+    assert abs(pmf - truth).mean() < 0.075
+    assert_allclose(model.predict_proba(new), pmf[:, [2, 0, 1]])
+    assert_allclose(
+        model.predict_distribution(
+            pl.from_pandas(new.drop(columns="shop")).with_columns(shop=pl.Series(new.shop.tolist()))
+        ).pmf,
+        pmf,
+    )
+    odd = model.predict_distribution(new.head(2).assign(shop=["unseen", None], x=[np.inf, -1e300])).pmf
+    assert (odd >= 0).all()
+    assert_allclose(odd.sum(1), 1)
+
+
+def test_a_seed_repeats_a_fit_and_weight_zero_drops_a_row(make):
+    X, y = simulate(200)
+    padded = make().fit(np.r_[X * 9, X], np.r_[y + 3, y], np.repeat([0, 1], 200))
+    assert_array_equal(padded.predict_proba(X), make().fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("name", list(LEARNERS)[:4])
+def test_no_signal_gives_the_frequencies(name, noise):
+    X, y = noise * np.random.default_rng(0).normal(size=(1000, 2)), np.repeat([0, 1, 2], [100, 300, 600])
+    assert (
+        abs(LEARNERS[name](random_state=0).fit(X, y).predict_proba(X) - [0.1, 0.3, 0.6]).mean()
+        < 0.005 + 0.015 * noise
+    )
+
+
+def test_tiny_data_with_an_empty_and_a_single_row_level(make):
+    with pytest.warns(OrdinateWarning, match="level 3"):
+        pmf = make(levels=range(5)).fit(T[["x"]], [*T.y[:-1], 4]).predict_proba(T[["x"]])
+    assert (pmf[:, 3] == 0).all()
+    assert_allclose(pmf.sum(1), 1)
+
+
+def test_balanced_weights_bring_out_rare_levels(make):
+    X, y = simulate(900, levels=12)
+    y = np.digitize(y, [1, 11])
+    plain, balanced = (make(class_weight=weights).fit(X, y).predict(X) for weights in (None, "balanced"))
+    assert (balanced != 1).sum() > (plain != 1).sum()
+
+
+def test_soft_targets_are_learned():
+    X = np.repeat([[0.0], [1.0]], 100, axis=0)
+    soft = np.repeat([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]], 100, axis=0)
+    assert_allclose(OrdinalBoosting(random_state=0).fit(X, soft).predict_proba(X), soft, atol=0.01)
+
+
+@pytest.mark.parametrize("options", [{}, {"early_stopping": False, "n_estimators": 30}, {"link": "cloglog"}])
+def test_contributions_add_up_to_the_latent_score(options):
+    X, y, _ = raw_frame(600, 0)
+    model = OrdinalBoosting(levels=ORDER, random_state=0, **options).fit(X := X.assign(idle=1.0), y)
+    parts = model.contributions(X)
+    assert list(parts) == [*X, "base"]
+    assert_allclose(parts.sum(axis=1), model.latent_score(X), atol=1e-6)
+    assert (parts["idle"] == 0).all()
+    assert abs(parts["x"].mean()) < 0.1 < parts["x"].std()
+    if "link" not in options:
+        assert_allclose(
+            special.expit(model.thresholds_ - model.latent_score(X)[:, None]),
+            model.predict_distribution(X).cdf[:, :-1],
+        )
+
+
+def test_monotone_constraints_hold():
+    X, y, _ = raw_frame(600, 0)
+    model = OrdinalBoosting(levels=ORDER, monotone_constraints={"x": 1}, random_state=0).fit(X, y)
+    along = model.predict_distribution(X.iloc[[0] * 99].assign(x=np.linspace(-4, 4, 99))).expected_rank()
+    assert (np.diff(along) >= -1e-12).all()
+    assert np.ptp(along) > 0.1
+
+
+def test_a_large_table_holds_out_one_part():
+    X, y = simulate(45_000)
+    y[7] = 9
+    assert OrdinalBoosting(random_state=0).fit(X, y).score(X, y) > 0.3
+
+
+def test_the_ensemble_leans_on_the_member_that_fits():
+    X, y = jobs.drop(columns="duration")[::3], jobs.duration[::3]
+    model = OrdinalEnsemble(random_state=0).fit(X, y)
+    assert model.weights_.sum() == pytest.approx(1)
+    assert model.weights_["linear"] < 0.1
+    assert model.scores_.idxmin() == "blend"
+
+
+def test_frank_hall_passes_raw_columns_to_a_pipeline():
+    inner = make_pipeline(make_column_transformer((OneHotEncoder(), ["protocol"])), LogisticRegression())
+    model = FrankHall(inner).fit(jobs, jobs.duration, np.ones(len(jobs)))
+    assert_allclose(
+        model.predict_distribution(jobs).cdf[:, 0],
+        inner.fit(jobs, jobs.duration > "very fast").predict_proba(jobs)[:, 0],
+    )
+    assert metrics.scorer("quadratic_kappa")(model, jobs, jobs.duration) > 0.1
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "message"),
+    [
+        (OrdinalBoosting(), np.arange(60) / 7, "continuous"),
+        (OrdinalBoosting(monotone_constraints=[1]), np.arange(60) % 3, "each of the 3"),
+        (OrdinalBoosting(learning_rate=0), np.arange(60) % 3, "learning_rate"),
+        (OrdinalMLP(), ORDER * 20, "no known order"),
+    ],
+)
+def test_bad_input_is_refused(model, y, message):
+    with pytest.raises(InputError, match=message):
+        model.fit(simulate(60)[0], y)
+
+
+def expected_failures(estimator):
+    reason = "repeated rows fall into different folds"
+    folded = (
+        {}
+        if getattr(estimator, "estimator", None)
+        else {"check_sample_weight_equivalence_on_dense_data": reason}
+    )
+    return {name: why for name, why in FORCED_BY_DESIGN.items() if "regression" not in name} | folded
+
+
+@parametrize_with_checks(
+    [
+        OrdinalBoosting(n_estimators=20),
+        OrdinalMLP(effort=0.2),
+        FrankHall(),
+        FrankHall(LogisticRegression(tol=1e-9, max_iter=999)),
+    ],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
