@@ -23,7 +23,9 @@ times = best_times(
     },
     rounds=1,
 )
-print(f"1,000,000 x 50, 100 trees: {times['ours']:.1f} s, {times['ours'] / times['peer']:.2f} times LightGBM's")
+print(
+    f"1,000,000 x 50, 100 trees: {times['ours']:.1f} s, {times['ours'] / times['peer']:.2f} times LightGBM's"
+)
 
 for folder in sys.argv[1:]:
     train, test = (pd.read_csv(f"{folder}/{name}.csv.gz") for name in ("train", "test"))

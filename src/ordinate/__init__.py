@@ -5,22 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ordinate import datasets, imbalance, metrics, targets
+    from ordinate.calibrated import Calibrated
     from ordinate.calibration import Calibrator
     from ordinate.conformal import ConformalIntervals
     from ordinate.decisions import KappaCuts
     from ordinate.distribution import OrdinalDistribution
-    from ordinate.errors import InputError, LevelError, OrdinateWarning, SeparationWarning
+    from ordinate.errors import InputError, LevelError, ModelFileError, OrdinateWarning, SeparationWarning
+    from ordinate.formula import fit
     from ordinate.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
     from ordinate.learners.frank_hall import FrankHall
     from ordinate.levels import Levels
     from ordinate.linear.estimator import OrdinalRegression
-    from ordinate.linear.formula import fit
     from ordinate.linear.inference.hypotheses import likelihood_ratio_test
     from ordinate.linear.model import FormulaModel
+    from ordinate.mixed.model import MixedModel
+    from ordinate.reading import read_table
+    from ordinate.saving import load, save
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Calibrated",
     "Calibrator",
     "ConformalIntervals",
     "FormulaModel",
@@ -29,6 +34,8 @@ __all__ = [
     "KappaCuts",
     "LevelError",
     "Levels",
+    "MixedModel",
+    "ModelFileError",
     "OrdinalBoosting",
     "OrdinalDistribution",
     "OrdinalEnsemble",
@@ -40,12 +47,21 @@ __all__ = [
     "fit",
     "imbalance",
     "likelihood_ratio_test",
+    "load",
     "metrics",
+    "read_table",
+    "save",
     "targets",
 ]
 
 # Names load on first use, so each kind of user imports only the libraries that they need.
 _HOME_MODULES = {
+    "ModelFileError": "errors",
+    "read_table": "reading",
+    "load": "saving",
+    "save": "saving",
+    "MixedModel": "mixed.model",
+    "Calibrated": "calibrated",
     "KappaCuts": "decisions",
     "ConformalIntervals": "conformal",
     "Calibrator": "calibration",
@@ -59,7 +75,7 @@ _HOME_MODULES = {
     "FormulaModel": "linear.model",
     "OrdinalRegression": "linear.estimator",
     "SeparationWarning": "errors",
-    "fit": "linear.formula",
+    "fit": "formula",
     "likelihood_ratio_test": "linear.inference.hypotheses",
     "OrdinalDistribution": "distribution",
     "OrdinateWarning": "errors",

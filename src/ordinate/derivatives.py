@@ -122,11 +122,11 @@ class CumulativeTerms(_LinkTerms):
     """Margins are the lower and upper bound of the row's level."""
 
     def _own_thresholds(self, thresholds: np.ndarray) -> np.ndarray:
-        self._ends = self.ranks + np.array([[0], [1]])
+        self.ends = self.ranks + np.array([[0], [1]])
         if thresholds.ndim == 1:
-            return numpy_backend.take(numpy_backend.enclose(thresholds), self._ends)
+            return numpy_backend.take(numpy_backend.enclose(thresholds), self.ends)
         infinity = np.full((1, thresholds.shape[1]), np.inf)
-        return np.take_along_axis(np.concatenate([-infinity, thresholds, infinity]), self._ends, axis=0)
+        return np.take_along_axis(np.concatenate([-infinity, thresholds, infinity]), self.ends, axis=0)
 
     def _evaluate(self, t: np.ndarray) -> None:
         self._t = t.clip(*self.link.reach)
@@ -152,24 +152,30 @@ class CumulativeTerms(_LinkTerms):
             return self._diagonal + self._coupling
         return self._diagonal * vector + self._coupling * vector[::-1]
 
+    def third_along_shift(self) -> np.ndarray:
+        """The derivative of `second_times()` as both margins rise together, (2, N). Without a spread."""
+        rate = self._first.sum(0) + self.link.pdf_slope(self._t)
+        curvature = (self._first * rate).sum(0)
+        return self.first * (rate * rate + curvature + self.link.pdf_bend(self._t))
+
     def second_by_cut(self, factor: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         coupling = np.bincount(self.ranks, _scaled(self._coupling, factor), self.cuts + 1)
         return self.by_cut(_scaled(self._diagonal, factor)), coupling[1:-1]
 
     def by_cut(self, values: np.ndarray, columns: Array = None) -> np.ndarray:
         if columns is None:
-            return np.bincount(self._ends.ravel(), values.ravel(), self.cuts + 2)[1:-1]
+            return np.bincount(self.ends.ravel(), values.ravel(), self.cuts + 2)[1:-1]
         if self.cuts <= _MOST_DENSE_CUTS:
             return product(self.by_row(values), columns)
         rows = len(self.ranks)
-        entries = values.T.ravel(), self._ends.T.ravel(), np.arange(0, 2 * rows + 1, 2)
+        entries = values.T.ravel(), self.ends.T.ravel(), np.arange(0, 2 * rows + 1, 2)
         sums = sparse.csc_array(entries, shape=(self.cuts + 2, rows)) @ columns
         return (sums.toarray() if sparse.issparse(sums) else sums)[1:-1]
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         rows = len(self.ranks)
         laid_out = np.zeros((self.cuts + 2, rows))
-        laid_out.ravel()[self._ends * rows + np.arange(rows)] = values
+        laid_out.ravel()[self.ends * rows + np.arange(rows)] = values
         return laid_out[1:-1]
 
 

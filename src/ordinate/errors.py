@@ -15,6 +15,10 @@ class LevelError(InputError):
     """Labels that have no known order, or that do not fit the scale."""
 
 
+class ModelFileError(InputError):
+    """A model that cannot be saved, or a file that cannot be loaded."""
+
+
 class OrdinateWarning(UserWarning):
     """A result that stands, with something that its reader must know."""
 

@@ -12,6 +12,7 @@ from ordinate import metrics
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, listing
 from ordinate.frames import is_frame
+from ordinate.lazy import by_partition, is_lazy, refuse_lazy
 from ordinate.levels import Levels, label_array
 from ordinate.outcome import Outcome
 
@@ -23,6 +24,7 @@ class OrdinalEstimator(ClassifierMixin, BaseEstimator):
     decode: Any
     class_weight: Any
     _scale: Levels
+    _target: str | None = None
 
     @property
     def levels_(self) -> np.ndarray:
@@ -37,16 +39,25 @@ class OrdinalEstimator(ClassifierMixin, BaseEstimator):
     def predict_distribution(self, X: Any) -> OrdinalDistribution:
         raise NotImplementedError
 
+    @by_partition
     def predict(self, X: Any) -> np.ndarray:
         """Labels (N,), by the rule `decode`."""
         return self.predict_distribution(X).decode(self.decode)
 
+    @by_partition
     def predict_proba(self, X: Any, **options: Any) -> np.ndarray:
         """Probabilities (N, K) in the order of `classes_`. For rank order, use `predict_distribution`."""
         return self.predict_distribution(X, **options).pmf[:, self._class_order()]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, as for any classifier. `ordinate.metrics.scorer` makes scorers that use the order."""
+        if is_lazy(X):
+            return metrics.accuracy(
+                y,
+                self.predict(X),
+                sample_weight=sample_weight,
+                levels=None if self._scale.inferred else self._scale,
+            )
         predicted = self.predict(X)
         return metrics.accuracy(y, predicted, levels=self._scale.covering(y), sample_weight=sample_weight)
 
@@ -59,6 +70,7 @@ class OrdinalEstimator(ClassifierMixin, BaseEstimator):
 
     def _check_columns(self, X: Any, reset: bool) -> None:
         """scikit-learn refuses reordered columns too, but does not say which."""
+        refuse_lazy(X)
         if reset or not is_frame(X) or not hasattr(self, "feature_names_in_"):
             return
         given, expected = list(X.columns), self.feature_names_in_.tolist()
@@ -72,6 +84,8 @@ class OrdinalEstimator(ClassifierMixin, BaseEstimator):
     def _outcome(self, y: Any, rows: int, sample_weight: Any) -> Outcome:
         """Begins a fit: until it succeeds and sets `_scale`, the estimator is not fitted."""
         self.__dict__.pop("_scale", None)
+        refuse_lazy(y, sample_weight)
+        self._target = name if isinstance(name := getattr(y, "name", None), str) and name else None
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if not hasattr(y, "shape") and not isinstance(y, list | tuple):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ordinate.errors import InputError, listing
+from ordinate.lazy import refuse_lazy
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_KINDS = {"datetime64", "datetime", "date"}
@@ -17,6 +18,7 @@ _DATE_KINDS = {"datetime64", "datetime", "date"}
 
 def as_frame(data: Any) -> pd.DataFrame:
     """A pandas frame with distinct text column names. A polars Enum becomes an ordered Categorical."""
+    refuse_lazy(data)
     if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
         data = {column.name: _from_polars(column) for column in data.get_columns()}
     if isinstance(data, Mapping):

@@ -11,6 +11,7 @@ import numpy as np
 
 from ordinate.arrays import is_tensor, to_numpy
 from ordinate.errors import LevelError, listing
+from ordinate.lazy import refuse_lazy
 
 
 class Levels:
@@ -185,6 +186,7 @@ def _refuse_missing(values: np.ndarray) -> None:
 
 def _column(y: Any) -> Any:
     """The only column of a pandas or polars frame; anything else as it is."""
+    refuse_lazy(y)
     return y[y.columns[0]] if hasattr(y, "columns") and len(y.columns) == 1 else y
 
 

@@ -50,6 +50,10 @@ class Link(ABC):
     def pdf_slope(self, t: np.ndarray) -> np.ndarray:
         """f'(t) / f(t), for NumPy and finite t."""
 
+    @abstractmethod
+    def pdf_bend(self, t: np.ndarray) -> np.ndarray:
+        """The derivative of `pdf_slope`."""
+
     def width_term(self, width: Array) -> Array:
         """The part of `log_between` that depends on upper - lower alone: once a level, not once a row."""
         return width
@@ -81,6 +85,9 @@ class Logit(Link):
 
     def pdf_slope(self, t: np.ndarray) -> np.ndarray:
         return -np.tanh(t / 2)
+
+    def pdf_bend(self, t: np.ndarray) -> np.ndarray:
+        return (np.tanh(t / 2) ** 2 - 1) / 2
 
     def width_term(self, width: Array) -> Array:
         return _log_one_minus_exp(width)
@@ -121,6 +128,9 @@ class CLogLog(Link):
     def pdf_slope(self, t: np.ndarray) -> np.ndarray:
         return 1 + self.log_sf(t)
 
+    def pdf_bend(self, t: np.ndarray) -> np.ndarray:
+        return self.log_sf(t)
+
     def width_term(self, width: Array) -> Array:
         return _log_one_minus_exp(width)
 
@@ -155,6 +165,9 @@ class LogLog(Link):
 
     def pdf_slope(self, t: np.ndarray) -> np.ndarray:
         return -self._mirror.pdf_slope(-t)
+
+    def pdf_bend(self, t: np.ndarray) -> np.ndarray:
+        return self._mirror.pdf_bend(-t)
 
     def width_term(self, width: Array) -> Array:
         return self._mirror.width_term(width)
@@ -197,6 +210,9 @@ class Probit(Link):
     def pdf_slope(self, t: np.ndarray) -> np.ndarray:
         return -t
 
+    def pdf_bend(self, t: np.ndarray) -> np.ndarray:
+        return np.full_like(t, -1)
+
     def log_between(self, lower: Array, upper: Array, width_term: Array) -> Array:
         xp = backend(lower)
         is_open, lower, upper, width = _mirror_to_lower_tail(lower, upper, width_term)
@@ -234,6 +250,9 @@ class Cauchit(Link):
 
     def pdf_slope(self, t: np.ndarray) -> np.ndarray:
         return -2 * t / (1 + t * t)
+
+    def pdf_bend(self, t: np.ndarray) -> np.ndarray:
+        return 2 * (t * t - 1) / (1 + t * t) ** 2
 
     def log_between(self, lower: Array, upper: Array, width_term: Array) -> Array:
         xp = backend(lower)

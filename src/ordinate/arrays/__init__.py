@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ordinate.arrays import numpy_backend
+from ordinate.lazy import refuse_lazy
 
 Array: TypeAlias = Any
 """A NumPy array or a torch tensor."""
@@ -30,6 +31,7 @@ def to_numpy(values: Any) -> np.ndarray:
     if is_tensor(values):
         values = values.detach().cpu()
         return (backend(values).as_float(values) if values.is_floating_point() else values).numpy()
+    refuse_lazy(values)
     return np.asarray(values)
 
 

@@ -1,10 +1,12 @@
 """Small published tables with an ordinal target, as pandas DataFrames. CREDITS.md holds their terms."""
 
-from importlib.resources import files
+from pathlib import Path
 
 import pandas as pd
 
-__all__ = ["load_election_survey", "load_job_durations"]
+from ordinate.checks import one_of
+
+__all__ = ["load_election_survey", "load_job_durations", "path_of"]
 
 
 def load_job_durations() -> pd.DataFrame:
@@ -42,7 +44,15 @@ def load_election_survey() -> pd.DataFrame:
     )
 
 
+def path_of(name: str) -> Path:
+    """The CSV file of "job_durations" or "election_survey", for trying the command line.
+
+    >>> path_of("job_durations").name
+    'job_durations.csv'
+    """
+    return Path(__file__).with_name(f"{one_of('name', name, ('election_survey', 'job_durations'))}.csv")
+
+
 def _read(name: str, **orders: list[str]) -> pd.DataFrame:
     dtypes = {column: pd.CategoricalDtype(order, ordered=True) for column, order in orders.items()}
-    with (files(__name__) / f"{name}.csv").open("rb") as file:
-        return pd.read_csv(file, dtype=dtypes)
+    return pd.read_csv(path_of(name), dtype=dtypes)

@@ -13,6 +13,7 @@ from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.estimator import OrdinalEstimator
 from ordinate.frames import as_frame, is_frame
+from ordinate.lazy import by_partition, refuse_lazy
 from ordinate.learners.encoding import TableEncoder
 from ordinate.learners.table import Member, Table
 from ordinate.outcome import Outcome
@@ -51,6 +52,7 @@ class TableLearner(OrdinalEstimator):
         self._observed, self._scale = outcome.observed, outcome.scale
         return self
 
+    @by_partition
     def predict_distribution(self, X: Any) -> OrdinalDistribution:
         """The level probabilities (N, K) of rows (N, P), in rank order. An unseen category counts as missing."""
         matrix = self._encoded(X)
@@ -72,6 +74,7 @@ class TableLearner(OrdinalEstimator):
         return self._encoder.encode(self._checked(X, reset=False))
 
     def _checked(self, X: Any, reset: bool) -> pd.DataFrame | np.ndarray:
+        refuse_lazy(X)
         if not is_frame(X):
             return validate_data(
                 self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False

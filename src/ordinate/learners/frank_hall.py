@@ -16,6 +16,7 @@ from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.families import pmf_of_exceedance
 from ordinate.frames import is_all_numbers, is_frame
+from ordinate.lazy import by_partition
 from ordinate.learners.base import TableLearner
 from ordinate.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.learners.encoding import DenseEncoder, TableEncoder
@@ -89,6 +90,7 @@ class FrankHall(TableLearner):
         self._observed, self._scale = outcome.observed, outcome.scale
         return self
 
+    @by_partition
     def predict_distribution(self, X: Any) -> OrdinalDistribution:
         """The level probabilities (N, K) of rows (N, P), in rank order."""
         if self.estimator is None:

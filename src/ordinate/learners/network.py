@@ -76,7 +76,9 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
     """AdamW on the CORAL objective, keeping the running average of the weights that does best out of fold."""
     rng, size = np.random.default_rng(table.seed), len(table.splits[0][0])
     batch = int(np.clip(size // 6, 32, max(128, min(size // 100, 2048))))
-    steps = max(int(shape.effort * (150 + 8 * size**0.5 + min(size, 250_000) / 25)), _CHECKS * _STEPS_PER_AVERAGE)
+    steps = max(
+        int(shape.effort * (150 + 8 * size**0.5 + min(size, 250_000) / 25)), _CHECKS * _STEPS_PER_AVERAGE
+    )
     weights = {
         name: torch.tensor(values, dtype=torch.float32, device=device)
         for name, values in _start(table, shape, rng).items()

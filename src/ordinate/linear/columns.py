@@ -32,8 +32,9 @@ class Origins:
     def of(cls, rows: Rows) -> Origins:
         some = rows[:: -(-len(rows) // 128)]
         features = some.features.toarray() if sparse.issparse(some.features) else some.features
-        centre = features.mean(0, dtype=np.float64)
-        is_far = abs(centre) > _FAR_FROM_ORIGIN * abs(features - centre).mean(0)
+        with np.errstate(all="ignore"):
+            centre = features.mean(0, dtype=np.float64)
+            is_far = abs(centre) > _FAR_FROM_ORIGIN * abs(features - centre).mean(0)
         nominal, scale = (
             np.zeros(0) if part is None else part.mean(0) for part in (some.nominal, some.scale)
         )

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,14 @@ from ordinate.linear.terms import FUNCTIONS, Term, term_name, variables_of
 _ROWS_TO_CHECK = 3
 
 
+class Settled(NamedTuple):
+    """What is known of all the rows, when a design is learned from only a few."""
+
+    categories: dict[str, list[Any]]
+    state: dict[str, Any]
+    rows: int
+
+
 @dataclass
 class Design:
     """Terms, with what training settled about them. It is plain data, so it pickles and saves."""
@@ -42,14 +50,19 @@ class Design:
     """The names of each term's columns."""
 
     @classmethod
-    def learn(cls, terms: Any, frame: pd.DataFrame) -> tuple[Design, np.ndarray]:
+    def learn(
+        cls, terms: Any, frame: pd.DataFrame, settled: Settled | None = None
+    ) -> tuple[Design, np.ndarray]:
         """The design of these terms on rows with nothing missing, and its matrix."""
         variables = variables_of(terms)
         require_columns(frame, variables)
         kinds = {name: column_kind(frame[name]) for name in variables}
-        categories = {name: categories_of(frame[name]) for name in variables if kinds[name] == "category"}
-        design = cls(list(terms), kinds, categories)
-        design._refuse_too_many_dummies(frame)
+        names = [name for name in variables if kinds[name] == "category"]
+        categories = {
+            name: settled.categories[name] if settled else categories_of(frame[name]) for name in names
+        }
+        design = cls(list(terms), kinds, categories, dict(settled.state) if settled else {})
+        design._refuse_too_many_dummies(frame, settled.rows if settled else len(frame))
         matrix = design.matrix(frame)
         if any(factor.is_code for term in terms for factor in term):
             design._refuse_dependence_on_other_rows(frame, matrix)
@@ -151,7 +164,7 @@ class Design:
         built = zip(terms, matrix.model_spec.structure[1:], strict=True)
         return {term: {name: matrix[name].to_numpy() for name in part.columns} for term, part in built}
 
-    def _refuse_too_many_dummies(self, frame: pd.DataFrame) -> None:
+    def _refuse_too_many_dummies(self, frame: pd.DataFrame, rows: int) -> None:
         sizes = {name: len(categories) for name, categories in self.categories.items()}
         total = 0
         for term in self.terms:
@@ -160,9 +173,9 @@ class Design:
                     sizes[factor.text] = max(
                         (frame[name].nunique() for name in factor.variables()), default=1
                     )
-                elif sizes.get(factor.text, 0) > max(30, len(frame) / 2):
+                elif sizes.get(factor.text, 0) > max(30, rows / 2):
                     raise InputError(
-                        f"The column {factor.text!r} has {sizes[factor.text]:,} different values in {len(frame):,} rows, "
+                        f"The column {factor.text!r} has {sizes[factor.text]:,} different values in {rows:,} rows, "
                         "like an identifier, free text or numbers stored as text. Leave it out, or convert it."
                     )
             width = prod(max(sizes.get(factor.text, 2) - 1, 1) for factor in term)

@@ -58,6 +58,8 @@ class Estimates:
     converged: bool
     has_sampling_weights: bool = False
     crossed_rows: int = 0
+    random_root: np.ndarray | None = None
+    """R, such that R R' is the covariance of all random terms. Its entries end the covariance's parameters."""
 
     @cached_property
     def layout(self) -> Layout:
@@ -80,7 +82,9 @@ class Estimates:
     def standard_errors(self) -> np.ndarray:
         if self.covariance is None:
             return np.full(len(self.parameters), np.nan)
-        return np.where(np.isfinite(self.shown), np.sqrt(self.covariance.diagonal()), np.nan)
+        return np.where(
+            np.isfinite(self.shown), np.sqrt(self.covariance.diagonal()[: len(self.shown)]), np.nan
+        )
 
     def require_covariance(self) -> Covariance:
         if self.covariance is None:

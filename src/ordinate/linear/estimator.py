@@ -15,6 +15,7 @@ from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.estimator import OrdinalEstimator
 from ordinate.frames import as_frame, is_all_numbers, is_frame
+from ordinate.lazy import by_partition, is_lazy, partitioned
 from ordinate.linear.design import Design
 from ordinate.linear.estimates import ColumnNames, estimate, non_finite_error, warn_of_problems
 from ordinate.linear.results import LinearResults
@@ -87,6 +88,8 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
         """
         settings = Settings(self.family, self.link, self.thresholds, self.alpha, self.l1_ratio)
         self._design: Design | None = None
+        if is_lazy(X):
+            return self._fit_partitions(X, y, sample_weight, offset, settings)
         is_raw = is_frame(X) and not is_all_numbers(X)
         features = _complete_frame(self, X, reset=True) if is_raw else self._numeric_features(X, reset=True)
         rows = features.shape[0]
@@ -111,11 +114,13 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
         warn_of_problems(self._estimates)
         return self
 
+    @by_partition
     def predict_distribution(self, X: Any, offset: Any = None) -> OrdinalDistribution:
         """The level probabilities (N, K) of features (N, P), in rank order."""
         score = self._score(X, offset)
         return self._estimates.distribution(score)
 
+    @by_partition
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """Labels (N,), by the rule `decode`."""
         score = self._score(X, offset)
@@ -125,6 +130,22 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any, offset: Any, settings: Settings) -> Self:
+        if self.class_weight is not None:
+            raise InputError("class_weight cannot run on partitions. Pass the same weights as sample_weight.")
+        self.__dict__.pop("_scale", None)
+        model = partitioned("fitting").fit_arrays(X, y, sample_weight, offset, self.levels, settings)
+        validate_data(self, X._meta if is_frame(X) else np.empty((0, X.shape[1])), skip_check_array=True)
+        if is_frame(X) and not is_all_numbers(X._meta):
+            design, count = model._predictor.location, self.n_features_in_
+            kinds = dict(list(design.kinds.items())[:count])
+            self._design = replace(
+                design, terms=design.terms[:count], kinds=kinds, columns=design.columns[:count]
+            )
+        self._estimates, self._weightless = model._estimates, model._left_out["weight 0"]
+        self._has_offset, self._scale = offset is not None, model._estimates.scale
+        return self
 
     def _score(self, X: Any, offset: Any) -> np.ndarray:
         self._require_fit()

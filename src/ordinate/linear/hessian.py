@@ -133,7 +133,8 @@ class Factor:
 class Covariance:
     """root root', plus the inverse of `band` in its top-left corner. Never K x K unless asked for.
 
-    The columns of `loose` are the directions that the data leave undetermined.
+    The columns of `loose` are the directions that the data leave undetermined. A Jacobian may leave
+    out the last parameters, those of random effects, if it does not depend on them.
     """
 
     band: Band
@@ -147,17 +148,22 @@ class Covariance:
 
     def of(self, jacobian: np.ndarray) -> np.ndarray:
         """The covariance (M, M) of M functions of the parameters, by the delta method."""
-        top, rooted = jacobian[:, : len(self.band)], jacobian @ self.root
+        top, rooted = jacobian[:, : len(self.band)], jacobian @ self.root[: jacobian.shape[1]]
         known = np.where(self._is_loose(jacobian), np.nan, 1)
         return (rooted @ rooted.T + top @ self.band.solve(top.T)) * np.outer(known, known)
 
     def variances(self, jacobian: np.ndarray) -> np.ndarray:
         """The diagonal of `of`, (M,)."""
         top = jacobian[:, : len(self.band)].T
-        variances = ((jacobian @ self.root) ** 2).sum(1) + (top * self.band.solve(top)).sum(0)
+        variances = ((jacobian @ self.root[: jacobian.shape[1]]) ** 2).sum(1) + (
+            top * self.band.solve(top)
+        ).sum(0)
         return np.where(self._is_loose(jacobian), np.nan, variances)
 
     def _is_loose(self, jacobian: np.ndarray) -> np.ndarray:
+        loose = self.loose[: jacobian.shape[1]]
         # Loose directions move the logits by about 1, so compare with the pull of the parameters as a whole.
-        reach = np.sqrt(((jacobian @ self.root) ** 2).sum(1, keepdims=True)) + abs(jacobian) @ abs(self.loose)
-        return (abs(jacobian @ self.loose) > 1e-3 * reach).any(1)
+        reach = np.sqrt(((jacobian @ self.root[: jacobian.shape[1]]) ** 2).sum(1, keepdims=True)) + abs(
+            jacobian
+        ) @ abs(loose)
+        return (abs(jacobian @ loose) > 1e-3 * reach).any(1)

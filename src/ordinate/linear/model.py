@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, warn
 from ordinate.frames import as_frame
+from ordinate.lazy import by_partition
 from ordinate.linear.estimates import Estimates
 from ordinate.linear.inference import diagnostics, effects, hypotheses, profile, proportional_odds
 from ordinate.linear.inference.population import Population
@@ -39,6 +41,8 @@ class FormulaModel(LinearResults):
     ((2, 4), (14, 9))
     """
 
+    _training: Training | None = None
+
     def __init__(
         self,
         formula: str,
@@ -47,19 +51,20 @@ class FormulaModel(LinearResults):
         predictor: Predictor,
         estimates: Estimates,
         left_out: dict[str, int],
-        training: Training | None,
     ) -> None:
         self.formula, self.target, self._weights, self._left_out = formula, target, weights, left_out
-        self._predictor, self._estimates, self._training = predictor, estimates, training
+        self._predictor, self._estimates = predictor, estimates
 
     @property
     def levels_(self) -> np.ndarray:
         return self._estimates.scale.labels
 
+    @by_partition
     def predict_distribution(self, data: Any) -> OrdinalDistribution:
         """The level probabilities (N, K) of a frame's rows. A row with a missing value gets NaN."""
         return self._estimates.distribution(*self._inputs(data))
 
+    @by_partition
     def predict(self, data: Any, decode: Any = "median") -> np.ndarray:
         """Labels (N,) by any rule of `OrdinalDistribution.decode`. A row with a missing value gets none."""
         return self._estimates.decode(decode, *self._inputs(data))
@@ -159,11 +164,18 @@ class FormulaModel(LinearResults):
         solution = training.refit(self._estimates.settings, **rest)
         return -solution.loss if solution.converged else np.nan, int((~solution.redundant).sum())
 
-    def _has_random_effects_of(self, other: FormulaModel) -> bool:
-        return True
+    def _random_entries(self) -> set[Any]:
+        """The variances and covariances that the model estimates."""
+        return set()
 
-    def _is_on_boundary_over(self, other: FormulaModel) -> bool:
-        return False
+    def _population_distribution(self, frame: pd.DataFrame) -> OrdinalDistribution:
+        return self.predict_distribution(frame)
+
+    def _without_rows(self) -> Self:
+        bare = copy(self)
+        bare.__dict__.pop("_training", None)
+        bare.__dict__.pop("_problem", None)
+        return bare
 
     def _heading(self) -> str:
         return self.formula

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ordinate.frames import require_columns
-from ordinate.linear.design import Design
+from ordinate.linear.design import Design, Settled
 from ordinate.linear.estimates import ColumnNames, non_finite_error
+from ordinate.linear.rows import Rows
 from ordinate.linear.terms import Term, is_offset
 
 
@@ -19,6 +20,12 @@ class Matrices(NamedTuple):
     offset: np.ndarray | None
     nominal: np.ndarray | None
     scale: np.ndarray | None
+    random: np.ndarray | None
+
+    def with_outcome(
+        self, ranks: np.ndarray, size: int, weight: np.ndarray | None, cluster: np.ndarray | None
+    ) -> Rows:
+        return Rows(self.features, ranks, size, weight, self.offset, self.nominal, self.scale, cluster)
 
     def rows(self, rows: slice) -> Matrices:
         return Matrices(self.features[rows], *(None if part is None else part[rows] for part in self[1:]))
@@ -35,31 +42,44 @@ class Predictor:
     nominal_terms: list[int]
     """Which of the location design's terms have a slope for each cut."""
     scale: Design
+    random: list[Design]
+    random_intercepts: list[bool]
 
     @classmethod
-    def learn(cls, terms: Any, nominal: Any, scale: Any, frame: pd.DataFrame) -> tuple[Predictor, Matrices]:
+    def learn(
+        cls,
+        terms: Any,
+        nominal: Any,
+        scale: Any,
+        random: Any,
+        frame: pd.DataFrame,
+        settled: Settled | None = None,
+    ) -> tuple[Predictor, Matrices]:
         by_cut = {frozenset(term) for term in nominal}
         known = {frozenset(term) for term in terms}
         terms = sorted([*terms, *(term for term in nominal if frozenset(term) not in known)], key=len)
-        location, location_matrix = Design.learn(terms, frame)
-        scale_design, scale_matrix = Design.learn(scale, frame)
+        parts = [terms, scale, *(term.terms for term in random)]
+        designs, matrices = zip(*(Design.learn(part, frame, settled) for part in parts), strict=True)
+        for design, matrix in zip(designs[2:], matrices[2:], strict=True):
+            require_finite(matrix, design.names)
+        places = [place for place, term in enumerate(terms) if frozenset(term) in by_cut]
         predictor = cls(
-            location, [i for i, term in enumerate(terms) if frozenset(term) in by_cut], scale_design
+            designs[0], places, designs[1], list(designs[2:]), [term.intercept for term in random]
         )
-        return predictor, predictor.split(location_matrix, scale_matrix)
+        return predictor, predictor.split(*matrices)
 
     @property
     def kinds(self) -> dict[str, str]:
         """The raw variables: "number", "date" or "category"."""
-        return self.location.kinds | self.scale.kinds
+        return {name: kind for design in self.designs() for name, kind in design.kinds.items()}
 
     @property
     def categories(self) -> dict[str, list[Any]]:
-        return self.location.categories | self.scale.categories
+        return {name: found for design in self.designs() for name, found in design.categories.items()}
 
     def designs(self) -> list[Design]:
         """In the order that `split` takes their matrices."""
-        return [self.location, self.scale]
+        return [self.location, self.scale, *self.random]
 
     def roles(self) -> list[str]:
         """ "features", "offset" or "nominal", for each of the location design's terms."""
@@ -98,15 +118,23 @@ class Predictor:
             np.array(self.roles(), dtype=object), [len(names) for names in self.location.columns]
         )
 
-    def split(self, location: np.ndarray, scale: np.ndarray) -> Matrices:
+    def split(self, location: np.ndarray, scale: np.ndarray, *random: np.ndarray) -> Matrices:
         roles = self._column_roles()
         features, offsets, nominal = (
             location if (roles == role).all() else location.T[roles == role].T
             for role in ("features", "offset", "nominal")
         )
         require_finite(offsets, np.array(self.location.names)[roles == "offset"].tolist())
+        pairs = zip(random, self.random_intercepts, strict=True)
+        joined = (
+            np.hstack([np.c_[np.ones((len(part), int(ones))), part] for part, ones in pairs])
+            if random
+            else None
+        )
         offset = offsets.sum(1) if offsets.shape[1] else None
-        return Matrices(features, offset, *(part if part.shape[1] else None for part in (nominal, scale)))
+        return Matrices(
+            features, offset, *(part if part.shape[1] else None for part in (nominal, scale)), joined
+        )
 
 
 def complete_rows(frame: pd.DataFrame, names: list[str]) -> np.ndarray:

@@ -37,7 +37,10 @@ class Source(Protocol):
     ) -> tuple[np.ndarray, int]:
         """S'S and the number of clusters, where S sums the rows (N, P) of `function` within clusters."""
 
-    def sample(self, size: int) -> Rows:
+    def first(self, function: Callable[[Rows], Any]) -> Any:
+        """`function` of the first lot of rows, which for a sample is all of them."""
+
+    def sample(self, size: int) -> Source:
         """About `size` rows from all over the data, weighted to stand for the whole."""
 
 
@@ -83,6 +86,9 @@ class Rows:
     ) -> tuple[np.ndarray, int]:
         sums = self.cluster_sums(function, margins)
         return sums.T @ sums, len(sums)
+
+    def first(self, function: Callable[[Rows], Any]) -> Any:
+        return function(self)
 
     def cluster_sums(self, function: Callable[[Rows], np.ndarray], margins: int) -> np.ndarray:
         """The rows of `function` summed for each cluster. Clusters are numbered from 0, with none empty."""

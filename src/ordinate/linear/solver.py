@@ -83,8 +83,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     if isinstance(source, Rows) and len(sample) == len(source):
         source = sample
 
-    with np.errstate(all="ignore"):
-        origins = Origins.of(sample)
+    origins = sample.first(Origins.of)
     measure = partial(Moments.of, origins=origins, cross=not settings.alpha)
     moments = _finite(sample.total(measure))
     redundant = redundant_in_sample = moments.redundant(origins)
@@ -132,13 +131,19 @@ def maximise(begun: Solution, totals: Totals, guess: Factor | None, squares: np.
     pause_below = 1e-3 * weight
     for _ in range(_MOST_ROUNDS):
         outcome = minimize(problem, parameters, totals, tolerance, guess=guess, pause_below=pause_below)
-        parameters, guess, steps, held = outcome.parameters, None, steps + outcome.steps, problem.held
-        if outcome.paused or outcome.decrement > tolerance.decrement or _is_inflated(outcome.factor, squares):
-            loose, pivots = begun.problem.loose_directions(parameters)
-            problem = replace(problem, held=begun.problem.held | pivots)
-        if not outcome.paused and (held == problem.held).all():
+        parameters, guess, steps = outcome.parameters, None, steps + outcome.steps
+        is_doubtful = outcome.paused or outcome.decrement > tolerance.decrement or loose.size
+        if not (is_doubtful or _is_inflated(outcome.factor, squares)):
             break
+        loose, pivots = begun.problem.loose_directions(parameters)
+        if not outcome.paused and (problem.held == begun.problem.held | pivots).all():
+            break
+        problem = replace(problem, held=begun.problem.held | pivots)
         totals = problem(parameters, True)
+        # Holding some directions while others still run would have the two work against each other.
+        if outcome.paused and pivots.any() and _decrement(totals) > 1e-3 * outcome.decrement:
+            problem, loose = begun.problem, begun.loose
+            totals = problem(parameters, True)
     converged = outcome.decrement <= _LENIENCE * weight and outcome.factor.exact
     return Solution(
         problem,
@@ -153,10 +158,15 @@ def maximise(begun: Solution, totals: Totals, guess: Factor | None, squares: np.
     )
 
 
+def _decrement(totals: Totals) -> float:
+    assert totals.hessian is not None
+    return float(totals.gradient @ Factor(totals.hessian).solve(totals.gradient))
+
+
 def _tolerance(source: Source, ranges: np.ndarray) -> Tolerance:
     # The last Hessian is one small step short of the optimum, which leaves the SEs within about 1e-9.
     # Those of a large fit are small, so it can stop a pass sooner.
-    return Tolerance(source.counts.sum() * min(1e-21 * max(len(source), 3_000) ** 2, 1e-10), ranges)
+    return Tolerance(source.counts.sum() * min(1e-31 * max(len(source), 1_000) ** 4, 1e-10), ranges)
 
 
 def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: bool) -> Solution:
@@ -195,10 +205,13 @@ def _finite(moments: Moments) -> Moments:
     return moments
 
 
-def _null_start(problem: Problem, sample: Rows) -> np.ndarray:
+def _mean_offset(rows: Rows) -> float:
+    return 0.0 if rows.offset is None else float(np.average(rows.offset, weights=rows.weight))
+
+
+def _null_start(problem: Problem, sample: Source) -> np.ndarray:
     thresholds = problem.likelihood.family.null_thresholds(problem.source.counts)
-    if sample.offset is not None:
-        thresholds = thresholds + np.average(sample.offset, weights=sample.weight)
+    thresholds = thresholds + sample.first(_mean_offset)
     if problem.basis is not None:
         thresholds = np.linalg.lstsq(problem.basis, thresholds, rcond=None)[0]
     return np.concatenate([thresholds, np.zeros(len(problem.layout) - len(thresholds))])
@@ -224,7 +237,7 @@ def _fit_location(problem: Problem, start: np.ndarray) -> np.ndarray:
 
 
 def _warm_start(
-    problem: Problem, sample: Rows, null: np.ndarray, ranges: np.ndarray, unseen: np.ndarray
+    problem: Problem, sample: Source, null: np.ndarray, ranges: np.ndarray, unseen: np.ndarray
 ) -> tuple[np.ndarray, Totals | None, Factor | None]:
     """The sample's optimum, the whole's totals there and the sample's Hessian; or `null`, if that is safer."""
     stages = [sample.sample(len(sample) // 8), sample] if len(sample) > 400 * len(null) else [sample]

@@ -16,6 +16,7 @@ from formulaic.transforms import stateful_transform
 from ordinate.errors import InputError
 from ordinate.frames import categories_of, category_codes
 
+INTERCEPT = "Intercept"
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 
 
@@ -33,6 +34,16 @@ class Factor(NamedTuple):
             return match[1] or f" {alias} "
 
         return ast.parse(_QUOTED.sub(stand_in, self.text).strip(), mode="eval"), names
+
+    def learns(self) -> bool:
+        """Whether it calls a transform that remembers something of the training rows."""
+        calls = (
+            [node.func for node in ast.walk(self.syntax()[0]) if isinstance(node, ast.Call)]
+            if self.is_code
+            else []
+        )
+        known = (transforms.TRANSFORMS | FUNCTIONS).get
+        return any(hasattr(known(ast.unparse(call)), "__is_stateful_transform__") for call in calls)
 
     def is_category_of_a_column(self) -> bool:
         """Whether this is C(name, ...)."""
@@ -69,8 +80,8 @@ def parse(formula: str, columns: tuple[str, ...]) -> tuple[str | None, tuple[Ter
     """The outcome's name, if any, and the terms. `.` stands for the other `columns`."""
     try:
         parsed: Any = Formula(formula, _context={"__formulaic_variables_available__": columns})
-    except (FormulaicError, SyntaxError) as error:
-        reason = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()[0]
+    except (FormulaicError, SyntaxError, AttributeError, LookupError, TypeError, ValueError) as error:
+        reason = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).partition("\n")[0]
         raise InputError(
             f"Cannot read the formula {formula!r}: {reason} Put odd names in `backticks`."
         ) from None
@@ -84,6 +95,12 @@ def parse(formula: str, columns: tuple[str, ...]) -> tuple[str | None, tuple[Ter
             f"The left side of {formula!r} must be one column's name. Give its order with levels=."
         )
     return sides[0][0][0].text, sides[1]
+
+
+def has_intercept(terms: str) -> bool:
+    """For text that `parse` has accepted."""
+    parsed: Any = Formula(terms)
+    return any(str(term) == "1" for term in parsed)
 
 
 def _terms(side: Any, formula: str) -> tuple[Term, ...]:

@@ -8,6 +8,7 @@ from ordinate.arrays import to_numpy
 from ordinate.checks import weight_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing
+from ordinate.lazy import is_lazy, partitioned, refuse_lazy
 from ordinate.levels import Levels, carried_order, numeric_labels
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 
@@ -16,6 +17,8 @@ Weights = np.ndarray | None
 
 def tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
     """The (true, predicted) rank pairs of labels, or of a distribution's medians."""
+    if is_lazy(y_true) or is_lazy(y_pred):
+        return partitioned("predictions").tally(y_true, y_pred, levels, sample_weight)
     if isinstance(y_pred, OrdinalDistribution):
         true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
         return Tally.of(true, distribution.ranks(), weights, len(distribution.levels))
@@ -37,6 +40,7 @@ def align_distribution(
     y_true: Any, distribution: Any, levels: Any, sample_weight: Any
 ) -> tuple[np.ndarray, OrdinalDistribution, Weights]:
     """True ranks (N,), a NumPy distribution (N, K) on the same scale, and weights. Weightless rows go."""
+    refuse_lazy(y_true, distribution)
     if not isinstance(distribution, OrdinalDistribution):
         raise InputError(
             "This metric scores probabilities. Pass the result of predict_distribution, "

@@ -6,6 +6,7 @@ import numpy as np
 
 from ordinate.arrays import numpy_backend
 from ordinate.distribution import OrdinalDistribution
+from ordinate.lazy import is_lazy, partitioned
 from ordinate.metrics.alignment import align_distribution, tally
 from ordinate.metrics.reliability import reliability_by_cut
 from ordinate.metrics.scores import squared_cut_errors, tails
@@ -98,7 +99,7 @@ def concordance(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: 
     >>> concordance([0, 0, 1, 1], [0, 1, 1, 1])
     0.75
     """
-    if not isinstance(y_pred, OrdinalDistribution):
+    if not isinstance(y_pred, OrdinalDistribution) and not (is_lazy(y_pred) and hasattr(y_pred, "levels")):
         return tally(y_true, y_pred, levels, sample_weight).concordance()
     true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
     scores, order = np.unique(distribution.expected_rank(), return_inverse=True)
@@ -125,6 +126,12 @@ def ranked_probability_score(
     >>> ranked_probability_score([0], OrdinalDistribution([[0.5, 0.5, 0.0]]))
     0.125
     """
+    if is_lazy(y_pred) and hasattr(y_pred, "levels"):
+        return (
+            partitioned("predictions")
+            .score_totals(y_true, y_pred, levels, sample_weight)
+            .ranked_probability_score()
+        )
     if not isinstance(y_pred, OrdinalDistribution):
         # A label is a forecast that is certain: it errs by 1 at each cut between it and the truth.
         pairs = tally(y_true, y_pred, levels, sample_weight)
@@ -142,6 +149,8 @@ def log_loss(
     >>> round(log_loss([0], OrdinalDistribution([[0.5, 0.5, 0.0]])), 4)
     0.6931
     """
+    if is_lazy(y_pred):
+        return partitioned("predictions").score_totals(y_true, y_pred, levels, sample_weight).log_loss()
     true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
     log_likelihoods = numpy_backend.pick(distribution.log_pmf, true).astype(np.float64)
     return -float(np.average(log_likelihoods, weights=weights))

@@ -1,7 +1,16 @@
 """Figures, in matplotlib. Each function draws on `ax`, or on a new figure, and returns the Axes."""
 
-from ordinate.plots.effects import forest, latent, probabilities, slopes_by_cut
+from ordinate.plots.effects import caterpillar, forest, latent, probabilities, slopes_by_cut
 from ordinate.plots.predictions import confusion, reliability
 from ordinate.plots.style import palette
 
-__all__ = ["confusion", "forest", "latent", "palette", "probabilities", "reliability", "slopes_by_cut"]
+__all__ = [
+    "caterpillar",
+    "confusion",
+    "forest",
+    "latent",
+    "palette",
+    "probabilities",
+    "reliability",
+    "slopes_by_cut",
+]

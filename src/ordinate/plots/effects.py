@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from ordinate.checks import one_of
 from ordinate.errors import InputError
 from ordinate.frames import as_frame, numbers
 from ordinate.linear.inference.effects import average_predictions
@@ -206,3 +207,43 @@ def _choose(table: pd.DataFrame, terms: Any) -> pd.DataFrame:
             f"This figure shows 1 to 200 coefficients; there are {len(chosen):,}. Choose with terms=."
         )
     return chosen
+
+
+def caterpillar(
+    model: Any,
+    factor: str | None = None,
+    term: str | None = None,
+    *,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """A mixed model's group effects in rising order, with intervals; by default the first factor's first term.
+
+    >>> import ordinate
+    >>> model = ordinate.fit("duration ~ (1 | day)", ordinate.datasets.load_job_durations())
+    >>> len(caterpillar(model).get_yticks())
+    7
+    """
+    if not hasattr(model, "group_effects"):
+        raise InputError("This figure is for a mixed model, with a term such as (1 | group).")
+    groups, table = model._factor(factor), model.group_effects(level)
+    term = one_of("term", term or groups.names[0], groups.names)
+    table = table[(table["factor"] == groups.name) & (table["term"] == term)].sort_values("estimate")
+    is_few, y = len(table) <= 40, np.arange(len(table))
+    ax = axes(ax, height=1.1 + 0.2 * len(table) if is_few else 4.5)
+    ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")
+    ax.hlines(
+        y,
+        table["ci_low"],
+        table["ci_high"],
+        color=INK,
+        linewidth=1.4 if is_few else 0.5,
+        alpha=1 if is_few else 0.3,
+    )
+    ax.plot(table["estimate"], y, "o", color=INK, markersize=4 if is_few else 1.2)
+    ax.set_yticks(y if is_few else [], [plain(label) for label in table["group"]] if is_few else [])
+    ax.tick_params(axis="y", length=0)
+    ax.set(
+        xlabel=f"{plain(term)}, against the average ({level * 100:g}% interval)", ylabel=plain(groups.name)
+    )
+    return ax

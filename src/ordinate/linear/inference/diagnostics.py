@@ -9,24 +9,22 @@ import pandas as pd
 
 from ordinate.arrays import blocks, numpy_backend
 from ordinate.checks import one_of
-from ordinate.linear.predictor import Matrices
 from ordinate.links import LINKS
 
 if TYPE_CHECKING:
     from ordinate.linear.model import FormulaModel
 
 _MIRRORS = {"cloglog": "loglog", "loglog": "cloglog"}
-_NOISE_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6, "loglog": np.pi**2 / 6}
+NOISE_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6, "loglog": np.pi**2 / 6}
 
 
 def residuals(model: FormulaModel, kind: str, random_state: Any) -> pd.Series:
     one_of("kind", kind, ("probability", "surrogate"))
     estimates, training = model._estimates, model._require_training()
     rows, ranks = training.rows, estimates.observed[training.rows.ranks]
-    inputs = Matrices(rows.features, rows.offset, rows.nominal, rows.scale)
     below, own, above = np.empty((3, len(rows)))
-    for block in blocks(len(rows), len(estimates.scale)):
-        pmf = estimates.distribution(*model._linear_parts(inputs.rows(block))).pmf
+    for block in blocks(len(rows), len(estimates.scale) // 16):
+        pmf = model.predict_distribution(training.frame.iloc[block]).pmf
         sides = np.arange(pmf.shape[1]) - ranks[block, None]
         below[block], above[block] = (pmf * (sides < 0)).sum(1), (pmf * (sides > 0)).sum(1)
         own[block] = numpy_backend.pick(pmf, ranks[block])
@@ -54,9 +52,9 @@ def pseudo_r2(model: FormulaModel) -> pd.Series:
     has_one_latent_scale = (
         estimates.settings.family == "cumulative" and not layout.nominal and not layout.scale
     )
-    if has_one_latent_scale and estimates.settings.link in _NOISE_VARIANCES and model._training:
+    if has_one_latent_scale and estimates.settings.link in NOISE_VARIANCES and model._training:
         rows = model._training.rows
         score = estimates.score(rows.features) + (0 if rows.offset is None else rows.offset)
         variance = np.cov(score, aweights=rows.weight, ddof=0)
-        values["mckelvey_zavoina"] = variance / (variance + _NOISE_VARIANCES[estimates.settings.link])
+        values["mckelvey_zavoina"] = variance / (variance + NOISE_VARIANCES[estimates.settings.link])
     return pd.Series(values, name="pseudo_r2", dtype=float)

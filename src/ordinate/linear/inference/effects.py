@@ -90,7 +90,7 @@ def predictions(model: FormulaModel, data: Any, name: str, level: float) -> pd.D
         parts = [quantity.with_errors(exceedance(estimates, inputs.rows(rows), None), 1) for rows in slices]
         results[:, is_complete] = np.hstack(parts).reshape(2, len(complete), -1)
         # The distribution has the digits of the far tails.
-        dist = estimates.distribution(*model._linear_parts(inputs))
+        dist = model._population_distribution(complete)
         exact = {
             "probability": dist.pmf,
             "exceedance": dist.exceedance,

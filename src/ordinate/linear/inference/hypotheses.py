@@ -72,7 +72,7 @@ def likelihood_ratio_test(*models: Any) -> pd.DataFrame:
         )
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
     for place, (small, large) in enumerate(pairwise(ordered), 1):
-        if large._is_on_boundary_over(small):
+        if large._random_entries() > small._random_entries():
             # A variance cannot fall below 0, which halves the weight on the last degree of freedom.
             statistic, df = table.iloc[place][["statistic", "df"]]
             fewer = special.chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
@@ -106,7 +106,7 @@ def _require_nested(small: Any, large: Any) -> None:
         or small._estimates.degrees == large._estimates.degrees
         or structures.index(first.thresholds) > structures.index(second.thresholds)
         or not _is_inside(inner, outer)
-        or not large._has_random_effects_of(small)
+        or not small._random_entries() <= large._random_entries()
     ):
         raise InputError(f"{small.formula!r} is not nested in {large.formula!r}. Compare their aic_ instead.")
 
@@ -156,7 +156,7 @@ def term_tests(model: FormulaModel, method: str | None) -> pd.DataFrame:
             return 2 * (estimates.loglik - loglik), estimates.degrees - degrees
         places = estimates.layout.places(**columns)
         places = places[~estimates.redundant[places]]
-        picks = (places[:, None] == np.arange(len(covariance.root))).astype(float)
+        picks = (places[:, None] == np.arange(len(estimates.parameters))).astype(float)
         return wald_statistic(estimates.parameters[places], covariance.of(picks))
 
     tests = {}
@@ -179,11 +179,10 @@ def wald_test(estimates: Estimates, hypotheses: Any) -> pd.DataFrame:
     covariance, names = estimates.require_covariance(), estimates.parameter_names()
     hypotheses = [hypotheses] if isinstance(hypotheses, str | Mapping) else list(hypotheses)
     labels, weights, targets = zip(*(_read_hypothesis(item, names) for item in hypotheses), strict=True)
-    matrix = np.zeros((len(labels), len(covariance.root)))
-    matrix[:, : len(names)] = weights
-    if (absent := matrix[:, : len(names)].any(0) & estimates.redundant).any():
+    matrix = np.array(weights)
+    if (absent := matrix.any(0) & estimates.redundant).any():
         raise InputError(f"{listing(np.array(names)[absent])} is redundant, so it has no estimate to test.")
-    values, spread = np.array(weights) @ estimates.parameters, covariance.of(matrix)
+    values, spread = matrix @ estimates.parameters, covariance.of(matrix)
     gaps = values - targets
     tests = {label: wald_statistic(gaps[[i]], spread[[i]][:, [i]]) for i, label in enumerate(labels)}
     errors = np.sqrt(spread.diagonal())

@@ -54,7 +54,15 @@ def exceedance(
             return values.T if columns is None else values.T[:, :, None] * columns[:, None]
         return values @ weight if columns is None else product(values * weight, columns)
 
-    above, slopes = _slopes(family, logits)
+    by_root = []
+    if inputs.random is None:
+        above, slopes = _slopes(family, logits)
+    else:
+        loadings = inputs.random @ estimates.random_root
+        above, density, bend = _over_random_effects(family, logits, np.linalg.norm(loadings, axis=1))
+        slopes = ((slice(k, k + 1), density[k : k + 1]) for k in range(layout.cuts))
+        # By the heat equation, the derivative in the variance is half the second derivative in the score.
+        by_root = [gather(bend, (inputs.random[:, :, None] * loadings[:, None]).reshape(len(score), -1))]
     lead = () if weight is not None else (len(score),)
     by_cut = np.zeros((*lead, layout.cuts, 1 + layout.nominal, layout.cuts))
     by_score, by_spread = np.empty_like(logits), np.empty_like(logits)
@@ -69,7 +77,24 @@ def exceedance(
     parts = [by_cut.reshape(*lead, layout.cuts, -1), gather(by_score, inputs.features)]
     if inputs.scale is not None:
         parts.append(gather(by_spread, inputs.scale))
-    return Linearised(gather(above), np.concatenate(parts, axis=-1))
+    return Linearised(gather(above), np.concatenate(parts + by_root, axis=-1))
+
+
+def normal_rule(deviation: np.ndarray) -> list[tuple[float, float]]:
+    """Nodes and weights for averaging a link's CDF over normal shifts. Unlike Gauss's, they suit any spread."""
+    step = 0.5 / np.clip(deviation.max(initial=0), 0.7, 100)
+    nodes = np.arange(-np.ceil(7 / step), np.ceil(7 / step) + 1) * step
+    weights = np.exp(-(nodes**2) / 2)
+    return list(zip(nodes, weights / weights.sum(), strict=True))
+
+
+def _over_random_effects(family: Family, logits: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """The means of P(Y > k) and of its first two derivatives in the score, (3, K-1, N)."""
+    means, link = np.zeros((3, *logits.shape)), family.link
+    for node, weight in normal_rule(deviation):
+        below, density = link.cdf_and_pdf(t := (node * deviation - logits).clip(*link.reach))
+        means += weight * np.array([1 - below, density, -density * link.pdf_slope(t)])
+    return means
 
 
 def _slopes(family: Family, logits: np.ndarray) -> tuple[np.ndarray, Iterator[tuple[slice, np.ndarray]]]:

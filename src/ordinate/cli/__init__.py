@@ -1,0 +1,56 @@
+"""The `ordinate` command. Nothing heavy is imported until the arguments are read, so --help is instant."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from ordinate.cli.arguments import parser
+from ordinate.extras import MissingExtra
+
+_OPTIONS = "alpha|categorical|dates|decimal|levels|nominal|quadrature_points|scale|sheet"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    shown: set[str] = set()
+
+    def show_warning(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print(f"warning: {in_command_terms(message)}", file=sys.stderr)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            import_module(f"ordinate.cli.{arguments.command}").run(arguments)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except (ValueError, MissingExtra, OSError, MemoryError) as error:
+        reason = (
+            f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
+        )
+        print(f"ordinate: error: {in_command_terms(reason) or 'Out of memory.'}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def in_command_terms(message: Any) -> str:
+    """The library's remedies name Python options, like decimal=','; here they are flags."""
+
+    def flag(match: re.Match) -> str:
+        return f"--{match[1].replace('_', '-')} {(match[2] or '').strip('[]')}".rstrip()
+
+    return re.sub(rf"(?<![\w(])({_OPTIONS})=(\[.*?\]|'.*?')?", flag, str(message)).replace(
+        "(alpha > 0)", "(--alpha 0.01)"
+    )

@@ -1,0 +1,28 @@
+"""Runs a function over the data a batch at a time, here or on a cluster."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from ordinate.cli.inputs import data_files, reading_options
+from ordinate.progress import progress
+from ordinate.reading import TableFile
+from ordinate.reading.columns import Expected
+
+
+def mapped(
+    arguments: Namespace, wanted: list[tuple[str, Expected]], work: Callable[[pd.DataFrame], Iterable[Any]]
+) -> Iterator[Any]:
+    """All that `work` yields for each batch, in the order of the rows."""
+    if arguments.scheduler:
+        from ordinate.cli import cluster
+
+        yield from cluster.mapped(arguments, wanted, work)
+        return
+    with progress(arguments.command, None, True, "row") as bar:
+        for path in data_files(arguments):
+            for batch in TableFile(path, **reading_options(arguments)).batches(wanted):
+                yield from work(batch)
+                bar.update(len(batch))

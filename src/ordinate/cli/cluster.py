@@ -1,0 +1,147 @@
+"""The command on many files, with Dask."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+from argparse import Namespace
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ordinate import extras
+from ordinate.cli.inputs import data_files, reading_options
+from ordinate.cli.recipe import Recipe, whole_labels
+from ordinate.errors import InputError
+from ordinate.frames import column_kind
+from ordinate.progress import progress
+from ordinate.reading import TableFile
+from ordinate.reading.columns import Expected, fold
+
+extras.require("Fitting to a folder or glob, or on a cluster,", "distributed")
+
+
+@dataclass(frozen=True)
+class FileFrames:
+    """A partition that is read afresh, a batch at a time, whenever it is gone through."""
+
+    path: Path
+    options: dict[str, Any]
+    wanted: list[tuple[str, Expected]]
+    target: str | None = None
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        for batch in TableFile(self.path, **self.options).batches(self.wanted):
+            yield batch.assign(**{self.target: whole_labels(batch[self.target])}) if self.target else batch
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[Any]:
+    import dask
+    from distributed import Client, LocalCluster
+
+    with ExitStack() as stack:
+        if scheduler is None:
+            # A failed task reaches the user as one message, so the workers need not print it too.
+            stack.enter_context(
+                dask.config.set(
+                    {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+                )
+            )
+            logging.getLogger("distributed").setLevel(logging.CRITICAL)
+            scheduler = stack.enter_context(
+                LocalCluster(
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                    worker_dashboard_address="127.0.0.1:0",
+                    threads_per_worker=1,
+                    silence_logs=logging.CRITICAL,
+                    local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
+                )
+            )
+        yield stack.enter_context(Client(scheduler, timeout=10))
+
+
+def fit(recipe: Recipe, file: TableFile) -> Any:
+    from ordinate.partitioned.fitting import fit_parts
+    from ordinate.partitioned.graph import identity, task, total
+
+    arguments = recipe.arguments
+    if arguments.model != "linear" or arguments.report or arguments.coverage is not None:
+        raise InputError(
+            "Only the linear model runs on partitions, without --report or --coverage. Give those one file."
+        )
+    wanted = recipe.wanted(file)
+    first = next(file.batches(list(wanted.items())), None)
+    if first is None:
+        raise InputError(f"{file.path.name} has no rows.")
+    recipe = recipe.checked_against(first)
+    # The first batch settles each column's type; all the files settle how its categories are spelled.
+    for name, column in first.items():
+        if wanted[name] is None and not getattr(column.dtype, "ordered", False):
+            wanted[name] = column_kind(column)
+
+    def parts(columns: dict[str, Expected], target: str | None = None) -> list[Any]:
+        files = (
+            FileFrames(path.absolute(), reading_options(arguments), list(columns.items()), target)
+            for path in data_files(arguments)
+        )
+        return [task(partial(identity, frames)) for frames in files]
+
+    with connected(arguments.scheduler):
+        if spelled := {
+            name: kind
+            for name, kind in wanted.items()
+            if kind == "category" and name != recipe.request.cluster
+        }:
+            known: dict[str, dict[str, Any]] = {name: {} for name in spelled}
+            for (name, label), _ in total(_spellings, parts(spelled)).compute().most_common():
+                known[name].setdefault(fold(label), label)
+            wanted |= {name: list(labels.values()) for name, labels in known.items()}
+        return fit_parts(
+            recipe.request, parts(wanted, recipe.request.target), recipe.levels, recipe.settings()
+        )
+
+
+def _spellings(frames: Iterable[pd.DataFrame]) -> Counter:
+    counts: Counter = Counter()
+    for frame in frames:
+        counts.update(
+            {(name, label): count for name in frame for label, count in frame[name].value_counts().items()}
+        )
+        if len(counts) > 100_000:
+            raise InputError(
+                "A text column has so many values that it looks like an identifier. Leave it out with --drop."
+            )
+    return counts
+
+
+def mapped(
+    arguments: Namespace, wanted: list[tuple[str, Expected]], work: Callable[[pd.DataFrame], Iterable[Any]]
+) -> Iterator[Any]:
+    """All that `work` yields, in order, with only a few files' results on the cluster at a time."""
+    files = [
+        FileFrames(path.absolute(), reading_options(arguments), wanted) for path in data_files(arguments)
+    ]
+    with (
+        connected(arguments.scheduler) as client,
+        progress(arguments.command, len(files), True, "file") as bar,
+    ):
+        ahead, running = max(sum(client.nthreads().values()), 1), deque[Any]()
+        for place in range(len(files) + ahead):
+            if place < len(files):
+                running.append(client.submit(partial(_work_on_file, work, files[place]), pure=False))
+            if place >= ahead:
+                yield from running.popleft().result()
+                bar.update()
+
+
+def _work_on_file(work: Callable[[pd.DataFrame], Iterable[Any]], frames: FileFrames) -> list[Any]:
+    return [result for batch in frames for result in work(batch)]

@@ -1,0 +1,81 @@
+"""`ordinate compare`"""
+
+from __future__ import annotations
+
+import time
+from argparse import Namespace
+
+import pandas as pd
+
+from ordinate import extras
+from ordinate.checks import one_of
+from ordinate.cli.arguments import MODELS
+from ordinate.cli.inputs import is_partitioned, open_data
+from ordinate.cli.output import print_json
+from ordinate.cli.recipe import Recipe
+from ordinate.cli.validation import BASELINE, SCORES, Folds
+from ordinate.errors import InputError, warn
+from ordinate.linear.summary import text_table
+from ordinate.progress import progress
+
+_NEEDS = {"linear": (), "boosting": ("lightgbm",), "mlp": ("torch",), "ensemble": ("lightgbm", "torch")}
+
+
+def run(arguments: Namespace) -> None:
+    if is_partitioned(arguments):
+        raise InputError(
+            "compare cannot run on partitions, as the learners train in memory. Give it one file, or a sample."
+        )
+    kinds = _kinds(arguments)
+    file = open_data(arguments)
+    recipe, frame = Recipe.of(arguments, file).read(file)
+    folds = Folds(recipe, frame, arguments.folds, linear="linear" in kinds)
+    results, seconds = {}, {}
+    with progress("compare", (len(kinds) + 1) * arguments.folds, True, "fit") as bar:
+        for kind in (BASELINE, *kinds):
+            start, scores, scored = time.perf_counter(), [], 0
+            for fold in folds.predictions(kind):
+                scores.append(fold.scores())
+                scored += len(fold.rows)
+                bar.update()
+            results[kind], seconds[kind] = (
+                pd.DataFrame(scores),
+                (time.perf_counter() - start) / arguments.folds,
+            )
+    if scored < len(frame):
+        warn(
+            f"{len(frame) - scored:,} of {len(frame):,} rows are not scored, for a missing value or a category that training lacked."
+        )
+    if arguments.json:
+        models = {kind: table.agg(["mean", "std"]).T for kind, table in results.items()}
+        print_json(
+            {"n_rows": scored, "folds": arguments.folds, "levels": folds.scale.labels, "models": models}
+        )
+        return
+    cells = {
+        name.replace("_", " "): [f"{t[name].mean():.4f} ± {t[name].std():.4f}" for t in results.values()]
+        for name in SCORES
+    }
+    print(
+        text_table(
+            "Model",
+            pd.DataFrame(cells | {"seconds": [f"{value:.1f}" for value in seconds.values()]}, list(results)),
+        )
+    )
+    best = min(results, key=lambda kind: results[kind]["ranked_probability_score"].mean())
+    print(
+        f"\nMean ± standard deviation over {arguments.folds} folds of {scored:,} rows. Lowest ranked probability score: {best}."
+    )
+
+
+def _kinds(arguments: Namespace) -> list[str]:
+    kinds = []
+    for kind in dict.fromkeys(arguments.models or MODELS):
+        try:
+            extras.require(f"The {one_of('--models', kind, MODELS)} model", *_NEEDS[kind])
+            kinds.append(kind)
+        except extras.MissingExtra as error:
+            if arguments.models:
+                raise
+            warn(f"Skipped. {error}")
+    return kinds

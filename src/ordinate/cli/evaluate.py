@@ -1,0 +1,69 @@
+"""`ordinate evaluate`"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate.cli import batches
+from ordinate.cli.output import print_json
+from ordinate.cli.saved import Saved
+from ordinate.errors import InputError, warn
+from ordinate.linear.summary import text_table
+from ordinate.metrics.totals import ScoreTotals
+
+_MOST_LEVELS_SHOWN = 30
+
+
+def run(arguments: Namespace) -> None:
+    saved = Saved.load(arguments.model)
+    target = arguments.target or saved.target
+    if target is None:
+        raise InputError("This model does not know the name of its outcome. Give it with --target.")
+    work = partial(_totals, saved, saved.rule(arguments.decode))
+    parts = batches.mapped(arguments, [(target, saved.model.levels_.tolist()), *saved.wanted()], work)
+    totals = reduce(add, parts, ScoreTotals.empty())
+    if not totals.rows:
+        raise InputError("No row has both a label and a prediction.")
+    if totals.skipped:
+        warn(f"{totals.skipped:,} rows are left out for missing values.")
+    tally, levels = totals.tally(), totals.scale().labels
+    scores = {
+        "mean_absolute_error": tally.mean_absolute_error(),
+        "macro_mean_absolute_error": tally.macro_mean_absolute_error(),
+        "root_mean_squared_error": tally.root_mean_squared_error(),
+        "accuracy": tally.accuracy(),
+        "accuracy_within_one": tally.accuracy(1),
+        "quadratic_kappa": tally.quadratic_kappa(),
+        "spearman": tally.spearman(),
+        "ranked_probability_score": totals.ranked_probability_score(),
+        "log_loss": totals.log_loss(),
+    }
+    counts = tally.matrix().astype(np.int64) if arguments.json or len(levels) <= _MOST_LEVELS_SHOWN else None
+    if arguments.json:
+        print_json({"n_rows": totals.rows, "levels": levels, **scores, "confusion_matrix": counts})
+        return
+    cells = pd.DataFrame(
+        {"": [f"{value:.4f}" for value in scores.values()]}, [name.replace("_", " ") for name in scores]
+    )
+    print(text_table(f"Scores on {totals.rows:,} rows", cells))
+    if counts is not None:
+        names = [str(label) for label in levels]
+        print(
+            "\n"
+            + text_table(
+                "Confusion matrix: true \\ predicted", pd.DataFrame(counts, names, names).astype(str)
+            )
+        )
+
+
+def _totals(saved: Saved, rule: Any, batch: pd.DataFrame) -> Iterator[ScoreTotals]:
+    distribution = saved.predict(batch.iloc[:, 1:])
+    kept = batch.iloc[:, 0].notna().to_numpy() & ~np.isnan(distribution.pmf[:, 0])
+    yield ScoreTotals.of(batch.iloc[kept, 0], distribution[kept], rule=rule, skipped=int((~kept).sum()))

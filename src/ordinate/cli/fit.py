@@ -1,0 +1,131 @@
+"""`ordinate fit`"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate.cli.inputs import check_outputs, data_files, is_partitioned, open_data
+from ordinate.cli.output import print_json
+from ordinate.cli.recipe import Recipe
+from ordinate.errors import InputError
+from ordinate.files import replacing
+from ordinate.linear.summary import Summary
+
+
+def run(arguments: Namespace) -> None:
+    check_outputs([arguments.save, arguments.report], data_files(arguments))
+    file, kind = open_data(arguments), arguments.model
+    recipe = Recipe.of(arguments, file)
+    recipe.refuse_linear_options(kind)
+    if is_partitioned(arguments):
+        from ordinate.cli import cluster
+
+        model = whole = cluster.fit(recipe, file)
+        frame = used = pd.DataFrame()
+    else:
+        recipe, frame = recipe.read(file)
+        model, whole, used = _fit(recipe, kind, frame)
+    facts, summary = _describe_linear(model) if kind == "linear" else _describe_learner(recipe, model, used)
+    if arguments.coverage is not None:
+        summary.notes.append(
+            f"A fifth of the rows was held out, to calibrate {arguments.coverage * 100:g}% intervals."
+        )
+    if arguments.save:
+        from ordinate.saving import save
+
+        save(whole, arguments.save)
+    if arguments.json:
+        print_json({"model": kind, "target": recipe.request.target, "levels": model.levels_, **facts})
+    else:
+        print(summary)
+    if arguments.report:
+        from ordinate.cli.report import report
+
+        page = report(recipe, kind, frame, model, summary, file.path.name)
+        with replacing(arguments.report) as output:
+            output.write(page.encode())
+
+
+def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.DataFrame]:
+    """The model; the same with any calibration; and the rows that it was given."""
+    if recipe.arguments.coverage is None:
+        model = recipe.fit(kind, frame)
+        return model, model, frame
+    from ordinate.calibrated import Calibrated
+    from ordinate.cli.validation import Folds
+    from ordinate.conformal import ConformalIntervals
+
+    if recipe.request.weights:
+        raise InputError(
+            "Conformal intervals need rows that count equally, so --coverage cannot go with weights."
+        )
+    conformal, folds = (
+        ConformalIntervals(recipe.arguments.coverage),
+        Folds(recipe, frame, 5, kind == "linear"),
+    )
+    held_out = folds.frame[folds.split(0)[1]]
+    rest = frame.drop(held_out.index)
+    model = recipe.fit(kind, rest)
+    return (
+        model,
+        Calibrated(model, conformal=conformal).fit(
+            recipe.features(kind, held_out), held_out[recipe.request.target]
+        ),
+        rest,
+    )
+
+
+def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
+    estimates, summary = model._estimates, model.summary()
+    facts = {
+        "formula": model.formula,
+        "family": estimates.settings.family,
+        "link": estimates.settings.link,
+        "n_rows": estimates.rows,
+        "rows_left_out": model._left_out,
+        "loglik": model.loglik_,
+        "aic": model.aic_,
+        "bic": model.bic_,
+        "converged": model.converged_,
+        "errors": estimates.errors,
+        "coefficients": model.coefficients(),
+        "thresholds": model.threshold_table(),
+        "notes": summary.notes,
+    }
+    if hasattr(model, "variance_components"):
+        facts["variance_components"] = model.variance_components().to_dict("records")
+    return facts, summary
+
+
+def _describe_learner(recipe: Recipe, model: Any, frame: pd.DataFrame) -> tuple[dict[str, Any], Summary]:
+    from ordinate import metrics
+
+    target, total = recipe.request.target, len(frame)
+    frame = frame[
+        frame[target].notna() & (True if recipe.request.weights is None else recipe.weights(frame) > 0)
+    ]
+    weight, distribution = (
+        recipe.weights(frame),
+        model.predict_distribution(recipe.features("learner", frame)),
+    )
+    loglik = -metrics.log_loss(frame[target], distribution, sample_weight=weight) * (
+        len(frame) if weight is None else np.sum(weight)
+    )
+    lines = {
+        "Target": target,
+        "Levels": " < ".join(map(str, model.levels_)),
+        "Columns": ", ".join(model.feature_names_in_),
+        "Rows": f"{len(frame):,} used" + f", {total - len(frame):,} left out" * (total > len(frame)),
+        "Fit": f"log-likelihood {loglik:.3f} on the training rows; `ordinate compare` gives held-out scores",
+    }
+    facts, tables = {"n_rows": len(frame), "loglik": loglik}, {}
+    if hasattr(model, "weights_"):
+        members = pd.DataFrame(
+            {"weight": model.weights_, "out-of-fold RPS": model.scores_}, model.weights_.index
+        )
+        facts["members"], tables["Members"] = members, members.map("{:.4f}".format)
+    return facts, Summary(type(model).__name__, lines, tables, [])

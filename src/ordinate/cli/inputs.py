@@ -1,0 +1,65 @@
+"""Opens the command's data, and keeps its outputs away from its inputs."""
+
+import re
+from argparse import Namespace
+from glob import glob, has_magic
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from ordinate.errors import InputError
+from ordinate.files import require_writable
+from ordinate.reading import TableFile
+
+_PART_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
+
+
+def reading_options(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("encoding", "sheet", "decimal", "dates")}
+
+
+def data_files(arguments: Namespace) -> list[Path]:
+    """The file; or those of the folder or glob, in order of name."""
+    path = Path(arguments.data)
+    if path.is_dir():
+        found = [
+            p
+            for p in path.rglob("*")
+            if p.suffix.lower() in _PART_SUFFIXES and not p.name.startswith((".", "_"))
+        ]
+    elif has_magic(arguments.data) and not path.exists():
+        found = [Path(name) for name in glob(arguments.data, recursive=True)]
+    else:
+        return [path]
+    if not (found := [file for file in found if file.is_file()]):
+        raise InputError(f"{arguments.data!r} holds no CSV or Parquet files.")
+    # So that part 10 follows part 9.
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+
+
+def is_partitioned(arguments: Namespace) -> bool:
+    return bool(getattr(arguments, "scheduler", None)) or data_files(arguments) != [Path(arguments.data)]
+
+
+def open_data(arguments: Namespace) -> TableFile:
+    """The first file, whose header stands for all."""
+    return TableFile(data_files(arguments)[0], **reading_options(arguments))
+
+
+def check_outputs(outputs: list[str | None], inputs: list[Any]) -> None:
+    """Before any work, so that a slip costs neither data nor time."""
+    written = [Path(path) for path in outputs if path]
+    for path in written:
+        require_writable(path)
+        if any(_is_same(path, Path(source)) for source in inputs):
+            raise InputError(
+                f"Writing {str(path)!r} would overwrite this command's own input. Choose another name."
+            )
+    if any(_is_same(*pair) for pair in combinations(written, 2)):
+        raise InputError("Two outputs name the same file. Give each its own.")
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    return (
+        first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+    )

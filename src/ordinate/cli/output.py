@@ -1,0 +1,76 @@
+"""JSON and tables as the command writes them."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute, csv
+
+from ordinate.errors import InputError
+from ordinate.files import replacing
+from ordinate.reading.table_file import PARQUET_SUFFIXES
+
+_FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
+_NUMBER = r"^\s*[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?%?\s*$"
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_plain(value), indent=2, allow_nan=False, default=str))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("index")
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def require_table_format(path: str | None) -> None:
+    if path and Path(path).suffix.lower() in (".xlsx", ".xls", ".ods", ".sav", ".dta", ".gz", ".ord"):
+        raise InputError(f"Cannot write {path!r}: predictions are written as .csv, .tsv or .parquet.")
+
+
+def write_tables(tables: Iterable[pa.Table], path: str | None) -> None:
+    """One after another, so that only one is in memory. A file appears only once it is whole."""
+    suffix, writer = Path(path or "").suffix.lower(), None
+    with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
+        for place, table in enumerate(tables):
+            if suffix in PARQUET_SUFFIXES:
+                from pyarrow import parquet
+
+                writer = writer or parquet.ParquetWriter(file, table.schema)
+                writer.write_table(table.cast(writer.schema))
+            else:
+                options = csv.WriteOptions(
+                    include_header=not place, delimiter="\t" if suffix == ".tsv" else ","
+                )
+                names = _inert(pa.array(table.column_names)).to_pylist()
+                csv.write_csv(pa.table([_inert(column) for column in table.columns], names), file, options)
+        if writer:
+            writer.close()
+
+
+def _inert(column: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; a leading apostrophe keeps it text."""
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column
+    distinct = compute.unique(column)
+    risky = compute.and_not(
+        *(compute.match_substring_regex(distinct, pattern) for pattern in (_FORMULA_START, _NUMBER))
+    )
+    if not compute.any(risky).as_py():
+        return column
+    quoted = compute.utf8_replace_slice(column, 0, 0, "'")
+    return compute.if_else(compute.is_in(column, distinct.filter(risky)), quoted, column)

@@ -1,0 +1,67 @@
+"""`ordinate predict`"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ordinate.arrays import blocks
+from ordinate.cli import batches
+from ordinate.cli.inputs import check_outputs, data_files
+from ordinate.cli.output import require_table_format, write_tables
+from ordinate.cli.saved import Saved
+from ordinate.errors import InputError, warn
+
+
+def run(arguments: Namespace) -> None:
+    check_outputs([arguments.output], [arguments.model, *data_files(arguments)])
+    require_table_format(arguments.output)
+    saved = Saved.load(arguments.model)
+    if arguments.interval and getattr(saved.whole, "conformal", None) is None:
+        raise InputError(
+            "This model has no conformal calibration. Fit it with --coverage 0.9 to get intervals."
+        )
+    kept = list(dict.fromkeys(arguments.keep))
+    work = partial(_predict, saved, len(kept), saved.rule(arguments.decode), arguments.interval)
+    rows = absent = 0
+
+    def tables() -> Iterator[pa.Table]:
+        nonlocal rows, absent
+        for table in batches.mapped(arguments, [*((name, "text") for name in kept), *saved.wanted()], work):
+            rows, absent = rows + len(table), absent + table.column(len(kept)).null_count
+            yield table
+
+    write_tables(tables(), arguments.output)
+    if absent:
+        warn(f"{absent:,} of {rows:,} rows have missing values, so their predictions are empty.")
+
+
+def _predict(saved: Saved, kept: int, rule: Any, interval: bool, batch: pd.DataFrame) -> Iterator[pa.Table]:
+    for rows in blocks(len(batch), len(saved.model.levels_) // 8):
+        frame = batch.iloc[rows]
+        distribution = saved.predict(frame.iloc[:, kept:])
+        labels, is_absent = distribution.levels, np.isnan(distribution.pmf[:, 0])
+        levels = pa.array([str(label) for label in labels] if labels.dtype == object else labels)
+        ranks = {"prediction": distribution.ranks(rule)}
+        if interval:
+            ranks["low"], ranks["high"] = saved.whole.conformal.ranks(distribution)
+        columns = {name: levels.take(pa.array(values, mask=is_absent)) for name, values in ranks.items()}
+        columns |= {
+            f"p_{label}": pa.array(p, mask=is_absent)
+            for label, p in zip(labels.tolist(), distribution.pmf.T, strict=True)
+        }
+        copied = {
+            f"{name}_input" if name in columns else name: _copy(column)
+            for name, column in frame.iloc[:, :kept].items()
+        }
+        yield pa.table(copied | columns)
+
+
+def _copy(column: pd.Series) -> pa.Array:
+    return pa.array(column.astype("string") if column.dtype.kind == "O" else column, from_pandas=True)

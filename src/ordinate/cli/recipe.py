@@ -1,0 +1,180 @@
+"""What the flags of `fit` and `compare` ask for: which columns to read, and how to fit a model to them."""
+
+from __future__ import annotations
+
+import re
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+import ordinate
+from ordinate.errors import InputError, listing, warn
+from ordinate.frames import column_kind
+from ordinate.linear.request import Request
+from ordinate.linear.solver import Settings
+from ordinate.linear.terms import Factor
+from ordinate.reading import TableFile
+from ordinate.reading.columns import Expected, fold
+
+_SETTINGS = ("family", "link", "thresholds", "alpha", "l1_ratio")
+_LINEAR_ONLY = (*_SETTINGS, "nominal", "scale", "cluster", "quadrature_points")
+_LEARNERS = {"boosting": "OrdinalBoosting", "mlp": "OrdinalMLP", "ensemble": "OrdinalEnsemble"}
+_MOST_UNASKED_CATEGORIES = 200
+_NAME = re.compile(r"`([^`]+)`|([\w.]+)(?![\w.(])")
+_IDENTIFIER = re.compile(r"column 1|unnamed: 0|(.*[ _.])?id|index|row", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    arguments: Namespace
+    request: Request
+    levels: list[Any] | None
+
+    @classmethod
+    def of(cls, arguments: Namespace, file: TableFile) -> Recipe:
+        roles = {
+            role: name and file.find(name)
+            for role in ("frequency_weights", "sampling_weights", "cluster")
+            for name in [getattr(arguments, role)]
+        }
+        dropped = {file.find(name) for name in arguments.drop}
+        columns = tuple(name for name in file.names if name not in dropped)
+        if arguments.formula:
+            # Names are taken as the formula spells them, so that the dot does not bring them in a second time.
+            exact = [quoted or bare for quoted, bare in _NAME.findall(arguments.formula)]
+            typed = {fold(name): name for name in exact if name not in file.names}
+            columns = tuple(name if name in exact else typed.get(fold(name), name) for name in columns)
+            request = Request.parse(arguments.formula, arguments.nominal, arguments.scale, roles, columns)
+        else:
+            # Built from factors, so that no column's name is ever read as a formula.
+            target = file.find(arguments.target)
+            others = [name for name in columns if name not in (target, *roles.values())]
+            extras = Request.parse("y ~ 1", None, None, roles, ()).with_parts(
+                arguments.nominal, arguments.scale, tuple(others)
+            )
+            spelled = {file.find(name): name for name in extras.variables()}
+            terms = tuple((Factor(spelled.get(name, name), False),) for name in others)
+            request = replace(
+                extras,
+                description=f"{target} ~ .{extras.description.removeprefix('y ~ 1')}",
+                target=target,
+                terms=terms,
+            )
+        return cls(
+            arguments,
+            replace(request, quadrature_points=arguments.quadrature_points),
+            _levels(arguments.levels),
+        )
+
+    def wanted(self, file: TableFile) -> dict[str, Expected]:
+        forced = {file.find(name) for name in self.arguments.categorical}
+        columns: dict[str, Expected] = {
+            name: "category" if file.find(name) in forced else None for name in self.request.needed_columns()
+        }
+        if self.levels is not None:
+            columns[self.request.target] = self.levels
+        return columns | ({self.request.weights: "number"} if self.request.weights else {})
+
+    def read(self, file: TableFile) -> tuple[Recipe, pd.DataFrame]:
+        frame = file.without_padding(file.read(self.wanted(file)))
+        return self.checked_against(frame), frame.assign(
+            **{self.request.target: whole_labels(frame[self.request.target])}
+        )
+
+    def checked_against(self, frame: pd.DataFrame) -> Recipe:
+        """Refuses what the columns show to be a slip, in the command's own terms."""
+        request, target = self.request, frame[self.request.target]
+        if (
+            self.levels is None
+            and column_kind(target) != "number"
+            and not getattr(target.dtype, "ordered", False)
+        ):
+            found = [str(label) for label in target.dropna().unique()]
+            raise InputError(
+                f"The labels of {request.target!r} have no known order. Give it, lowest first, by rearranging "
+                f'--levels "{",".join(found[:20])}{",..." * (len(found) > 20)}".'
+            )
+        terms = tuple(term for term in request.terms if term[0].is_code or term[0].text in frame)
+        for name in [term[0].text for term in terms] if self.arguments.target else []:
+            column = frame[name]
+            if column.isna().all():
+                raise InputError(f"The column {name!r} is empty. Leave it out with --drop {name!r}.")
+            if column_kind(column) == "category":
+                distinct, is_asked = column.nunique(), fold(name) in map(fold, self.arguments.categorical)
+                is_many = (
+                    distinct > _MOST_UNASKED_CATEGORIES
+                    and not is_asked
+                    and getattr(self.arguments, "model", "linear") == "linear"
+                )
+                if is_many or distinct > max(
+                    10, 0.5 * column.count() if distinct > 30 else 0.95 * column.count()
+                ):
+                    raise InputError(
+                        f"The column {name!r} has {distinct:,} different values in {len(frame):,} rows, like an identifier "
+                        f"or free text. Leave it out with --drop {name!r}{', or keep it with --categorical' * is_many}."
+                    )
+            elif _IDENTIFIER.fullmatch(name) and column.is_unique:
+                warn(
+                    f"The column {name!r} looks like an identifier, but is used as a number. To leave it out: --drop {name!r}."
+                )
+        return replace(self, request=replace(request, terms=terms))
+
+    def refuse_linear_options(self, kind: str) -> None:
+        given = [name for name in ("formula", *_LINEAR_ONLY) if getattr(self.arguments, name) is not None]
+        if given := [name for name in given if kind != "linear" and (name, kind) != ("link", "boosting")]:
+            flags = listing(f"--{name.replace('_', '-')}" for name in given)
+            raise InputError(
+                f"{flags} is for the linear model, not for {kind}. Drop it; --target and --drop choose columns."
+            )
+
+    def settings(self) -> Settings:
+        return Settings(
+            **{name: value for name in _SETTINGS if (value := getattr(self.arguments, name)) is not None}
+        )
+
+    def fit(self, kind: str, frame: Any) -> Any:
+        if kind == "linear":
+            from ordinate.formula import fit_request
+
+            return fit_request(self.request, frame, self.levels, self.settings())
+        if (unlabelled := frame[self.request.target].isna()).any():
+            warn(
+                f"{unlabelled.sum():,} of {len(frame):,} rows are left out, as {self.request.target!r} is missing."
+            )
+            frame = frame[~unlabelled]
+        options = {"link": self.arguments.link} if kind == "boosting" and self.arguments.link else {}
+        model = getattr(ordinate, _LEARNERS[kind])(
+            levels=self.levels, random_state=self.arguments.seed, verbose=True, **options
+        )
+        return model.fit(self.features(kind, frame), frame[self.request.target], self.weights(frame))
+
+    def features(self, kind: str, frame: pd.DataFrame) -> pd.DataFrame:
+        """What a model of this kind predicts from."""
+        return (
+            frame
+            if kind == "linear"
+            else frame[list(dict.fromkeys(self.request.variables() + self.request.grouping_variables()))]
+        )
+
+    def weights(self, frame: pd.DataFrame) -> pd.Series | None:
+        return frame[self.request.weights] if self.request.weights else None
+
+
+def whole_labels(column: pd.Series) -> pd.Series:
+    """A missing label must not turn the levels 1, 2, 3 into 1.0, 2.0, 3.0."""
+    return (
+        column.astype("Int64")
+        if column.dtype == float and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53
+        else column
+    )
+
+
+def _levels(labels: list[str] | None) -> list[Any] | None:
+    if labels is None:
+        return None
+    if not all(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", label) for label in labels):
+        return list(labels)
+    values = [float(label) for label in labels]
+    return [int(value) for value in values] if all(value.is_integer() for value in values) else values

@@ -1,0 +1,282 @@
+"""The report of `ordinate fit --report`: one page that an analyst could send on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate import metrics, plots
+from ordinate.cli import in_command_terms
+from ordinate.cli.page import Page
+from ordinate.cli.recipe import Recipe
+from ordinate.cli.validation import BASELINE, Fold, Folds
+from ordinate.distribution import OrdinalDistribution
+from ordinate.errors import InputError
+from ordinate.frames import column_kind
+from ordinate.linear.inference.population import Population
+from ordinate.linear.summary import Summary
+from ordinate.linear.tables import readable
+from ordinate.plots.style import MOST_SERIES
+from ordinate.progress import progress
+
+_MOST_SENTENCES, _MOST_CURVES, _MOST_COEFFICIENTS, _MOST_ROWS_SCORED = 20, 3, 40, 20_000
+_MOST_ROWS_TO_CROSS_VALIDATE = 50_000
+
+
+def report(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any, summary: Summary, source: str) -> str:
+    target, levels = recipe.request.target, model.levels_
+    page = Page(f"What goes with {target}?")
+    page.paragraph(
+        f"An ordinal analysis of {source}: {len(frame):,} rows, with {target} on a scale of {len(levels):,} levels "
+        f"from {levels[0]} (lowest) to {levels[-1]} (highest). It shows associations, which need not be causes."
+    )
+    _describe_data(page, recipe, frame, levels)
+    folds, tested = None, []
+    try:
+        folds = Folds(recipe, frame, 5, kind == "linear")
+        count = 5 if kind == "linear" and len(frame) <= _MOST_ROWS_TO_CROSS_VALIDATE else 1
+        with progress("report", count, True, "fit") as bar:
+            for fold in folds.predictions(kind, count):
+                tested.append(fold)
+                bar.update()
+        failure = ""
+    except InputError as error:
+        tested, failure = [], f"The model could not be tested on held-out rows. {error}"
+
+    with _section(page, "Effects"):
+        if kind == "linear" and model._estimates.covariance is not None:
+            _describe_effects(page, model)
+        elif folds and tested:
+            _describe_importance(page, folds, kind, tested[0])
+    if kind == "linear":
+        with _section(page, "Proportional odds: does one slope fit all cuts?"):
+            _describe_proportional_odds(page, model)
+    with _section(page, "Held-out performance"):
+        if folds is None or failure:
+            raise InputError(failure)
+        _describe_performance(page, folds, tested)
+    page.heading("The model in full")
+    page.table(summary.title, pd.DataFrame({"": summary.facts}), words=True)
+    for name, table in summary.tables.items():
+        page.table(name, table.rename(readable))
+    for note in summary.notes:
+        page.paragraph(in_command_terms(note))
+    return page.html()
+
+
+@contextmanager
+def _section(page: Page, heading: str) -> Iterator[None]:
+    """A part that cannot be done for this model says why, and the rest of the page goes on."""
+    page.heading(heading)
+    try:
+        yield
+    except InputError as error:
+        page.paragraph(in_command_terms(error))
+
+
+def _describe_data(page: Page, recipe: Recipe, frame: pd.DataFrame, levels: np.ndarray) -> None:
+    page.heading("The data")
+    target = recipe.request.target
+    if len(levels) <= MOST_SERIES:
+        counts = np.array([(frame[target] == level).sum() for level in levels])
+        cells = {
+            "rows": [f"{count:,}" for count in counts],
+            "share": [f"{share:.1%}" for share in counts / counts.sum()],
+        }
+        page.table(target, pd.DataFrame(cells, levels))
+    rows = {}
+    for name in (name for name in recipe.request.needed_columns() if name != target):
+        column, kind = frame[name].dropna(), column_kind(frame[name])
+        values = (
+            f"{column.nunique():,} categories"
+            if kind == "category"
+            else f"{_spelled(column.min())} to {_spelled(column.max())}"
+        )
+        rows[name] = {"type": kind, "missing": f"{len(frame) - len(column):,}", "values": values}
+    page.table("Column", pd.DataFrame(rows).T, words=True)
+
+
+def _describe_effects(page: Page, model: Any) -> None:
+    estimates, population = model._estimates, Population(model, None)
+    middle = abs(estimates.counts.cumsum()[:-1] / estimates.counts.sum() - 0.5).argmin()
+    cut, contrasts = model.levels_[estimates.observed[middle]], {}
+    for name in population.predictor.kinds:
+        values, column = population.natural_values(name), population.frame[name]
+        for shares in ([0.25, 0.75], [0, 1]):
+            values = values or (
+                list(ends) if (ends := column.quantile(shares, interpolation="nearest")).is_unique else None
+            )
+        if values and len(values) > 1:
+            contrasts[name] = values
+    table = (
+        model.marginal_effects(contrasts, "exceedance", data=_some_rows(population.frame))
+        if contrasts
+        else None
+    )
+    if table is None:
+        raise InputError("The model has no predictors, so there are no effects to describe.")
+    table = table[table["above"] == cut].assign(
+        pair=[(values[0], other) for values in contrasts.values() for other in values[1:]]
+    )
+    table = table.iloc[np.argsort(-table["z"].abs().fillna(0).to_numpy(), kind="stable")]
+    page.paragraph(
+        f"How the chance that {model.target} is above “{cut}” changes with each variable, in percentage points, with the others "
+        "left as they are and averaged over the rows. Numbers go from their lower to their upper quartile. The clearest come first."
+    )
+    page.bullets(
+        [
+            _sentence(row, population.predictor.kinds[row.variable])
+            for row in table.head(_MOST_SENTENCES).itertuples()
+        ]
+    )
+    if len(table) > _MOST_SENTENCES:
+        page.paragraph(
+            f"The {len(table) - _MOST_SENTENCES:,} less clear effects are left to the tables at the end."
+        )
+    names = _clearest(model.coefficients()["z"].abs(), _MOST_COEFFICIENTS)
+    if names:
+        caption = "Estimates to the right of the dashed line go with higher levels. A number's is for one unit of it."
+        page.figure(partial(plots.forest, model, names), caption, 1.1 + 0.26 * len(names))
+    quantity = "probability" if len(model.levels_) <= 10 else "expected_rank"
+    for name in [name for name in table["variable"].unique() if len(contrasts[name]) <= 12][:_MOST_CURVES]:
+        caption = f"{model.target} along {name}, averaged over the other variables, with 95% intervals."
+        page.figure(partial(plots.probabilities, model, name, quantity=quantity), caption)
+    for groups in getattr(model, "_groups", []):
+        caption = f"How far each {groups.name} lies from the average, with 95% intervals."
+        page.figure(
+            partial(plots.caterpillar, model, groups.name), caption, 1.1 + 0.2 * min(len(groups.effects), 25)
+        )
+
+
+def _sentence(row: Any, kind: str) -> str:
+    before, after = map(_spelled, row.pair)
+    subject = (
+        f"{row.variable} {after}, rather than {before}"
+        if kind == "category"
+        else f"{row.variable} at {after}, rather than {before}"
+    )
+    if np.isnan(row.std_error):
+        return f"With {subject}: the data give no finite estimate."
+    interval = f"95% interval {100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f}"
+    if row.ci_low < 0 < row.ci_high:
+        return f"With {subject}, there is no clear difference ({interval})."
+    return f"With {subject}, the chance is {abs(100 * row.estimate):.1f} points {'higher' if row.estimate > 0 else 'lower'} ({interval})."
+
+
+def _describe_importance(page: Page, folds: Folds, kind: str, fold: Fold) -> None:
+    rows, rng, target = _some_rows(fold.rows), np.random.default_rng(0), folds.recipe.request.target
+
+    def error(changed: pd.DataFrame) -> float:
+        return metrics.ranked_probability_score(
+            rows[target], folds.predict(kind, fold.model, changed), sample_weight=folds.recipe.weights(rows)
+        )
+
+    base, order = error(rows), rng.permutation(len(rows))
+    rises = {
+        name: error(rows.assign(**{name: rows[name].array[order]})) - base
+        for name in folds.recipe.request.variables()
+    }
+    page.paragraph(
+        "How much the model leans on each column: the rise in its held-out error when that column is shuffled."
+    )
+    page.bullets(
+        [
+            f"Without {name}, the error is {rise / base:.0%} higher."
+            if rise > 0.005 * base > 0
+            else f"{name} makes little difference."
+            for name, rise in sorted(rises.items(), key=lambda item: -item[1])[:_MOST_SENTENCES]
+        ]
+    )
+
+
+def _describe_proportional_odds(page: Page, model: Any) -> None:
+    page.paragraph(
+        "The model takes each effect to be the same at every cut of the scale. A small p is evidence against that."
+    )
+    check = model.proportional_odds_test()
+    page.table("Term", check.formatted())
+    page.paragraph(in_command_terms(check.advice))
+    if check.slopes is not None and len(model.levels_) <= MOST_SERIES:
+        suspect = check.table["p_value"].iloc[:-1].fillna(1).idxmin()
+        columns = next(
+            places
+            for term, role, places in model._predictor.column_groups()
+            if ":".join(f.text for f in term) == suspect
+        )
+        names = [model._estimates.names.features[place] for place in columns[:6]]
+        height = max(
+            2.4, 1.1 + len(names) * (0.2 + 0.09 * len(model.levels_)), 1.2 + 0.22 * len(model.levels_)
+        )
+        page.figure(
+            partial(plots.slopes_by_cut, model, names),
+            f"The slope of {suspect}, the least steady term, at each cut.",
+            height,
+            7.2,
+        )
+
+
+def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
+    ours, baseline = _pooled(tested), _pooled(list(folds.predictions(BASELINE, len(tested))))
+    scores = pd.DataFrame({"this model": ours.scores(), BASELINE: baseline.scores()})
+    error, naive = scores.loc["mean_absolute_error"]
+    method = "five-fold cross-validation" if len(tested) > 1 else "a refit that held out a fifth of the rows"
+    page.paragraph(
+        f"On {len(ours.labels):,} rows that the model had not seen, by {method}, its prediction was exactly right for "
+        f"{scores.loc['accuracy', 'this model']:.0%}, and {error:.2f} levels off on average. Knowing no features, one is {naive:.2f} off."
+    )
+    meanings = [
+        "ranked probability score (lower is better)",
+        "mean absolute error (lower)",
+        "quadratic kappa (higher)",
+        "accuracy (higher)",
+    ]
+    page.table("Score", scores.map("{:.3f}".format).set_axis(meanings))
+    pair, options = (ours.labels, ours.distribution), {"sample_weight": ours.weight}
+    side = max(3.8, 1.6 + 0.38 * len(folds.scale))
+    page.figure(
+        partial(plots.confusion, *pair, **options),
+        "Held-out rows by true and predicted level.",
+        side,
+        side + 0.8,
+    )
+    page.heading("Calibration")
+    page.paragraph(
+        "When the model gives a 70% chance, does it happen 70% of the time? On the held-out rows, predicted and observed "
+        f"chances differ by {100 * metrics.calibration_error(*pair, **options):.1f} percentage points on average."
+    )
+    page.figure(
+        partial(plots.reliability, *pair, **options), "Curves near the diagonal are well calibrated.", 4, 6
+    )
+
+
+def _pooled(folds: list[Fold]) -> Fold:
+    distribution = OrdinalDistribution(
+        np.concatenate([fold.distribution.pmf for fold in folds]), folds[0].distribution.scale
+    )
+    weight = None if folds[0].weight is None else pd.concat([fold.weight for fold in folds])
+    return Fold(None, pd.DataFrame(), np.concatenate([fold.labels for fold in folds]), distribution, weight)
+
+
+def _some_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.sample(_MOST_ROWS_SCORED, random_state=0) if len(frame) > _MOST_ROWS_SCORED else frame
+
+
+def _clearest(strength: pd.Series, most: int) -> list[str]:
+    return list(strength.index[strength.fillna(np.inf).rank(ascending=False, method="first") <= most])
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, pd.Timestamp):
+        return value.strftime("%Y-%m-%d")
+    return (
+        f"{value:.4g}"
+        if isinstance(value, float) and abs(value) < 1e4
+        else f"{value:,.0f}"
+        if isinstance(value, float)
+        else str(value)
+    )

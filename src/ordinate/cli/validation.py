@@ -1,0 +1,112 @@
+"""Held-out predictions, for `compare` and the report."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate import metrics
+from ordinate.cli.recipe import Recipe
+from ordinate.distribution import OrdinalDistribution
+from ordinate.errors import InputError, OrdinateWarning
+from ordinate.frames import column_kind
+from ordinate.levels import Levels
+from ordinate.linear.predictor import complete_rows
+
+BASELINE = "no features"
+SCORES: dict[str, Any] = {
+    "ranked_probability_score": metrics.ranked_probability_score,
+    "mean_absolute_error": metrics.mean_absolute_error,
+    "quadratic_kappa": metrics.quadratic_kappa,
+    "accuracy": metrics.accuracy,
+}
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One model's predictions for rows that it did not see."""
+
+    model: Any
+    rows: pd.DataFrame
+    labels: np.ndarray
+    distribution: OrdinalDistribution
+    weight: pd.Series | None
+
+    def scores(self) -> dict[str, float]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", OrdinateWarning)
+            return {
+                name: metric(self.labels, self.distribution, sample_weight=self.weight)
+                for name, metric in SCORES.items()
+            }
+
+
+class Folds:
+    """Stratified by level, or by cluster if there is one.
+
+    With `linear`, rows that such a model could not predict are trained on but never scored, by any model.
+    """
+
+    def __init__(self, recipe: Recipe, frame: pd.DataFrame, count: int, linear: bool) -> None:
+        request, rng = recipe.request, np.random.default_rng(recipe.arguments.seed)
+        is_usable = frame[request.target].notna() & (
+            True if request.weights is None else frame[request.weights] > 0
+        )
+        self.recipe, self.frame, self.linear, self.count = recipe, frame[is_usable], linear, count
+        self.scale = Levels.of(self.frame[request.target], recipe.levels)
+        self.ranks = self.scale.encode(self.frame[request.target])
+        if request.cluster:
+            clusters = pd.factorize(self.frame[request.cluster], use_na_sentinel=False)[0]
+            self.fold = rng.permutation(clusters.max() + 1)[clusters] % max(count, 1)
+        else:
+            self.fold = np.argsort(np.argsort(self.ranks + rng.random(len(self.ranks)))) % max(count, 1)
+        if not 2 <= count <= self.fold.max() + 1:
+            raise InputError(
+                f"Cross-validation takes from 2 folds to one for each row or cluster; got {count}."
+            )
+
+    def split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        train, test = self.fold != fold, self.fold == fold
+        if self.linear:
+            request = self.recipe.request
+            complete = complete_rows(self.frame, request.needed_columns())
+            factors = [factor for term in request.all_terms() for factor in term]
+            coded = {
+                name for factor in factors if factor.is_category_of_a_column() for name in factor.variables()
+            }
+            test &= complete
+            for name in request.variables():
+                if name in coded or column_kind(self.frame[name]) == "category":
+                    test &= self.frame[name].isin(self.frame[name][train & complete]).to_numpy()
+        return train, test
+
+    def predictions(self, kind: str, most: int | None = None) -> Iterator[Fold]:
+        for train, test in map(self.split, range(most or self.count)):
+            if not test.any():
+                raise InputError(
+                    "A fold has no complete rows to score. Use fewer folds, or --drop the emptiest columns."
+                )
+            rows, model = self.frame[test], None
+            if kind == BASELINE:
+                counts = np.bincount(
+                    self.ranks[train], self.recipe.weights(self.frame[train]), len(self.scale)
+                )
+                distribution = OrdinalDistribution(np.tile(counts / counts.sum(), (len(rows), 1)), self.scale)
+            else:
+                with warnings.catch_warnings():
+                    # The whole data's fit reports what matters; a fold's own quirks would only confuse.
+                    warnings.simplefilter("ignore", OrdinateWarning)
+                    model = self.recipe.fit(kind, self.frame[train])
+                distribution = self.predict(kind, model, rows)
+            yield Fold(
+                model, rows, self.scale.labels[self.ranks[test]], distribution, self.recipe.weights(rows)
+            )
+
+    def predict(self, kind: str, model: Any, rows: pd.DataFrame) -> OrdinalDistribution:
+        distribution = model.predict_distribution(self.recipe.features(kind, rows))
+        return distribution.placed_on(self.scale, self.scale.encode(distribution.levels))

@@ -1,0 +1,70 @@
+"""The data of a mixed model: rows, and the factors that group them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ordinate.families import Family
+from ordinate.linear.rows import Rows
+
+
+@dataclass(frozen=True)
+class RandomFactor:
+    """One grouping, with all the random terms on it."""
+
+    codes: np.ndarray
+    """Each row's group, from 0."""
+    columns: np.ndarray
+    """(N, k), rescaled so that roots near 1 are a fair start."""
+    free: np.ndarray
+    """(k, k): the entries of the lower-triangular root that are parameters."""
+
+    @cached_property
+    def groups(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def width(self) -> int:
+        return len(self.free)
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """Rows sorted by the first factor, which has the most random effects.
+
+    The parameters are the thresholds, the slopes, and then each factor's free entries.
+    """
+
+    family: Family
+    rows: Rows
+    factors: list[RandomFactor]
+
+    def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """The thresholds, the rows' fixed scores, and each factor's root."""
+        sizes = [
+            self.rows.size - 1,
+            self.rows.features.shape[1],
+            *(factor.free.sum() for factor in self.factors),
+        ]
+        thresholds, slopes, *entries = np.split(parameters, np.cumsum(sizes)[:-1])
+        roots = [np.zeros(factor.free.shape) for factor in self.factors]
+        for root, factor, values in zip(roots, self.factors, entries, strict=True):
+            root[factor.free] = values
+        score = self.rows.features @ slopes
+        return thresholds, score if self.rows.offset is None else score + self.rows.offset, roots
+
+    def allows(self, parameters: np.ndarray) -> bool:
+        return bool((np.diff(parameters[: self.rows.size - 1]) > 0).all())
+
+
+@dataclass(frozen=True)
+class Optimum:
+    parameters: np.ndarray
+    loss: float
+    hessian: np.ndarray
+    steps: int
+    converged: bool
+    points: int = 1

@@ -1,0 +1,32 @@
+"""Dates as people write them."""
+
+import pandas as pd
+
+_TIME = r"([ T]\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|[-+]\d\d:?\d\d)?)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
+_NAMED = rf"([a-z]+day,? )?(\d{{1,2}}(st|nd|rd|th)?[- ]{_MONTH},?[- ]\d\d(\d\d)?|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? \d{{4}})"
+_YEAR_LAST = r"\d{1,2}[-/.]\d{1,2}[-/.]\d\d(\d\d)?"
+
+
+def looks_like_date(text: pd.Series) -> pd.Series:
+    return text.str.fullmatch(f"({_YEAR_FIRST}|{_NAMED}|{_YEAR_LAST}){_TIME}", case=False).astype(bool)
+
+
+def readings(text: pd.Series) -> dict[str, pd.Series]:
+    """The texts as dates if the day comes first ("dmy") and if the month does ("mdy"); NaT where they are none."""
+    text = text.where(looks_like_date(text))
+    either = text.str.fullmatch(f"{_YEAR_LAST}{_TIME}", case=False).fillna(False).astype(bool)
+    # dateutil would quietly swap a day and month that do not fit, so the order is spelled out for it.
+    parts = text[either].str.extract(r"(\d+)\D(\d+)\D(\d+)(.*)")
+    years = parts[2].where(
+        parts[2].str.len() == 4, (parts[2] < "69").map({True: "20", False: "19"}).astype("string") + parts[2]
+    )
+    found = {}
+    for order, (month, day) in {"dmy": (1, 0), "mdy": (0, 1)}.items():
+        spelled = text.copy()
+        spelled[either] = (years + "-" + parts[month] + "-" + parts[day] + parts[3]).where(
+            parts[month].astype(float) <= 12
+        )
+        found[order] = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
+    return found
