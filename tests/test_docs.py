@@ -1,10 +1,12 @@
 """Runs every Python block of the manual, page by page, unless a comment above it says why not."""
 
 import re
-import runpy
+import shlex
 from pathlib import Path
 
 import pytest
+
+from ordinate.cli import main
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- not run: .*? -->\n)?```python\n(.*?)```", re.DOTALL)
@@ -26,6 +28,15 @@ def test_the_examples_on_a_page_run(page, tmp_path, monkeypatch):
             exec(compiled, namespace)
 
 
-def test_the_quickstart_learns(capsys):
-    runpy.run_path(str(ROOT / "examples" / "quickstart.py"))
-    assert float(re.search(r"quadratic_kappa +(\S+)", capsys.readouterr().out)[1]) > 0.7
+def test_the_readmes_first_command(tmp_path, monkeypatch, capsys):
+    arguments = shlex.split(
+        re.search(
+            r"^\./run ordinate (.*?)\n(?!\s)",
+            (ROOT / "README.md").read_text("utf-8").replace("\\\n", ""),
+            re.M,
+        )[1]
+    )
+    monkeypatch.chdir(tmp_path)
+    assert main([str(ROOT / word) if word.startswith("src/") else word for word in arguments]) == 0
+    assert "Coefficients" in capsys.readouterr().out
+    assert "Calibration" in (tmp_path / "report.html").read_text("utf-8")

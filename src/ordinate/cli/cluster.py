@@ -6,7 +6,7 @@ import logging
 import tempfile
 from argparse import Namespace
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -88,7 +88,7 @@ def fit(recipe: Recipe, file: TableFile) -> Any:
         if wanted[name] is None and not getattr(column.dtype, "ordered", False):
             wanted[name] = column_kind(column)
 
-    def parts(columns: dict[str, Expected], target: str | None = None) -> list[Any]:
+    def parts(columns: Mapping[str, Expected], target: str | None = None) -> list[Any]:
         files = (
             FileFrames(path.absolute(), reading_options(arguments), list(columns.items()), target)
             for path in data_files(arguments)

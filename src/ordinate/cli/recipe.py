@@ -158,7 +158,7 @@ class Recipe:
             else frame[list(dict.fromkeys(self.request.variables() + self.request.grouping_variables()))]
         )
 
-    def weights(self, frame: pd.DataFrame) -> pd.Series | None:
+    def weights(self, frame: pd.DataFrame) -> Any:
         return frame[self.request.weights] if self.request.weights else None
 
 

@@ -126,7 +126,7 @@ def _describe_effects(page: Page, model: Any) -> None:
     table = table.iloc[np.argsort(-table["z"].abs().fillna(0).to_numpy(), kind="stable")]
     page.paragraph(
         f"How the chance that {model.target} is above “{cut}” changes with each variable, in percentage points, with the others "
-        "left as they are and averaged over the rows. Numbers go from their lower to their upper quartile. The clearest come first."
+        "left as they are and averaged over the rows. Numbers go from their lower to their upper quartile, or end to end if those are equal. The clearest come first."
     )
     page.bullets(
         [
@@ -236,10 +236,10 @@ def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
         "accuracy (higher)",
     ]
     page.table("Score", scores.map("{:.3f}".format).set_axis(meanings))
-    pair, options = (ours.labels, ours.distribution), {"sample_weight": ours.weight}
+    pair = ours.labels, ours.distribution
     side = max(3.8, 1.6 + 0.38 * len(folds.scale))
     page.figure(
-        partial(plots.confusion, *pair, **options),
+        partial(plots.confusion, *pair, sample_weight=ours.weight),
         "Held-out rows by true and predicted level.",
         side,
         side + 0.8,
@@ -247,10 +247,13 @@ def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
     page.heading("Calibration")
     page.paragraph(
         "When the model gives a 70% chance, does it happen 70% of the time? On the held-out rows, predicted and observed "
-        f"chances differ by {100 * metrics.calibration_error(*pair, **options):.1f} percentage points on average."
+        f"chances differ by {100 * metrics.calibration_error(*pair, sample_weight=ours.weight):.1f} percentage points on average."
     )
     page.figure(
-        partial(plots.reliability, *pair, **options), "Curves near the diagonal are well calibrated.", 4, 6
+        partial(plots.reliability, *pair, sample_weight=ours.weight),
+        "Curves near the diagonal are well calibrated.",
+        4,
+        6,
     )
 
 

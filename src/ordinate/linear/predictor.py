@@ -133,7 +133,7 @@ class Predictor:
         )
         offset = offsets.sum(1) if offsets.shape[1] else None
         return Matrices(
-            features, offset, *(part if part.shape[1] else None for part in (nominal, scale)), joined
+            features, offset, nominal if nominal.shape[1] else None, scale if scale.shape[1] else None, joined
         )
 
 

@@ -121,7 +121,9 @@ def format_estimates(table: pd.DataFrame, level: float, ratio: str = "") -> pd.D
 def format_number(value: float) -> str:
     if np.isnan(value):
         return ""
-    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.3e}"
+    if 1e-5 <= abs(value) < 1e-2:
+        return f"{value:.6f}"
+    return f"{value:.4f}" if value == 0 or 1e-2 <= abs(value) < 1e6 else f"{value:.3e}"
 
 
 def format_p(value: float) -> str:

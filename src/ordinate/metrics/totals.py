@@ -67,7 +67,7 @@ class ScoreTotals:
         return cls(by_label, scale, len(ranks), skipped)
 
     def __add__(self, other: ScoreTotals) -> ScoreTotals:
-        merged = {
+        merged: dict[Any, Any] = {
             label: self.by_label.get(label, 0) + other.by_label.get(label, 0)
             for label in self.by_label | other.by_label
         }
@@ -76,7 +76,7 @@ class ScoreTotals:
             self.model_scale or other.model_scale,
             self.rows + other.rows,
             self.skipped + other.skipped,
-        )  # type: ignore[arg-type]
+        )
 
     def scale(self) -> Levels:
         return self._arranged()[0]

@@ -70,7 +70,8 @@ class Precision:
         else:
             self.log_determinant = 2 * np.log(np.linalg.cholesky(block).diagonal(axis1=1, axis2=2)).sum()
             self.block_inverse = np.linalg.inv(block)
-        self.pull, self.root = np.zeros((size, 0)), np.eye(0)
+        self.pull: Array = np.zeros((size, 0))
+        self.root = np.eye(0)
         if rest:
             cross = loadings.products(own, others, weight, (size, rest), size * rest <= _MOST_DENSE_CELLS)
             if sparse.issparse(cross):

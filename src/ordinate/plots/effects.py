@@ -13,7 +13,7 @@ from ordinate.frames import as_frame, numbers
 from ordinate.linear.inference.effects import average_predictions
 from ordinate.linear.inference.population import Population
 from ordinate.linear.tables import coefficients_named, critical_value, readable
-from ordinate.plots.style import GUIDE, INK, axes, label_x, legend, palette, plain, require_few
+from ordinate.plots.style import GUIDE, INK, axes, label_x, legend, palette, plain, require_few, span
 
 _GRID_POINTS = 41
 _MOST_ROWS_AVERAGED = 5_000
@@ -91,7 +91,7 @@ def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | Non
     is_ratio = estimates.settings.link == "logit" and not estimates.layout.scale
     shown = table[["estimate", "ci_low", "ci_high"]].where(np.isfinite)
     with np.errstate(over="ignore"):
-        estimate, low, high = (np.exp(shown) if is_ratio else shown).to_numpy().T
+        estimate, low, high = (np.exp(shown.clip(-600, 600)) if is_ratio else shown).to_numpy().T
     ax, y = axes(ax, height=1.1 + 0.28 * len(table)), np.arange(len(table))
     ax.axvline(float(is_ratio), color=GUIDE, linewidth=0.8, linestyle="--")
     ax.hlines(y, low, high, color=INK)
@@ -103,8 +103,11 @@ def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | Non
     ax.set_yticks(y, [plain(name) for name in names])
     ax.set_ylim(len(table) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
-    if is_ratio:
-        ax.set_xscale("log")
+    limits = span(*shown.to_numpy().T)
+    if not is_ratio:
+        ax.set(xlim=limits)
+    else:
+        ax.set(xscale="log", xlim=np.exp(limits.clip(-600, 600)))
         decades = np.ptp(np.log10(ax.get_xlim()))
         steps = (1,) if decades > 2.6 else (1, 2, 5)
         ax.xaxis.set_major_locator(ticker.MaxNLocator(6) if decades < 0.8 else ticker.LogLocator(subs=steps))
@@ -192,6 +195,9 @@ def slopes_by_cut(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axe
         margin, place = critical_value(level) * at_cut["std_error"], y - 0.7 * ((k + 0.5) / len(cuts) - 0.5)
         ax.hlines(place, at_cut["estimate"] - margin, at_cut["estimate"] + margin, color=colour)
         handles += ax.plot(at_cut["estimate"], place, "o", color=colour, markersize=4)
+    shown = slopes[slopes["term"].isin(common.index)]
+    margin = critical_value(level) * shown["std_error"]
+    ax.set(xlim=span(shown["estimate"], shown["estimate"] - margin, shown["estimate"] + margin))
     shared = ax.vlines(common.where(np.isfinite), y - 0.42, y + 0.42, color="black", linewidth=1, zorder=1)
     legend(ax, [shared, *handles], ["one slope for all", *cuts], "Cut")
     ax.set_yticks(y, [plain(readable(name)) for name in common.index])

@@ -54,6 +54,17 @@ def label_x(ax: Axes, labels: Any, room: int = 42) -> None:
     ax.set_xticks(range(len(labels)), labels, **slant if max(map(len, labels)) * len(labels) > room else {})
 
 
+def span(estimate: Any, low: Any, high: Any) -> np.ndarray:
+    """Axis limits that take in 0 and the intervals. A nearly separated term's may run off, or it would squash the rest."""
+    widths = np.asarray(high - low)
+    is_tame = ~(
+        widths > max(20, 8 * np.median(widths[~np.isnan(widths)]) if (~np.isnan(widths)).any() else 0)
+    )
+    ends = np.concatenate([[0], *(np.asarray(values)[is_tame] for values in (estimate, low, high))])
+    ends = ends[np.isfinite(ends)]
+    return np.array([ends.min(), ends.max()]) + np.array([-0.05, 0.05]) * (np.ptp(ends) or 10)
+
+
 def require_few(count: int, what: str) -> None:
     if count > MOST_SERIES:
         raise InputError(

@@ -101,7 +101,8 @@ class Delimited:
 
     def _parse_leniently(self, block: str, first_row: int) -> pd.DataFrame:
         """Pads short rows, and names the row where one is too long."""
-        width, rows = len(self.names), []
+        width = len(self.names)
+        rows: list[list[str]] = []
         try:
             for row in csv.reader(io.StringIO(block), delimiter=self._separator, skipinitialspace=True):
                 if any(cell.strip() for cell in row[width:]):

@@ -28,7 +28,7 @@ def find_header(grid: list[list[str]]) -> int:
         # R and pandas leave the name of their index column blank.
         return len(used & {*rows[place], *([min(used)] if len(rows[place]) > 1 else [])})
 
-    above = []
+    above: list[int] = []
     for place, cells in list(rows.items())[:_MOST_TITLE_ROWS]:
         in_number_columns = [_NUMBER.fullmatch(cells[column]) for column in number_columns & set(cells)]
         # A title such as "Wave, 2024" can pass for data, so a row counts as that only below a full one.

@@ -1,0 +1,26 @@
+site_name: ordinate
+theme: {name: readthedocs, highlightjs: false}
+validation: {anchors: warn, omitted_files: warn}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            filters: ["!^_"]
+            heading_level: 3
+            merge_init_into_class: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+nav:
+  - index.md
+  - choosing-a-model.md
+  - Tutorials: [survey-tutorial.md, tabular-tutorial.md, network-tutorial.md]
+  - Models: [linear-model.md, inference.md, mixed-models.md, learners.md, neural-networks.md]
+  - Tools: [metrics.md, command-line.md, model-files.md, large-data.md]
+  - Reference: [maths.md, coming-from-r.md, reference.md, benchmarks.md, contributing.md]
