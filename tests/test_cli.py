@@ -164,7 +164,7 @@ def test_compare(run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (FIT[:-2], '--levels "faint,mild,strong,harsh,None"'),
+        (FIT[:-2], "--levels faint,mild,strong,harsh,None"),
         ([*FIT[:-1], "None,faint,mild"], "'strong'"),
         (["fit", "absent.csv", "--target", "y"], "no file"),
         (["fit", "wine.csv", "--target", "ratin"], "Did you mean 'rating'"),
@@ -246,3 +246,51 @@ def test_the_report_in_a_browser(run, tmp_path):
         "Calibration",
     ):
         assert part in text
+
+
+def test_counted_rows_are_people_in_every_command(run):
+    people = jobs[["duration", "protocol"]].assign(duration=jobs.duration.cat.codes - 2)
+    people.to_csv("people.csv", index=False)
+    people.value_counts().reset_index().to_csv("cells.csv", index=False)
+    flags = ["--target", "duration", "--levels", "-2,-1,0,1", "--json"]
+    counted, plain = (
+        run("compare", *data, *flags, "--models", "linear")
+        for data in (["cells.csv", "--frequency-weights", "count"], ["people.csv"])
+    )
+    assert counted["n_rows"] == plain["n_rows"]
+    assert counted["models"]["linear"]["accuracy"]["mean"] == pytest.approx(
+        plain["models"]["linear"]["accuracy"]["mean"], abs=0.02
+    )
+    run("fit", "cells.csv", *flags, "--frequency-weights", "count", "--save", "m.ord")
+    assert (
+        len(
+            {
+                round(run("evaluate", "m.ord", name, "--json")["quadratic_kappa"], 9)
+                for name in ("cells.csv", "people.csv")
+            }
+        )
+        == 1
+    )
+
+
+def test_holding_rows_out_loses_no_level(run):
+    T.assign(y=[-1, *T.y[1:]]).to_csv("t.csv", index=False)
+    assert run("fit", "t.csv", "--target", "y", "--coverage", 0.9, "--save", "m.ord", "--json")["levels"] == [
+        -1,
+        0,
+        1,
+        2,
+    ]
+    assert run("predict", "m.ord", "t.csv", "--interval").splitlines()[1].split(",")[1:3] == ["-1", "2"]
+
+
+def test_a_row_of_totals_is_seen_in_a_column_that_is_not_used(run):
+    with open("t.csv", "w") as file:
+        file.write(T.assign(g="a")[["g", "x", "y"]].to_csv(index=False) + "Total,78,12\nSource: us,,\n")
+    assert "totals" in run("fit", "t.csv", "--formula", "y ~ x", fails=True)
+
+
+def test_long_identifiers_are_kept_exactly(run):
+    run(*FIT, "--save", "m.ord")
+    wine.head(2).assign(id=pd.array([2**60 + 1, None], "Int64")).to_parquet("new.parquet")
+    assert str(2**60 + 1) in run("predict", "m.ord", "new.parquet", "--keep", "id")

@@ -132,3 +132,13 @@ def test_plots_of_predictions():
     ax = plots.confusion(y, dist)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["low", "mid", "high"]
     assert [text.get_text() for text in ax.texts] == ["2", "1", "1"]
+
+
+def test_a_lone_row_is_covered_at_least_as_often():
+    pmf, rng = [0.152, 0.7, 0.148], np.random.default_rng(0)
+    for seed in range(10):
+        conformal = ConformalIntervals(0.9, random_state=seed).fit(
+            OrdinalDistribution([pmf] * 2000), rng.choice(3, 2000, p=pmf)
+        )
+        (low,), (high,) = conformal.predict(OrdinalDistribution([pmf]))
+        assert sum(pmf[low : high + 1]) >= 0.9

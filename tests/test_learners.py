@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -30,7 +30,9 @@ LEARNERS = {
     "mlp": OrdinalMLP,
     "ensemble": OrdinalEnsemble,
     "frank-hall": FrankHall,
-    "forest": partial(FrankHall, RandomForestClassifier(30, min_samples_leaf=10, max_features=0.7)),
+    "own classifier": partial(
+        FrankHall, GradientBoostingClassifier(max_depth=2, subsample=0.7, min_samples_leaf=20)
+    ),
 }
 ORDER = ["low", "mid", "high"]
 
@@ -197,3 +199,29 @@ def expected_failures(estimator):
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("name", list(LEARNERS)[:4])
+def test_a_category_with_many_values_is_learned(name):
+    rng = np.random.default_rng(0)
+    code = rng.integers(200, size=3000)
+    X, y = (
+        pd.DataFrame({"zip": code.astype(str)}),
+        np.digitize(3 * rng.normal(size=200)[code] + rng.logistic(size=3000), [-3, 0, 3]),
+    )
+    model = LEARNERS[name](random_state=0).fit(X[:1800], y[:1800])
+    # Knowing nothing scores 0.19.
+    assert metrics.ranked_probability_score(y[1800:], model.predict_distribution(X[1800:])) < 0.115
+    with pytest.raises(InputError, match="not among the categories"):
+        model.predict(X.astype(int))
+
+
+def test_local_time_infinities_and_nullable_columns(make):
+    rng = np.random.default_rng(0)
+    when = pd.Series(pd.date_range("2020-01-01", periods=900, freq="7h", tz="Asia/Tokyo"))
+    x = rng.normal(size=900)
+    X = pd.DataFrame(
+        {"when": when, "x": np.where(x < -0.4, -np.inf, x), "n": pd.array([1, None, 3] * 300, "Int64")}
+    )
+    y = (when.dt.day_of_week >= 5).astype(int) + (x > 0.3)
+    assert make().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9

@@ -211,3 +211,12 @@ def test_any_formula_gives_a_model_or_a_clear_error(tokens):
         assert np.isfinite(fit("rating ~ " + "".join(tokens), wine).loglik_)
     except InputError as error:
         assert len(str(error)) > 20  # noqa: PT017
+
+
+def test_a_comparison_uses_one_approximation_for_both_models():
+    data = grouped(200, 2, 3)
+    large = fit("y ~ x + (1 | g) + (1 | h)", data)
+    table = ordinate.likelihood_ratio_test(fit("y ~ x + (1 | g)", data), large)
+    assert table["loglik"].tolist() == pytest.approx(
+        [fit("y ~ x + (1 | g)", data, quadrature_points=1).loglik_, large.loglik_]
+    )

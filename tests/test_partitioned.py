@@ -179,3 +179,21 @@ def test_the_command_on_many_files(client, how, tmp_path, capfd):
         [float(line.split(",")[1]) for line in capfd.readouterr().out.splitlines()[1:]],
         whole.predict_distribution(data).pmf[:, 0],
     )
+
+
+def test_a_folder_as_tools_leave_it(client, tmp_path, capfd):
+    data = jobs[["duration", "day", "hour"]]
+    data.to_parquet(tmp_path, partition_cols=["day"])
+    (tmp_path / ".checkpoints").mkdir()
+    data.to_parquet(tmp_path / ".checkpoints" / "old.parquet")
+    (tmp_path / "README.txt").write_text("Jobs, by day.")
+    (tmp_path / "a.csv").write_text("duration,day,hour\n")
+    assert (
+        main(
+            ["fit", str(tmp_path), "--target", "duration", "--scheduler", client.scheduler.address, "--json"]
+        )
+        == 0
+    )
+    assert json.loads(capfd.readouterr().out)["loglik"] == pytest.approx(
+        ordinate.fit("duration ~ .", data).loglik_
+    )

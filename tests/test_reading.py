@@ -152,3 +152,32 @@ def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, tokens, noise
         assert len(read_table(path))
     except InputError as error:
         assert "fuzz.csv" in str(error)  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g,y,\na,low,\nb,high,\na,low,check\nb,mid,\n",
+        ",y\nann,low\nbob,high\ncy,low\ndi,mid\n",
+        "Exported by,Ann\n\ng,y\na,low\nb,high\na,low\nb,mid\n",
+        "g,y\na,low\n\nb,high\nc,top\nd,mid\n",
+        "y,2022,2023\na,1,2\nb,2,3\nc,1,5\nd,4,4\n",
+        "x,y\n1,2\nNA,\n,\n3,4\n5,6\n",
+    ],
+)
+def test_the_header_is_found_and_no_row_is_lost(read, text):
+    table = read(text)
+    assert ("y" in table, len(table)) == (True, 4)
+
+
+def test_a_text_cell_does_not_change_a_spreadsheets_numbers(tmp_path):
+    pd.DataFrame({"a": [1.125, 2.375, "."], "b": [1.37e-10, "2", 3]}).to_excel(
+        tmp_path / "a.xlsx", index=False
+    )
+    assert read_table(tmp_path / "a.xlsx").fillna(0).to_dict("list") == {
+        "a": [1.125, 2.375, 0],
+        "b": [1.37e-10, 2, 3],
+    }
+    pd.DataFrame({"a": [1.125, 2.375, 3.625, "4,5"]}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match="Row 5"):
+        read_table(tmp_path / "a.xlsx")

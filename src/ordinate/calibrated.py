@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ordinate.calibration import Calibrator
-from ordinate.conformal import ConformalIntervals
+from ordinate.conformal import ConformalIntervals, on_scale
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.lazy import by_partition
@@ -44,7 +44,9 @@ class Calibrated:
 
     @property
     def levels_(self) -> np.ndarray:
-        return self.model.levels_
+        """The model's, and any number that only the calibration rows held."""
+        parts: list[Any] = [self.conformal, self.calibrator]
+        return next((part._scale.labels for part in parts if hasattr(part, "_scale")), self.model.levels_)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from rows that the model has not seen. Given both parts, each gets a random half of them."""
@@ -66,7 +68,8 @@ class Calibrated:
     def predict_distribution(self, X: Any) -> OrdinalDistribution:
         """Calibrated probabilities (N, K)."""
         distribution = self.model.predict_distribution(X)
-        return self.calibrator.transform(distribution) if self.calibrator else distribution
+        distribution = self.calibrator.transform(distribution) if self.calibrator else distribution
+        return on_scale(distribution, self.conformal._scale) if self.conformal else distribution
 
     @by_partition
     def predict(self, X: Any) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import zlib
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from ordinate.arrays import numpy_backend
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing, warn
+from ordinate.lazy import refuse_lazy
 from ordinate.levels import Levels
 from ordinate.metrics.alignment import align_distribution
 
@@ -58,7 +58,8 @@ class ConformalIntervals:
         ranks, distribution, _ = align_distribution(y, distribution, None, None)
         assert distribution.scale is not None
         self._scale, size = distribution.scale, len(distribution.levels)
-        scores = numpy_backend.pick(self._scores(distribution, 0), ranks)
+        scores = numpy_backend.pick(_scores(distribution), ranks)
+        scores += _JITTER * np.random.default_rng(self.random_state).random(len(scores))
         groups = [scores[ranks == rank] for rank in range(size)] if self.by_level else [scores]
         self.thresholds_ = np.resize([self._threshold(group) for group in groups], size)
         if (is_short := np.isinf(self.thresholds_)).any():
@@ -83,7 +84,7 @@ class ConformalIntervals:
         if not hasattr(self, "thresholds_"):
             raise InputError("Call fit on held-out predictions first.")
         distribution = on_scale(distribution, self._scale)
-        inside = self._scores(distribution, 1) <= self.thresholds_
+        inside = _scores(distribution) + _JITTER * self._draws(distribution)[:, None] <= self.thresholds_
         inside[np.arange(len(inside)), distribution.ranks()] = True
         return inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)
 
@@ -91,23 +92,30 @@ class ConformalIntervals:
         place = math.ceil((len(scores) + 1) * self.coverage - 1e-9)
         return np.partition(scores, place - 1)[place - 1] if place <= len(scores) else np.inf
 
-    def _scores(self, distribution: OrdinalDistribution, stream: int) -> np.ndarray:
-        """(N, K): 1 less the smaller of P(Y <= k) and P(Y >= k), which is least at the median."""
-        pmf = distribution.pmf.astype(np.float64)
-        at_most = numpy_backend.cumsum(pmf)
-        # Tied scores would all be taken in together, turning 90% into 97%. Each batch draws afresh.
-        seed = (
-            None if self.random_state is None else [self.random_state, stream, zlib.crc32(pmf[:64].tobytes())]
-        )
-        return (
-            1
-            - np.minimum(at_most, 1 - at_most + pmf)
-            + _JITTER * np.random.default_rng(seed).random((len(pmf), 1))
-        )
+    def _draws(self, distribution: OrdinalDistribution) -> np.ndarray:
+        """Ties would all be taken in together, turning 90% into 97%, so m equal rows draw 0, 1/m, 2/m, ... in a
+        random order. That is repeatable, and errs on the safe side in small batches: a lone row draws 0.
+        """
+        rng = np.random.default_rng(self.random_state)
+        keys = (distribution.pmf * rng.random(len(distribution.levels))).sum(1).round(12)
+        shuffled = rng.permutation(len(keys))
+        order = shuffled[np.argsort(keys[shuffled], kind="stable")]
+        _, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
+        draws = np.empty(len(keys))
+        draws[order] = (np.arange(len(keys)) - starts.repeat(sizes)) / sizes.repeat(sizes)
+        return draws
+
+
+def _scores(distribution: OrdinalDistribution) -> np.ndarray:
+    """(N, K): 1 less the smaller of P(Y <= k) and P(Y >= k), which is least at the median."""
+    pmf = distribution.pmf.astype(np.float64)
+    at_most = numpy_backend.cumsum(pmf)
+    return 1 - np.minimum(at_most, 1 - at_most + pmf)
 
 
 def on_scale(distribution: Any, scale: Levels) -> OrdinalDistribution:
     """A NumPy distribution (N, K) on the scale that something was calibrated with."""
+    refuse_lazy(distribution)
     if not isinstance(distribution, OrdinalDistribution) or distribution.pmf.ndim != 2:
         raise InputError("Pass an OrdinalDistribution of shape (N, K), such as predict_distribution gives.")
     is_bare = distribution.scale is None and len(distribution.levels) == len(scale)

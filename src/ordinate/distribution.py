@@ -57,6 +57,15 @@ class OrdinalDistribution:
 
     def _hold(self, pmf: Array, log_pmf: Array | None, levels: Any) -> None:
         self._pmf, self._log_pmf = pmf, log_pmf
+        # torch's compiler cannot trace the NumPy in Levels, so plain numbers are kept as they are.
+        self._numbers = None
+        if (
+            is_tensor(pmf)
+            and backend(pmf).is_compiling()
+            and isinstance(levels, list | tuple | range)
+            and len(levels) == pmf.shape[1]
+        ):
+            self._numbers, levels = list(levels), None
         self.scale = levels if levels is None or isinstance(levels, Levels) else Levels(levels)
         if self.scale is not None and len(self.scale) != pmf.shape[1]:
             raise LevelError(
@@ -101,7 +110,9 @@ class OrdinalDistribution:
     @property
     def levels(self) -> np.ndarray:
         """The K labels, lowest first."""
-        return np.arange(self._pmf.shape[1]) if self.scale is None else self.scale.labels
+        return (
+            np.array(self._numbers or range(self._pmf.shape[1])) if self.scale is None else self.scale.labels
+        )
 
     @property
     def pmf(self) -> Array:
@@ -197,7 +208,7 @@ class OrdinalDistribution:
         if not xp.holds(~absent, "cannot decode NaN probabilities"):
             raise InputError("Some probabilities are NaN, so they have no level. Check the model's output.")
         if self.scale is None:
-            return ranks
+            return ranks if self._numbers is None else xp.look_up(self._numbers, ranks)
         if is_numeric(self.levels):
             return xp.look_up(self.levels.tolist(), ranks)
         return self.levels[to_numpy(ranks)]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ordinate.errors import InputError
-from ordinate.frames import as_frame
+from ordinate.frames import as_frame, whole_labels
 from ordinate.lazy import is_lazy, partitioned
 from ordinate.linear.estimates import estimate, warn_of_problems
 from ordinate.linear.model import FormulaModel
@@ -92,7 +92,12 @@ def fit_request(request: Request, frame: pd.DataFrame, levels: Any, settings: Se
     weight = None if request.weights is None else frame[request.weights].to_numpy(np.float64)
     if weight is not None and request.sampling_weights:
         weight = weight / weight.mean()
-    outcome = Outcome.of(frame[request.target], levels, len(frame), weight)
+    outcome = Outcome.of(
+        whole_labels(frame[request.target]) if omissions.incomplete else frame[request.target],
+        levels,
+        len(frame),
+        weight,
+    )
     predictor, matrices = Predictor.learn(
         request.terms, request.nominal, request.scale, request.random, frame
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -13,7 +13,7 @@ from ordinate.errors import InputError, listing
 from ordinate.lazy import refuse_lazy
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_DATE_KINDS = {"datetime64", "datetime", "date"}
+_DATE_KINDS = {"datetime64", "datetime", "date", "period"}
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -38,6 +38,8 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 
 def is_frame(data: Any) -> bool:
+    if type(data).__name__ == "LazyFrame":
+        raise InputError("This takes a DataFrame, not a LazyFrame. Call .collect() first.")
     return hasattr(data, "columns") and hasattr(data, "dtypes")
 
 
@@ -52,6 +54,10 @@ def require_columns(frame: pd.DataFrame, names: Any) -> None:
     if missing := [name for name in names if name not in frame.columns]:
         close = get_close_matches(str(missing[0]), list(frame.columns), 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(frame.columns)}."
+        if dotted := [name for name in frame.columns if name.startswith(f"{missing[0]}.")]:
+            hint = f"Inside a function, write `{dotted[0]}` in backticks."
+        elif missing[0] in ("pd", "scipy", "math"):
+            hint = "A formula can call np, but no other library. Compute that column in the data first."
         raise InputError(f"The data has no column {listing(missing)}. {hint}")
 
 
@@ -62,6 +68,10 @@ def column_kind(column: pd.Series) -> str:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "category"
     kind = pd.api.types.infer_dtype(column)
+    if kind in ("mixed", "mixed-integer") and not all(isinstance(value, Hashable) for value in column):
+        raise InputError(
+            f"The column {column.name!r} holds lists or other nested values. Leave it out, or flatten it."
+        )
     return "number" if kind in _NUMBER_KINDS else "date" if kind in _DATE_KINDS else "category"
 
 
@@ -71,14 +81,35 @@ def numbers(column: pd.Series, kind: str = "number") -> np.ndarray:
         if kind == "date":
             if column.dtype.kind in "biuf" and column.notna().any():
                 raise ValueError("it holds bare numbers")
-            column = pd.to_datetime(column, utc=True, format="ISO8601") - pd.Timestamp(0, tz="UTC")
-        elif column.dtype.kind == "M":
+            moments = as_dates(column, utc=True).to_numpy("datetime64[us]")
+            return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+        if column.dtype.kind == "M":
             raise ValueError("it holds dates")
         if column.dtype.kind == "m":
             column = column / pd.Timedelta(days=1)
         return column.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"The column {column.name!r} must hold {kind}s: {error}.") from None
+
+
+def as_dates(column: pd.Series, utc: bool) -> pd.Series:
+    """Without a time zone: in UTC, or else as the local clock showed them."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if column.dtype.kind != "M":
+        column = pd.to_datetime(column, utc=True, format="ISO8601")
+    return (
+        column if column.dt.tz is None else column.dt.tz_convert(None) if utc else column.dt.tz_localize(None)
+    )
+
+
+def whole_labels(column: pd.Series) -> pd.Series:
+    """A missing label must not turn the levels 1, 2, 3 into 1.0, 2.0, 3.0."""
+    return (
+        column.astype("Int64")
+        if column.dtype == float and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53
+        else column
+    )
 
 
 def categories_of(column: pd.Series) -> list[Any]:
@@ -97,7 +128,13 @@ def category_codes(column: pd.Series, categories: list[Any], *, refuse_unseen: b
     """Each value's place among `categories`, or -1 if it is missing, or unseen and allowed to be."""
     codes, found = pd.factorize(column)
     places = pd.Index(categories, dtype=object).get_indexer(pd.Index(np.asarray(found), dtype=object))
-    if refuse_unseen and (places < 0).any():
+    # Text for numbers, or the reverse, is a slip of type and not a batch of new categories.
+    is_mistyped = (
+        bool(len(found) and categories)
+        and (places < 0).all()
+        and isinstance(found[0], str) != isinstance(categories[0], str)
+    )
+    if (refuse_unseen or is_mistyped) and (places < 0).any():
         raise InputError(
             f"The column {column.name!r} holds {listing(found[places < 0])}, not among the categories seen in "
             f"training ({listing(categories)}). Correct or leave out those rows, or refit with them."

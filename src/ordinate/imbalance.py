@@ -8,6 +8,7 @@ from ordinate.arrays import along_levels, backend, is_tensor
 from ordinate.checks import one_of, weight_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
+from ordinate.lazy import refuse_lazy
 
 __all__ = ["class_weights", "correct_prior"]
 
@@ -47,6 +48,7 @@ def correct_prior(distribution: OrdinalDistribution, class_weight: Any) -> Ordin
     >>> correct_prior(OrdinalDistribution([[1 / 3, 1 / 3, 1 / 3]]), class_weights([10, 40, 50])).pmf.round(2)
     array([[0.1, 0.4, 0.5]])
     """
+    refuse_lazy(distribution)
     log_pmf = distribution.log_pmf
     xp, size = backend(log_pmf), log_pmf.shape[1]
     if not is_tensor(log_pmf):

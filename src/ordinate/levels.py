@@ -108,6 +108,7 @@ class Levels:
         message = f"The labels {listing(strangers)} are not among the levels [{listing(self.labels)}]. "
         if is_numeric(values) and not is_numeric(self.labels):
             return message + (
+                "The labels are numbers, but the levels are text. "
                 "scikit-learn's cross_val_predict, Voting, Stacking and Bagging replace text labels with "
                 "alphabetical codes: give those tools ranks, from Levels(levels).encode(y), and no levels=."
             )

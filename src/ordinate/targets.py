@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import Array, backend, is_tensor
+from ordinate.arrays import Array, backend, is_tensor, to_numpy
 from ordinate.checks import finite_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
@@ -97,7 +97,9 @@ def bin_hard(values: Any, edges: Any) -> Array:
     >>> bin_hard([12, 18, 40, 70], edges=[18, 65])
     array([0, 0, 1, 2])
     """
-    return _like(values, np.searchsorted(_rising(edges), finite_vector("values", values)))
+    # 0.1 in float32 is on the edge 0.1, though in float64 it is above it.
+    precision = np.float32 if to_numpy(values).dtype == np.float32 else np.float64
+    return _like(values, np.searchsorted(_rising(edges).astype(precision), finite_vector("values", values)))
 
 
 def bin_soft(values: Any, edges: Any, noise: float) -> Array:

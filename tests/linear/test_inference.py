@@ -275,3 +275,51 @@ def test_residuals_and_pseudo_r2():
     drawn = stats.logistic.cdf(model.residuals("surrogate", random_state=0))
     assert ((low <= drawn) & (drawn <= high)).all()
     assert model.pseudo_r2()["nagelkerke"] == pytest.approx(R["nagelkerke"])
+
+
+def test_too_few_clusters_give_no_joint_statistic():
+    with pytest.warns(OrdinateWarning, match="only 3 clusters"):
+        model = fit("party ~ education + age", survey.assign(site=survey.index % 3), cluster="site")
+    assert model.term_tests()["statistic"].isna().tolist() == [True, False]
+
+
+def test_what_redundant_columns_leave_open_has_no_estimate():
+    data = wine[(wine.temp == "cold") | (wine.contact == "no")]
+    with pytest.warns(OrdinateWarning, match="Redundant"):
+        model = fit("rating ~ temp * contact", data)
+    table = model.predictions({"temp": ["warm", "warm"], "contact": ["no", "yes"]}, "expected_rank")
+    assert table["estimate"].isna().tolist() == [False, True]
+    assert model.marginal_effects()["estimate"].isna().all()
+
+
+def test_a_separated_term_disturbs_nothing_else():
+    data = survey.assign(rare=(survey.party == "strong Republican") & (survey.age > 80))
+    with pytest.warns(OrdinateWarning):
+        model = fit("party ~ rare + vote", data, nominal="~ age")
+    assert model.marginal_effects(["rare", "vote"], "expected_rank")["p_value"].isna().tolist() == [
+        True,
+        False,
+    ]
+
+
+def test_a_scale_column_far_from_zero_is_measured_from_nearby():
+    data = survey.assign(wave=survey.age // 30, year=survey.age // 30 + 2020)
+    far, near = fit(BASE, data, scale="~ year"), fit(BASE, data, scale="~ I(wave - 1.1)")
+    assert far.coefficients().index[-1] == "scale: year -2021.1"
+    assert_allclose(far.coefficients(), near.coefficients(), rtol=1e-5)
+
+
+def test_slopes_at_zero_and_on_a_hinge():
+    def slope(term):
+        return fit(f"party ~ {term}", survey).marginal_effects(quantity="expected_rank")["estimate"].item()
+
+    model = fit("party ~ log1p(population)", survey)
+    density = stats.logistic.pdf(
+        model.thresholds_ - model.coef_ * np.log1p(survey.population.to_numpy())[:, None]
+    ).sum(1)
+    assert slope("log1p(population)") == pytest.approx(
+        (density * model.coef_ / (1 + survey.population)).mean(), rel=1e-3
+    )
+    assert slope("I((age - 50.5) * (age > 50.5))") == pytest.approx(slope("np.maximum(age - 50.5, 0)"))
+    with pytest.raises(InputError, match="infinite at 0"):
+        slope("sqrt(population)")

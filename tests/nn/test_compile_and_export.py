@@ -39,7 +39,7 @@ def inputs():
 def test_losses_compile_whole(loss_fn):
     def every_form(score, thresholds, ranks):
         logits = score[:, None] - thresholds
-        dist = loss_fn.distribution(logits)
+        dist = loss_fn.distribution(logits, levels=[1, 2, 3, 5])
         return (
             loss_fn(score, ranks, thresholds=thresholds)
             + loss_fn(logits, ranks, sample_weight=ranks.abs(), mask=ranks != 2)

@@ -212,3 +212,9 @@ def test_a_tie_matters_only_around_an_observed_level(link):
 def test_nan_logits_reach_the_gradient_scaler(make):
     logits, ranks = batch(make, 3)
     assert make()(logits * torch.nan, ranks).isnan()
+
+
+def test_gradients_for_each_sample(make):
+    logits, ranks = batch(make, 5)
+    each = torch.func.vmap(torch.func.grad(lambda row, rank: make()(row[None], rank[None])))(logits, ranks)
+    assert_close(each, torch.autograd.grad(make(reduction="sum")(logits, ranks), logits)[0])

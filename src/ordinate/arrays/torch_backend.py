@@ -11,6 +11,9 @@ from ordinate.arrays import onnx_forms
 __all__ = ["arctan2", "clip", "exp", "finfo", "isinf", "isnan", "log", "log1p", "where"]
 
 
+is_compiling = torch.compiler.is_compiling
+
+
 def _recording() -> bool:
     return torch.compiler.is_compiling() or torch.jit.is_tracing()
 
@@ -89,13 +92,17 @@ def mix_levels(x: Tensor, matrix: Tensor) -> Tensor:
 
 def is_readable(x: Tensor) -> bool:
     """Whether Python can look at the values without stalling a device or breaking a graph."""
-    return x.is_cpu and not _recording()
+    return x.is_cpu and not _recording() and not torch._C._are_functorch_transforms_active()
 
 
 def holds(condition: Tensor, summary: str) -> bool:
     """Test a condition; where it is not readable, queue an assertion instead and carry on."""
-    if is_readable(condition):
-        return bool(condition.all())
+    if not _recording():
+        # Under vmap, look at all the samples at once.
+        while torch._C._functorch.is_functorch_wrapped_tensor(condition):
+            condition = torch._C._functorch.get_unwrapped(condition)
+        if condition.is_cpu:
+            return bool(condition.all())
     if not _exporting():
         torch._assert_async(condition.all(), summary)
     return True

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from ordinate.cli.arguments import parser
+from ordinate.cli.arguments import parse
 from ordinate.extras import MissingExtra
 
 _OPTIONS = "alpha|categorical|dates|decimal|levels|nominal|quadrature_points|scale|sheet"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parser().parse_args(argv)
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     shown: set[str] = set()

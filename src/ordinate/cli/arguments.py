@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+from collections.abc import Sequence
 from typing import NoReturn
 
 from ordinate import __version__
@@ -25,7 +26,24 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip()]
 
 
-def parser() -> argparse.ArgumentParser:
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError("it must be a whole number from 0 to 4294967295")
+    return int(text)
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    joined: list[str] = []
+    for word in words:
+        # argparse would take the scale -2,-1,0,1,2 for a flag.
+        if joined[-1:] == ["--levels"] and "," in word:
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return _parser().parse_args(joined)
+
+
+def _parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="ordinate",
         description="Ordinal regression for ranked outcomes, from a file to a summary, a report and predictions.",
@@ -78,6 +96,9 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument(
         "--target", metavar="COLUMN", help="the true labels; default: the column that the model was fitted to"
     )
+    evaluate.add_argument(
+        "--weights", metavar="COLUMN", help="default: a linear model's own, if the file has them"
+    )
     for command in (predict, evaluate):
         command.add_argument(
             "--decode", choices=("median", "mode", "mean"), help="how to choose the level; default: median"
@@ -90,6 +111,7 @@ def parser() -> argparse.ArgumentParser:
         command.add_argument("--json", action="store_true", help="print one JSON object")
     for command in (fit, predict, evaluate, compare):
         _add_file_flags(command)
+    compare.set_defaults(scheduler=None)
     for command in (fit, predict, evaluate):
         command.add_argument(
             "--scheduler",
@@ -118,7 +140,7 @@ def _add_model_flags(command: argparse.ArgumentParser) -> None:
         help="columns to read as categories",
     )
     command.add_argument(
-        "--seed", type=int, default=0, metavar="N", help="for folds and learners; default: 0"
+        "--seed", type=_seed, default=0, metavar="N", help="for folds and learners; default: 0"
     )
     group = command.add_argument_group("the linear model")
     group.add_argument(

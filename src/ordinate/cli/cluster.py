@@ -8,16 +8,15 @@ from argparse import Namespace
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ordinate import extras
-from ordinate.cli.inputs import data_files, reading_options
-from ordinate.cli.recipe import Recipe, whole_labels
+from ordinate.cli.batches import FileFrames
+from ordinate.cli.inputs import openers
+from ordinate.cli.recipe import Recipe
 from ordinate.errors import InputError
 from ordinate.frames import column_kind
 from ordinate.progress import progress
@@ -25,20 +24,6 @@ from ordinate.reading import TableFile
 from ordinate.reading.columns import Expected, fold
 
 extras.require("Fitting to a folder or glob, or on a cluster,", "distributed")
-
-
-@dataclass(frozen=True)
-class FileFrames:
-    """A partition that is read afresh, a batch at a time, whenever it is gone through."""
-
-    path: Path
-    options: dict[str, Any]
-    wanted: list[tuple[str, Expected]]
-    target: str | None = None
-
-    def __iter__(self) -> Iterator[pd.DataFrame]:
-        for batch in TableFile(self.path, **self.options).batches(self.wanted):
-            yield batch.assign(**{self.target: whole_labels(batch[self.target])}) if self.target else batch
 
 
 @contextmanager
@@ -90,8 +75,8 @@ def fit(recipe: Recipe, file: TableFile) -> Any:
 
     def parts(columns: Mapping[str, Expected], target: str | None = None) -> list[Any]:
         files = (
-            FileFrames(path.absolute(), reading_options(arguments), list(columns.items()), target)
-            for path in data_files(arguments)
+            FileFrames(opener, list(columns.items()), target, file.names if arguments.target else None)
+            for opener in openers(arguments)
         )
         return [task(partial(identity, frames)) for frames in files]
 
@@ -127,9 +112,7 @@ def mapped(
     arguments: Namespace, wanted: list[tuple[str, Expected]], work: Callable[[pd.DataFrame], Iterable[Any]]
 ) -> Iterator[Any]:
     """All that `work` yields, in order, with only a few files' results on the cluster at a time."""
-    files = [
-        FileFrames(path.absolute(), reading_options(arguments), wanted) for path in data_files(arguments)
-    ]
+    files = [FileFrames(opener, wanted) for opener in openers(arguments)]
     with (
         connected(arguments.scheduler) as client,
         progress(arguments.command, len(files), True, "file") as bar,

@@ -36,15 +36,15 @@ def run(arguments: Namespace) -> None:
             start, scores, scored = time.perf_counter(), [], 0
             for fold in folds.predictions(kind):
                 scores.append(fold.scores())
-                scored += len(fold.rows)
+                scored += folds.size(fold.rows)
                 bar.update()
             results[kind], seconds[kind] = (
                 pd.DataFrame(scores),
                 (time.perf_counter() - start) / arguments.folds,
             )
-    if scored < len(frame):
+    if scored < (total := folds.size(frame)):
         warn(
-            f"{len(frame) - scored:,} of {len(frame):,} rows are not scored, for a missing value or a category that training lacked."
+            f"{total - scored:,} of {total:,} rows are not scored, for a missing value or a category that training lacked."
         )
     if arguments.json:
         models = {kind: table.agg(["mean", "std"]).T for kind, table in results.items()}

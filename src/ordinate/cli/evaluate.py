@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from ordinate.cli import batches
+from ordinate.cli.inputs import open_data
 from ordinate.cli.output import print_json
 from ordinate.cli.saved import Saved
-from ordinate.errors import InputError, warn
+from ordinate.errors import InputError, listing, warn
 from ordinate.linear.summary import text_table
 from ordinate.metrics.totals import ScoreTotals
+from ordinate.reading.columns import fold
 
 _MOST_LEVELS_SHOWN = 30
 
@@ -26,14 +28,27 @@ def run(arguments: Namespace) -> None:
     target = arguments.target or saved.target
     if target is None:
         raise InputError("This model does not know the name of its outcome. Give it with --target.")
-    work = partial(_totals, saved, saved.rule(arguments.decode))
-    parts = batches.mapped(arguments, [(target, saved.model.levels_.tolist()), *saved.wanted()], work)
+    weights, usual = arguments.weights, getattr(saved.model, "_weights", None)
+    if weights is None and isinstance(usual, str) and fold(usual) in map(fold, open_data(arguments).names):
+        weights = usual
+    wanted = [
+        (target, saved.whole.levels_.tolist()),
+        *saved.wanted(),
+        *([(weights, "number")] if weights else []),
+    ]
+    parts = batches.mapped(
+        arguments, wanted, partial(_totals, saved, saved.rule(arguments.decode), bool(weights))
+    )
     totals = reduce(add, parts, ScoreTotals.empty())
     if not totals.rows:
         raise InputError("No row has both a label and a prediction.")
     if totals.skipped:
         warn(f"{totals.skipped:,} rows are left out for missing values.")
     tally, levels = totals.tally(), totals.scale().labels
+    if strangers := [label for label in levels.tolist() if label not in saved.whole.levels_.tolist()]:
+        warn(
+            f"The labels {listing(strangers)} were not in training. They count as new levels, with probability 0."
+        )
     scores = {
         "mean_absolute_error": tally.mean_absolute_error(),
         "macro_mean_absolute_error": tally.macro_mean_absolute_error(),
@@ -45,14 +60,18 @@ def run(arguments: Namespace) -> None:
         "ranked_probability_score": totals.ranked_probability_score(),
         "log_loss": totals.log_loss(),
     }
-    counts = tally.matrix().astype(np.int64) if arguments.json or len(levels) <= _MOST_LEVELS_SHOWN else None
+    counts = (
+        tally.matrix().round().astype(np.int64)
+        if arguments.json or len(levels) <= _MOST_LEVELS_SHOWN
+        else None
+    )
     if arguments.json:
         print_json({"n_rows": totals.rows, "levels": levels, **scores, "confusion_matrix": counts})
         return
     cells = pd.DataFrame(
         {"": [f"{value:.4f}" for value in scores.values()]}, [name.replace("_", " ") for name in scores]
     )
-    print(text_table(f"Scores on {totals.rows:,} rows", cells))
+    print(text_table(f"Scores on {totals.rows:,} rows" + f", weighted by {weights}" * bool(weights), cells))
     if counts is not None:
         names = [str(label) for label in levels]
         print(
@@ -63,7 +82,8 @@ def run(arguments: Namespace) -> None:
         )
 
 
-def _totals(saved: Saved, rule: Any, batch: pd.DataFrame) -> Iterator[ScoreTotals]:
-    distribution = saved.predict(batch.iloc[:, 1:])
+def _totals(saved: Saved, rule: Any, is_weighted: bool, batch: pd.DataFrame) -> Iterator[ScoreTotals]:
+    distribution = saved.predict(batch.iloc[:, 1 : batch.shape[1] - is_weighted])
     kept = batch.iloc[:, 0].notna().to_numpy() & ~np.isnan(distribution.pmf[:, 0])
-    yield ScoreTotals.of(batch.iloc[kept, 0], distribution[kept], rule=rule, skipped=int((~kept).sum()))
+    weight = batch.iloc[kept, -1] if is_weighted else None
+    yield ScoreTotals.of(batch.iloc[kept, 0], distribution[kept], None, weight, rule, int((~kept).sum()))

@@ -67,7 +67,9 @@ def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.D
         ConformalIntervals(recipe.arguments.coverage),
         Folds(recipe, frame, 5, kind == "linear"),
     )
-    held_out = folds.frame[folds.split(0)[1]]
+    train, test = folds.split(0)
+    # A level that only the held-out rows have must stay in training.
+    held_out = folds.frame[test & np.isin(folds.ranks, folds.ranks[train])]
     rest = frame.drop(held_out.index)
     model = recipe.fit(kind, rest)
     return (

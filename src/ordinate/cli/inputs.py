@@ -2,16 +2,21 @@
 
 import re
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from glob import glob, has_magic
-from itertools import combinations
+from itertools import combinations, takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from ordinate.errors import InputError
 from ordinate.files import require_writable
 from ordinate.reading import TableFile
+from ordinate.reading.header import NoRows
 
-_PART_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
+_PART_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".sav", ".dta")
 
 
 def reading_options(arguments: Namespace) -> dict[str, Any]:
@@ -25,7 +30,8 @@ def data_files(arguments: Namespace) -> list[Path]:
         found = [
             p
             for p in path.rglob("*")
-            if p.suffix.lower() in _PART_SUFFIXES and not p.name.startswith((".", "_"))
+            if p.suffix.lower() in _PART_SUFFIXES
+            and not any(part.startswith((".", "_", "~$")) for part in p.relative_to(path).parts)
         ]
     elif has_magic(arguments.data) and not path.exists():
         found = [Path(name) for name in glob(arguments.data, recursive=True)]
@@ -41,9 +47,34 @@ def is_partitioned(arguments: Namespace) -> bool:
     return bool(getattr(arguments, "scheduler", None)) or data_files(arguments) != [Path(arguments.data)]
 
 
+def openers(arguments: Namespace) -> list[Callable[[], TableFile]]:
+    """One for each file. Below a folder or glob, a subfolder such as site=Bern is a column."""
+    found: list[Callable[[], TableFile]] = []
+    fixed = list(takewhile(lambda part: not has_magic(part), Path(arguments.data).parts))
+    is_remote = is_partitioned(arguments)
+    for path in data_files(arguments):
+        pairs = (part.split("=", 1) for part in path.parts[len(fixed) : -1] if "=" in part)
+        constants = {
+            name: "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs
+        }
+        found.append(
+            partial(
+                TableFile,
+                path.absolute() if is_remote else path,
+                **reading_options(arguments),
+                constants=constants,
+            )
+        )
+    return found
+
+
 def open_data(arguments: Namespace) -> TableFile:
-    """The first file, whose header stands for all."""
-    return TableFile(data_files(arguments)[0], **reading_options(arguments))
+    """The first file with rows, whose header stands for all."""
+    *earlier, last = openers(arguments)
+    for opener in earlier:
+        with suppress(NoRows):
+            return opener()
+    return last()
 
 
 def check_outputs(outputs: list[str | None], inputs: list[Any]) -> None:

@@ -38,7 +38,17 @@ def _plain(value: Any) -> Any:
 
 
 def require_table_format(path: str | None) -> None:
-    if path and Path(path).suffix.lower() in (".xlsx", ".xls", ".ods", ".sav", ".dta", ".gz", ".ord"):
+    if path and Path(path).suffix.lower() in (
+        ".xlsx",
+        ".xlsm",
+        ".xls",
+        ".ods",
+        ".sav",
+        ".dta",
+        ".gz",
+        ".json",
+        ".ord",
+    ):
         raise InputError(f"Cannot write {path!r}: predictions are written as .csv, .tsv or .parquet.")
 
 

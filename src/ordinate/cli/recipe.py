@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from argparse import Namespace
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 
 import ordinate
 from ordinate.errors import InputError, listing, warn
-from ordinate.frames import column_kind
+from ordinate.frames import column_kind, whole_labels
 from ordinate.linear.request import Request
 from ordinate.linear.solver import Settings
 from ordinate.linear.terms import Factor
@@ -47,6 +48,8 @@ class Recipe:
             typed = {fold(name): name for name in exact if name not in file.names}
             columns = tuple(name if name in exact else typed.get(fold(name), name) for name in columns)
             request = Request.parse(arguments.formula, arguments.nominal, arguments.scale, roles, columns)
+            if clash := dropped & {file.find(name) for name in request.needed_columns()}:
+                raise InputError(f"{listing(clash)} is both in the model and in --drop. Choose one.")
         else:
             # Built from factors, so that no column's name is ever read as a formula.
             target = file.find(arguments.target)
@@ -91,10 +94,11 @@ class Recipe:
             and column_kind(target) != "number"
             and not getattr(target.dtype, "ordered", False)
         ):
-            found = [str(label) for label in target.dropna().unique()]
+            found = [f'"{label}"' if "," in str(label) else str(label) for label in target.dropna().unique()]
+            typed = ",".join(found[:20]) + ",..." * (len(found) > 20)
             raise InputError(
                 f"The labels of {request.target!r} have no known order. Give it, lowest first, by rearranging "
-                f'--levels "{",".join(found[:20])}{",..." * (len(found) > 20)}".'
+                f"--levels {shlex.quote(typed)}"
             )
         terms = tuple(term for term in request.terms if term[0].is_code or term[0].text in frame)
         for name in [term[0].text for term in terms] if self.arguments.target else []:
@@ -160,15 +164,6 @@ class Recipe:
 
     def weights(self, frame: pd.DataFrame) -> Any:
         return frame[self.request.weights] if self.request.weights else None
-
-
-def whole_labels(column: pd.Series) -> pd.Series:
-    """A missing label must not turn the levels 1, 2, 3 into 1.0, 2.0, 3.0."""
-    return (
-        column.astype("Int64")
-        if column.dtype == float and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53
-        else column
-    )
 
 
 def _levels(labels: list[str] | None) -> list[Any] | None:

@@ -83,9 +83,10 @@ def _describe_data(page: Page, recipe: Recipe, frame: pd.DataFrame, levels: np.n
     page.heading("The data")
     target = recipe.request.target
     if len(levels) <= MOST_SERIES:
-        counts = np.array([(frame[target] == level).sum() for level in levels])
+        weight = recipe.weights(frame) if recipe.request.frequency_weights else 1
+        counts = np.array([((frame[target] == level) * weight).sum() for level in levels])
         cells = {
-            "rows": [f"{count:,}" for count in counts],
+            "count": [f"{count:,.0f}" for count in counts],
             "share": [f"{share:.1%}" for share in counts / counts.sum()],
         }
         page.table(target, pd.DataFrame(cells, levels))
@@ -126,7 +127,8 @@ def _describe_effects(page: Page, model: Any) -> None:
     table = table.iloc[np.argsort(-table["z"].abs().fillna(0).to_numpy(), kind="stable")]
     page.paragraph(
         f"How the chance that {model.target} is above “{cut}” changes with each variable, in percentage points, with the others "
-        "left as they are and averaged over the rows. Numbers go from their lower to their upper quartile, or end to end if those are equal. The clearest come first."
+        "left as they are and averaged over the rows. Numbers go from their lower to their upper quartile, "
+        "or end to end if those are equal. The clearest come first."
     )
     page.bullets(
         [
@@ -226,7 +228,8 @@ def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
     error, naive = scores.loc["mean_absolute_error"]
     method = "five-fold cross-validation" if len(tested) > 1 else "a refit that held out a fifth of the rows"
     page.paragraph(
-        f"On {len(ours.labels):,} rows that the model had not seen, by {method}, its prediction was exactly right for "
+        f"On {sum(folds.size(fold.rows) for fold in tested):,} rows that the model had not seen, by {method}, "
+        "its prediction was exactly right for "
         f"{scores.loc['accuracy', 'this model']:.0%}, and {error:.2f} levels off on average. Knowing no features, one is {naive:.2f} off."
     )
     meanings = [

@@ -75,7 +75,7 @@ class Saved:
                 complete &= features[name].notna().to_numpy()
         if complete.all():
             return self.whole.predict_distribution(features)
-        pmf, scale = np.full((len(features), len(self.model.levels_)), np.nan), self.model.levels_
+        pmf, scale = np.full((len(features), len(self.whole.levels_)), np.nan), self.whole.levels_
         if complete.any():
             part = self.whole.predict_distribution(features[complete])
             pmf, scale = np.full((len(features), len(part.levels)), np.nan), part.scale

@@ -57,10 +57,23 @@ class Folds:
         is_usable = frame[request.target].notna() & (
             True if request.weights is None else frame[request.weights] > 0
         )
-        self.recipe, self.frame, self.linear, self.count = recipe, frame[is_usable], linear, count
+        frame, counted = frame[is_usable], None
+        if (
+            request.frequency_weights
+            and not request.cluster
+            and count > 1
+            and (frame[request.weights] % 1 == 0).all()
+        ):
+            # A counted row stands for many people, who must be shared out among the folds as any others are.
+            shares = rng.multinomial(frame[request.weights].to_numpy(np.int64), np.full(count, 1 / count))
+            rows, counted = np.nonzero(shares)
+            frame = frame.iloc[rows].assign(**{request.frequency_weights: shares[rows, counted]})
+        self.recipe, self.frame, self.linear, self.count = recipe, frame, linear, count
         self.scale = Levels.of(self.frame[request.target], recipe.levels)
         self.ranks = self.scale.encode(self.frame[request.target])
-        if request.cluster:
+        if counted is not None:
+            self.fold = counted
+        elif request.cluster:
             clusters = pd.factorize(self.frame[request.cluster], use_na_sentinel=False)[0]
             self.fold = rng.permutation(clusters.max() + 1)[clusters] % max(count, 1)
         else:
@@ -84,6 +97,11 @@ class Folds:
                 if name in coded or column_kind(self.frame[name]) == "category":
                     test &= self.frame[name].isin(self.frame[name][train & complete]).to_numpy()
         return train, test
+
+    def size(self, rows: pd.DataFrame) -> int:
+        """How many observations these rows are."""
+        counts = self.recipe.request.frequency_weights
+        return round(rows[counts].sum()) if counts else len(rows)
 
     def predictions(self, kind: str, most: int | None = None) -> Iterator[Fold]:
         for train, test in map(self.split, range(most or self.count)):

@@ -75,6 +75,7 @@ class TableLearner(OrdinalEstimator):
 
     def _checked(self, X: Any, reset: bool) -> pd.DataFrame | np.ndarray:
         refuse_lazy(X)
+        X = as_frame(X) if type(X) is dict else X
         if not is_frame(X):
             return validate_data(
                 self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from ordinate.arrays import blocks
-from ordinate.frames import categories_of, category_codes, column_kind, numbers
+from ordinate.frames import as_dates, categories_of, category_codes, column_kind, numbers
 
-_MOST_DUMMIES = 48
+_MOST_DUMMIES, _MOST_DUMMY_CELLS = 400, 2 * 10**8
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?")
 _LEAST_ROWS_FOR_A_DUMMY = 3
 _MOST_ROWS_FOR_STATISTICS = 50_000
 
 
 @dataclass(frozen=True)
 class TableEncoder:
-    """Categories become codes, and a date becomes its day, month and weekday. Unseen counts as missing."""
+    """Categories become codes, and a date becomes its time, month, weekday and hour. Unseen counts as missing."""
 
     kinds: list[str]
     """ "number", "date", "category" or "ordered", for each column."""
@@ -29,10 +31,7 @@ class TableEncoder:
         if isinstance(X, np.ndarray):
             return cls(["number"] * X.shape[1], [[]] * X.shape[1])
         columns = [column for _, column in X.items()]
-        kinds = [
-            "ordered" if getattr(column.dtype, "ordered", False) else column_kind(column)
-            for column in columns
-        ]
+        kinds = [_kind(column) for column in columns]
         pairs = zip(columns, kinds, strict=True)
         return cls(
             kinds,
@@ -42,7 +41,7 @@ class TableEncoder:
     @property
     def sources(self) -> np.ndarray:
         """The raw column behind each encoded one."""
-        return np.repeat(np.arange(len(self.kinds)), [3 if kind == "date" else 1 for kind in self.kinds])
+        return np.repeat(np.arange(len(self.kinds)), [4 if kind == "date" else 1 for kind in self.kinds])
 
     @property
     def is_categorical(self) -> np.ndarray:
@@ -61,9 +60,21 @@ class TableEncoder:
             else:
                 encoded.append(numbers(column, kind))
             if kind == "date":
-                dates = pd.to_datetime(encoded[-1], unit="D")
-                encoded += [dates.month.to_numpy(float), dates.day_of_week.to_numpy(float)]
+                local = as_dates(column, utc=False).dt
+                encoded += [part.to_numpy(float) for part in (local.month, local.day_of_week, local.hour)]
         return np.array(encoded).T
+
+
+def _kind(column: pd.Series) -> str:
+    if getattr(column.dtype, "ordered", False):
+        return "ordered"
+    kind = column_kind(column)
+    if kind == "category" and column.dtype != "category":
+        # As read_csv leaves them.
+        values = column.dropna().unique()
+        if all(isinstance(value, str) and _ISO_DATE.fullmatch(value) for value in values):
+            return "date"
+    return kind
 
 
 @dataclass(frozen=True)
@@ -80,14 +91,18 @@ class DenseEncoder:
     @classmethod
     def learn(cls, matrix: np.ndarray, is_categorical: np.ndarray) -> DenseEncoder:
         rows = np.random.default_rng(0).permutation(len(matrix))[:_MOST_ROWS_FOR_STATISTICS]
+        dummies = max(
+            min(_MOST_DUMMIES, _MOST_DUMMY_CELLS // len(matrix)) // max(is_categorical.sum() // 2, 1), 16
+        )
         numeric, centres, spreads, indicators = [], [], [], []
         for place, column in enumerate(matrix[np.sort(rows)].T.astype(np.float64, order="C")):
             present = np.sort(column[~np.isnan(column)])
             if 0 < len(present) < len(column):
                 indicators.append((place, np.nan))
+            present = present[np.isfinite(present)]
             if is_categorical[place]:
                 counts = np.bincount(present.astype(np.intp))
-                common = np.argsort(-counts, kind="stable")[:_MOST_DUMMIES]
+                common = np.argsort(-counts, kind="stable")[:dummies]
                 indicators += [(place, code) for code in common if counts[code] >= _LEAST_ROWS_FOR_A_DUMMY]
             elif len(present) and present[0] < present[-1]:
                 low, middle, high = present[np.array([1, 2, 3]) * len(present) // 4]

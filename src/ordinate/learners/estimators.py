@@ -180,8 +180,12 @@ class OrdinalMLP(TableLearner):
 
     def _fit_table(self, table: Table) -> Member:
         extras.require("OrdinalMLP", "torch")
+        import torch
+
         from ordinate.learners.network import Shape, fit_network
 
+        if str(self.device).startswith("cuda") and not torch.cuda.is_available():
+            raise InputError(f"device is {self.device!r}, but torch finds no GPU. Use device='cpu'.")
         _require_above(0, width=self.width, depth=self.depth)
         _require_above(0, Real, effort=self.effort)
         return fit_network(table, Shape(self.width, self.depth, effort=self.effort), self.device).member

@@ -15,7 +15,7 @@ from ordinate import extras
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.families import pmf_of_exceedance
-from ordinate.frames import is_all_numbers, is_frame
+from ordinate.frames import as_frame, is_all_numbers, is_frame
 from ordinate.lazy import by_partition
 from ordinate.learners.base import TableLearner
 from ordinate.learners.cuts import CUT_PARAMETERS, fit_cuts
@@ -33,7 +33,7 @@ class FrankHall(TableLearner):
     ----------
     estimator : classifier with `predict_proba`, optional
         By default, bagged LightGBM boosters. A Pipeline gets X as it is, and so does any classifier if X is
-        all numbers; otherwise X is first scaled, filled in and one-hot encoded.
+        complete numbers in training; otherwise X is first scaled, filled in and one-hot encoded.
     levels, decode, class_weight, verbose
         As in `OrdinalBoosting`.
     random_state
@@ -118,9 +118,9 @@ class FrankHall(TableLearner):
 
 
 def _is_plain(X: Any) -> bool:
-    return sparse.issparse(X) or (
-        (not is_frame(X) or is_all_numbers(X)) and np.isfinite(np.asarray(X, float)).all()
-    )
+    if is_frame(X):
+        return is_all_numbers(X) and bool(np.isfinite(as_frame(X).to_numpy(float, na_value=np.nan)).all())
+    return sparse.issparse(X) or bool(np.isfinite(X).all())
 
 
 def _weight_option(estimator: Any) -> str:

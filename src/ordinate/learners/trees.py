@@ -22,6 +22,9 @@ _PARAMETERS = {
     "force_col_wise": True,
     "metric": "None",
     "feature_pre_filter": False,
+    # By default, a category with under ten rows in a leaf is ignored, which loses most of a postcode.
+    "cat_smooth": 2,
+    "min_data_per_group": 5,
 }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -58,6 +58,8 @@ class Estimates:
     converged: bool
     has_sampling_weights: bool = False
     crossed_rows: int = 0
+    aliased: np.ndarray | None = None
+    """Directions (P, D) that redundant columns leave open. An effect that moves along one has no estimate."""
     random_root: np.ndarray | None = None
     """R, such that R R' is the covariance of all random terms. Its entries end the covariance's parameters."""
 
@@ -138,44 +140,42 @@ class Estimates:
 
     def problems(self) -> list[tuple[str, type[Warning]]]:
         """What a reader must know of this fit, for warnings and the summary alike."""
-        found: list[tuple[str, type[Warning]]] = []
+        notes, penalty = [], "a penalty (alpha > 0), or " * (self.random_root is None)
         if len(self.observed) < len(self.scale):
             empty = listing(np.delete(self.scale.labels, self.observed))
-            found.append(
-                (f"No row has the level {empty}: it gets probability 0 and no threshold.", OrdinateWarning)
-            )
+            notes.append(f"No row has the level {empty}: it gets probability 0 and no threshold.")
         if self.redundant.any():
-            found.append(
-                (
-                    f"Redundant, so with no estimate: {self._columns(self.redundant)}. "
-                    "Each is constant, or a combination of earlier columns.",
-                    OrdinateWarning,
-                )
+            notes.append(
+                f"Redundant, so with no estimate: {self._columns(self.redundant)}. Each is constant, or a combination "
+                "of earlier columns to 11 digits. A power or product of values far from 0 may only need center()."
             )
+        if self.crossed_rows:
+            notes.append(
+                f"The level-specific curves cross at {self.crossed_rows:,} of the rows. Predictions sort them, so "
+                "stay valid, but the log-likelihood is a little too high. Consider fewer nominal terms."
+            )
+        if 0 < self.clusters < 5:
+            notes.append(
+                f"With only {self.clusters} clusters the errors are unreliable, and tests of as many coefficients have no statistic."
+            )
+        if not self.converged:
+            notes.append(
+                f"The fit did not converge in {self.steps} steps, so do not trust it. Try {penalty}a simpler model."
+            )
+        found: list[tuple[str, type[Warning]]] = [(note, OrdinateWarning) for note in notes]
         if self.separated.any():
             cuts = [
                 name for name, is_loose in zip(self.cut_names(), self.separated, strict=False) if is_loose
             ]
+            overlap = " (or nominal and scale terms do one job)" * bool(
+                self.layout.nominal and self.layout.scale
+            )
             message = (
-                f"Separation: {self._columns(np.isinf(self.shown)) or 'the score'} predicts some levels perfectly, "
+                f"Separation: {self._columns(np.isinf(self.shown)) or 'the score'} predicts some levels perfectly{overlap}, "
                 f"so there is no finite estimate for {self._columns(self.separated) or listing(cuts)}. Other terms "
-                "and predictions stand. The remedy for separation is a penalty (alpha > 0), or merging categories."
+                f"and predictions stand. The remedy for separation is {penalty}merging categories."
             )
             found.append((message, SeparationWarning))
-        if self.crossed_rows:
-            message = (
-                f"The level-specific curves cross at {self.crossed_rows:,} of the rows. Predictions sort them, so "
-                "stay valid, but the log-likelihood is a little too high. Consider fewer nominal terms."
-            )
-            found.append((message, OrdinateWarning))
-        if not self.converged:
-            found.append(
-                (
-                    f"The fit did not converge in {self.steps} steps, so do not trust its estimates or errors. "
-                    "Simplify the model, or add a penalty (alpha > 0).",
-                    OrdinateWarning,
-                )
-            )
         return found
 
     def _columns(self, chosen: np.ndarray) -> str:
@@ -204,12 +204,20 @@ def estimate(
     ranges = layout.by_parameter(problem.layout.by_column(solution.ranges), 1)
     redundant = layout.by_parameter(problem.layout.by_column(solution.redundant), False)
     shown, loose = np.where(redundant, np.nan, parameters), np.zeros((len(layout), 0))
+
+    def raw_directions(own: np.ndarray) -> np.ndarray:
+        # Rounding leaves specks in these, which must not cost other terms their estimates.
+        directions = problem.expand(own)
+        directions = directions / abs(directions * ranges[:, None]).max(0)
+        directions = translate(np.where(abs(directions) * ranges[:, None] > 1e-6, directions, 0))
+        return np.where(abs(directions) * ranges[:, None] > 1e-6, directions, 0)
+
+    aliased = None
+    if redundant.any() and solution.factor is not None:
+        separated = problem.held & ~solution.redundant
+        aliased = raw_directions(replace(problem, held=separated).loose_directions(solution.parameters)[0])
     if solution.loose.size:
-        # Rounding leaves specks in these directions, which must not cost other terms their estimates.
-        loose = problem.expand(solution.loose)
-        loose /= abs(loose * ranges[:, None]).max(0)
-        loose = translate(np.where(abs(loose) * ranges[:, None] > 1e-6, loose, 0))
-        loose[abs(loose) * ranges[:, None] <= 1e-6] = 0
+        loose = raw_directions(solution.loose)
         shown[loose.any(1)] = _limits(parameters, abs(internal) * ranges, loose.any(1), layout.cuts)
 
     covariance, clusters = None, 0
@@ -219,7 +227,7 @@ def estimate(
             band, (root, clusters) = NO_BAND, sandwich_root(solution, errors == "cluster")
         covariance = Covariance(band, translate(problem.expand(root * ~problem.held[:, None])), loose)
     crossed = crossed_rows(solution)
-    if crossed and solution.loose.size:
+    if crossed and curves_run_away(solution):
         raise InputError(
             f"Level-specific slopes for {listing(names.nominal)} cannot be estimated: some group has no rows at a "
             "middle level, so its curves cross without limit. Merge that level with a neighbour, or merge the group."
@@ -242,16 +250,24 @@ def estimate(
         steps=solution.steps,
         converged=solution.converged,
         crossed_rows=crossed,
+        aliased=aliased,
     )
     return estimates, solution
 
 
-def crossed_rows(solution: Solution) -> int:
+def curves_run_away(solution: Solution) -> bool:
+    """Whether curves cross without limit, as they do for a nominal group that lacks a middle level."""
+    return bool(solution.loose.size and crossed_rows(solution, depth=5))
+
+
+def crossed_rows(solution: Solution, depth: float = 0) -> int:
     """How many rows have cumulative thresholds out of order, which only nominal terms can cause."""
     problem = solution.problem
     if not problem.layout.nominal or problem.likelihood.family.name != "cumulative":
         return 0
-    return problem.source.total(partial(problem.likelihood.crossings, problem.expand(solution.parameters)))
+    return problem.source.total(
+        partial(problem.likelihood.crossings, problem.expand(solution.parameters), depth)
+    )
 
 
 def warn_of_problems(estimates: Estimates) -> None:

@@ -149,7 +149,7 @@ class Covariance:
     def of(self, jacobian: np.ndarray) -> np.ndarray:
         """The covariance (M, M) of M functions of the parameters, by the delta method."""
         top, rooted = jacobian[:, : len(self.band)], jacobian @ self.root[: jacobian.shape[1]]
-        known = np.where(self._is_loose(jacobian), np.nan, 1)
+        known = np.where(self.is_loose(jacobian), np.nan, 1)
         return (rooted @ rooted.T + top @ self.band.solve(top.T)) * np.outer(known, known)
 
     def variances(self, jacobian: np.ndarray) -> np.ndarray:
@@ -158,10 +158,14 @@ class Covariance:
         variances = ((jacobian @ self.root[: jacobian.shape[1]]) ** 2).sum(1) + (
             top * self.band.solve(top)
         ).sum(0)
-        return np.where(self._is_loose(jacobian), np.nan, variances)
+        return np.where(self.is_loose(jacobian), np.nan, variances)
 
-    def _is_loose(self, jacobian: np.ndarray) -> np.ndarray:
-        loose = self.loose[: jacobian.shape[1]]
+    def is_loose(self, jacobian: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
+        """Which functions move along the loose directions, or along others."""
+        loose = (self.loose if directions is None else directions)[: jacobian.shape[1]]
+        jacobian = jacobian[:, : len(loose)]
+        if not loose.size:
+            return np.zeros(len(jacobian), bool)
         # Loose directions move the logits by about 1, so compare with the pull of the parameters as a whole.
         reach = np.sqrt(((jacobian @ self.root[: jacobian.shape[1]]) ** 2).sum(1, keepdims=True)) + abs(
             jacobian

@@ -114,13 +114,13 @@ class Likelihood:
             terms, features, by_cut, scale = self._terms(parameters, block)
             return _hessian(_Support(terms), features, by_cut, scale)
 
-    def crossings(self, parameters: np.ndarray, block: Rows) -> int:
+    def crossings(self, parameters: np.ndarray, depth: float, block: Rows) -> int:
         thresholds, nominal_slopes, _, _ = self.layout.split(parameters)
         gaps = (
             np.diff(thresholds)[:, None]
             + np.diff(nominal_slopes).T @ (self.origins.nominal - block.nominal).T
         )
-        return int((gaps < 0).any(0).sum())
+        return int((gaps < -depth).any(0).sum())
 
     def row_gradients(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
         """The gradient of each row's weighted loss, (N, P)."""

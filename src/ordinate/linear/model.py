@@ -164,6 +164,9 @@ class FormulaModel(LinearResults):
         solution = training.refit(self._estimates.settings, **rest)
         return -solution.loss if solution.converged else np.nan, int((~solution.redundant).sum())
 
+    def _laplace_loglik(self) -> float:
+        return self.loglik_
+
     def _random_entries(self) -> set[Any]:
         """The variances and covariances that the model estimates."""
         return set()

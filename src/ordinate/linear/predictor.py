@@ -42,6 +42,8 @@ class Predictor:
     nominal_terms: list[int]
     """Which of the location design's terms have a slope for each cut."""
     scale: Design
+    scale_origins: np.ndarray
+    """Slopes are reported where the scale columns are 0, so one far from 0, like a year, is measured from nearby."""
     random: list[Design]
     random_intercepts: list[bool]
 
@@ -62,9 +64,10 @@ class Predictor:
         designs, matrices = zip(*(Design.learn(part, frame, settled) for part in parts), strict=True)
         for design, matrix in zip(designs[2:], matrices[2:], strict=True):
             require_finite(matrix, design.names)
+        origins = np.zeros(matrices[1].shape[1]) if settled else _round_origins(matrices[1])
         places = [place for place, term in enumerate(terms) if frozenset(term) in by_cut]
         predictor = cls(
-            designs[0], places, designs[1], list(designs[2:]), [term.intercept for term in random]
+            designs[0], places, designs[1], origins, list(designs[2:]), [term.intercept for term in random]
         )
         return predictor, predictor.split(*matrices)
 
@@ -90,9 +93,9 @@ class Predictor:
 
     def column_names(self) -> ColumnNames:
         names, roles = np.array(self.location.names, dtype=object), self._column_roles()
-        return ColumnNames(
-            names[roles == "features"].tolist(), names[roles == "nominal"].tolist(), self.scale.names
-        )
+        pairs = zip(self.scale.names, self.scale_origins, strict=True)
+        scale = [f"{name} {-origin:+.12g}" if origin else name for name, origin in pairs]
+        return ColumnNames(names[roles == "features"].tolist(), names[roles == "nominal"].tolist(), scale)
 
     def complete_rows(self, frame: pd.DataFrame) -> np.ndarray:
         return complete_rows(frame, list(self.kinds))
@@ -133,8 +136,19 @@ class Predictor:
         )
         offset = offsets.sum(1) if offsets.shape[1] else None
         return Matrices(
-            features, offset, nominal if nominal.shape[1] else None, scale if scale.shape[1] else None, joined
+            features,
+            offset,
+            nominal if nominal.shape[1] else None,
+            scale - self.scale_origins if scale.shape[1] else None,
+            joined,
         )
+
+
+def _round_origins(columns: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        centre, deviation = columns.mean(0), columns.std(0)
+        unit = 10 ** np.floor(np.log10(deviation))
+        return np.where((abs(centre) > 30 * deviation) & (deviation > 0), np.round(centre / unit) * unit, 0.0)
 
 
 def complete_rows(frame: pd.DataFrame, names: list[str]) -> np.ndarray:

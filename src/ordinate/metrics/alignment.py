@@ -51,7 +51,9 @@ def align_distribution(
     true = scale.encode(y_true)
     shape = distribution.pmf.shape
     if _squeezed(true.shape) != _squeezed(shape[:1] + shape[2:]):
-        raise InputError(f"y_true has shape {true.shape} but the distribution has {shape}, levels on axis 1.")
+        raise InputError(
+            f"y_true must be one label for each row of the distribution, shape {shape[:1] + shape[2:]}; got {true.shape}."
+        )
     weights = _weights(sample_weight, true.shape)
     counted = slice(None) if weights is None or weights.all() else weights > 0
 
@@ -134,6 +136,10 @@ def _ranks_of_numbers(true: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarr
         (y if steps_per_unit == 1 else y * 2.0).astype(np.int64, copy=False) for y in (true, predicted)
     )
     low, high = min(true.min(), predicted.min()), max(true.max(), predicted.max())
+    if low == -100 and not ((true > -100) & (true < 0)).any() and predicted.min() >= 0:
+        raise LevelError(
+            "y_true holds -100, which looks like padding. Leave those rows out, or list it in levels=."
+        )
     return true - low if low else true, predicted - low if low else predicted, int(high - low) + 1
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 from numbers import Integral
 from typing import Any
 
@@ -28,6 +29,8 @@ from ordinate.progress import progress
 MAX_PARAMETERS, MAX_RANDOM_COLUMNS = 500, 20
 # On columns of unit size, an effect this small is a variance of 0 that the solver has not quite reached.
 _ZERO_ROOT = 1e-3
+# And one this large means that the groups decide the outcome alone, so the variance has no finite estimate.
+_RUNAWAY_ROOT = 30
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def _groupings(request: Request, predictor: Predictor) -> list[Grouping]:
     for term, design in zip(request.random, predictor.random, strict=True):
         if design.categories and not term.intercept:
             raise InputError(
-                f"The random slopes of {listing(design.categories)} need an intercept beside them, as in (1 + a | group)."
+                f"The random slopes of {listing(design.categories)} must correlate with an intercept, as in (1 + a | group), with one bar."
             )
         names = [INTERCEPT] * term.intercept + design.names
         earlier = found.get(
@@ -108,6 +111,13 @@ class MixedProblem:
             self.factors.append(RandomFactor(codes, own @ self.rescalings[-1], grouping.free))
             first_rows = frame.iloc[np.unique(codes, return_index=True)[1]]
             self.labels.append([first_rows[name].tolist() for name in grouping.variables])
+        for (first, one), (second, other) in combinations(zip(groupings, self.factors, strict=True), 2):
+            if set(first.names) & set(second.names) and np.array_equal(
+                pd.factorize(one.codes)[0], pd.factorize(other.codes)[0]
+            ):
+                raise InputError(
+                    f"{first.name!r} and {second.name!r} make the same groups, so their variances cannot be told apart. Drop one."
+                )
         sizes = [factor.groups * factor.width for factor in self.factors]
         self.order = np.argsort(-np.array(sizes), kind="stable")
         if sum(sizes) - max(sizes) > MAX_SECONDARY_EFFECTS:
@@ -193,7 +203,7 @@ class MixedProblem:
             loglik=-optimum.loss,
             degrees=estimates.degrees + len(parameters) - count,
             steps=optimum.steps,
-            converged=optimum.converged and factor.exact,
+            converged=optimum.converged and factor.exact and abs(parameters[count:]).max() < _RUNAWAY_ROOT,
         )
         return estimates, self._group_effects(data, parameters), optimum.points
 

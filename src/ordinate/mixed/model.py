@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, NoReturn
@@ -218,6 +219,14 @@ class MixedModel(FormulaModel):
         return -optimum.loss if optimum.converged else np.nan, len(optimum.parameters) - int(
             fixed.redundant.sum()
         )
+
+    def _laplace_loglik(self) -> float:
+        if self._points == 1:
+            return self.loglik_
+        training, problem = self._require_training(), copy(self._problem)
+        assert problem is not None
+        problem.points = 1
+        return -problem.maximise(training.rows, training.solution)[1].loss
 
     def _random_entries(self) -> set[tuple[frozenset[str], ...]]:
         return {

@@ -66,7 +66,8 @@ class Precision:
         outer = (values * weight[:, None])[:, :, None] * values[:, None]
         block = np.add.reduceat(outer, np.searchsorted(first.codes, np.arange(first.groups))) + np.eye(width)
         if width == 1 and (block > 0).all():
-            self.block_inverse, self.log_determinant = 1 / block, np.log(block).sum()
+            self.block_inverse: Array = 1 / block
+            self.log_determinant = np.log(block).sum()
         else:
             self.log_determinant = 2 * np.log(np.linalg.cholesky(block).diagonal(axis1=1, axis2=2)).sum()
             self.block_inverse = np.linalg.inv(block)

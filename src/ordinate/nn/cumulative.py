@@ -18,12 +18,7 @@ def log_likelihood(link: Link, score: Tensor, thresholds: Tensor, ranks: Tensor)
     """Log-probabilities (N, ...) of ranks (N, ...), from a score (N, ...) and thresholds (K-1,)."""
     if score.ndim > 1:
         return log_likelihood(link, score.flatten(), thresholds, ranks.flatten()).view(score.shape)
-    if (
-        link.name == "logit"
-        and torch_backend.is_readable(score)
-        and score.shape[0] <= _MOST_FUSED_ROWS
-        and not torch._C._are_functorch_transforms_active()
-    ):
+    if link.name == "logit" and torch_backend.is_readable(score) and score.shape[0] <= _MOST_FUSED_ROWS:
         return _FusedLogit.apply(score, thresholds, ranks)
     return _evaluate(link, score, thresholds, ranks)[0]
 

@@ -21,6 +21,7 @@ from ordinate.arrays import to_numpy
 from ordinate.arrays import torch_backend as xp
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
+from ordinate.levels import is_numeric
 from ordinate.metrics.scores import squared_cut_errors, tails
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 from ordinate.nn.inputs import both, checked_ranks, checked_weights, per_row, require_tensor
@@ -66,6 +67,10 @@ class _OrdinalMetric(Metric):
             if preds.pmf.shape[1] != self.num_classes:
                 raise InputError(
                     f"num_classes is {self.num_classes}, but preds has {preds.pmf.shape[1]} levels."
+                )
+            if is_numeric(preds.levels) and preds.levels.tolist() != list(range(self.num_classes)):
+                raise InputError(
+                    "These modules take ranks as targets, which numeric levels= would confuse. Leave levels= out."
                 )
             rows = (len(preds), *preds.pmf.shape[2:])
         else:

@@ -39,6 +39,13 @@ class PartitionedDistribution:
     def cdf(self) -> Any:
         return _array(self._mapped(lambda part: part.cdf), self._data, float, len(self.levels))
 
+    @property
+    def exceedance(self) -> Any:
+        return _array(self._mapped(lambda part: part.exceedance), self._data, float, len(self.levels) - 1)
+
+    def least_cost(self, cost: Any) -> Any:
+        return self.decode(np.asarray(cost))
+
     def expected_rank(self) -> Any:
         return _vector(self._mapped(OrdinalDistribution.expected_rank), self._data, float)
 

@@ -69,12 +69,12 @@ class Survey:
                 label: self.weights.get(label, 0) + other.weights.get(label, 0)
                 for label in self.weights | other.weights
             },
-            self.order if self.order == other.order else None,
+            _common_order(self.order, other.order),
             {
                 name: list(dict.fromkeys(found + other.categories[name]))
                 for name, found in self.categories.items()
             },
-            {name: order if order == other.declared[name] else None for name, order in self.declared.items()},
+            {name: _common_order(order, other.declared[name]) for name, order in self.declared.items()},
             self.examples,
         )._within_limits()
 
@@ -96,6 +96,12 @@ class Survey:
                     f"The column {name!r} has more than {MAX_DENSE_PARAMETERS:,} values, like an identifier. Leave it out."
                 )
         return self
+
+
+def _common_order(first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:
+    """The longer, if the shorter only lacks some of its values."""
+    short, long = sorted([first or [], second or []], key=len)
+    return long if short and [value for value in long if value in short] == short else None
 
 
 def survey(request: Request, parts: list[Any]) -> Survey:

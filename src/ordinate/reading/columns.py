@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ordinate.errors import InputError
+from ordinate.frames import column_kind
 from ordinate.reading import dates, numbers
 
 Expected = str | list[Any] | None
@@ -33,6 +34,7 @@ class Interpreter:
     date_order: str | None
     prefers_point: bool
     """Whether 1.234 may be taken for a decimal with no other evidence."""
+    is_decimal_given: bool
 
     def column(self, raw: pd.Series, expected: Expected) -> pd.Series:
         if isinstance(expected, list) and all(isinstance(label, int | float) for label in expected):
@@ -40,6 +42,7 @@ class Interpreter:
         is_typed = raw.dtype.kind in "biufMm" and expected in (None, "number", "date")
         if expected == "text" or is_typed or (expected is None and getattr(raw.dtype, "ordered", False)):
             return raw
+        column_kind(raw)  # Refuses nested values.
         codes, found = pd.factorize(raw)
         found = (
             [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
@@ -70,6 +73,8 @@ class Interpreter:
             not cells.are_mostly(readable, is_given) or cells.text.str.fullmatch(r"\d{16,}").all()
         ):
             return None
+        if self.is_decimal_given:
+            found = {mark: values for mark, values in found.items() if mark == self.decimal}
         mark = cells.choose(found, is_given, self.decimal, "a number")
         if mark is None:
             mark = "." if self.prefers_point and not cells.text.str.contains(",").any() else None

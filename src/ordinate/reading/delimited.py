@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import gzip
 import io
+import re
 import tempfile
 from collections.abc import Iterator
 from itertools import islice
@@ -17,10 +18,11 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from ordinate.errors import InputError
-from ordinate.reading.header import column_names, find_header
+from ordinate.reading.header import column_names, find_header, refuse_totals
 from ordinate.reading.numbers import MISSING, decimal_evidence, is_plain
 
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**24, 2**18, 300
+_BLANK_ROW = re.compile(r'^[,;|\t "]*\n', re.MULTILINE)
 
 
 class Delimited:
@@ -33,7 +35,7 @@ class Delimited:
             head = self._read(file, _SAMPLE_CHARACTERS).removeprefix("\ufeff")
         if "\0" in head or not head.strip():
             raise InputError(
-                "The file is empty, or is not text. If it is UTF-16 with no byte-order mark, set its encoding."
+                "The file is empty, or is not a table of text. If it is UTF-16 with no byte-order mark, set its encoding."
             )
         self._separator = _sniff_separator(head)
         reader, grid, lines = (
@@ -74,11 +76,16 @@ class Delimited:
             while block := self._read(file, _BLOCK_CHARACTERS):
                 try:
                     frame = self._parse_quickly(block, plain, mark or ".")
+                    is_filled = filled_rows(frame)
+                    # A row of nothing but NA is a row, but parsed numbers no longer show it.
+                    if not is_filled.all() and len(_BLANK_ROW.findall(block)) < (~is_filled).sum():
+                        raise pa.ArrowInvalid("a row of missing values")
                 except pa.ArrowInvalid:
-                    frame = self._parse_leniently(block, first_row)
+                    is_filled = filled_rows(frame := self._parse_leniently(block, first_row))
                 frame.index = pd.RangeIndex(first_row, first_row := first_row + len(frame))
-                is_filled = filled_rows(frame)
-                yield frame.iloc[:, columns] if is_filled.all() else frame.iloc[is_filled, columns]
+                frame = frame if is_filled.all() else frame[is_filled]
+                refuse_totals(frame)
+                yield frame.iloc[:, columns]
 
     def _parse_quickly(self, block: str, plain: set[int], mark: str) -> pd.DataFrame:
         if f'{self._separator} "' in block[:_SAMPLE_CHARACTERS]:

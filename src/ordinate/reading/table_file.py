@@ -18,10 +18,10 @@ from ordinate.checks import one_of
 from ordinate.errors import InputError, listing
 from ordinate.reading.columns import Expected, Interpreter, fold
 from ordinate.reading.delimited import Delimited
+from ordinate.reading.header import NoRows
 from ordinate.reading.typed import Excel, Labelled, Parquet
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_table(
@@ -73,6 +73,7 @@ class TableFile:
         sheet: str | None = None,
         decimal: str | None = None,
         dates: str | None = None,
+        constants: Mapping[str, str] | None = None,
     ) -> None:
         self.path, suffix = Path(path), Path(path).suffix.lower()
         for name, value, choices in (("decimal", decimal, (".", ",")), ("dates", dates, ("dmy", "mdy"))):
@@ -93,9 +94,14 @@ class TableFile:
                     if suffix in PARQUET_SUFFIXES
                     else Delimited(self.path, encoding, decimal)
                 )
-        self.names: list[str] = self._source.names
+        self._constants = {
+            name: value for name, value in (constants or {}).items() if name not in self._source.names
+        }
+        self.names: list[str] = [*self._source.names, *self._constants]
         prefers_point = not getattr(self._source, "is_semicolon_file", False)
-        self._interpreter = Interpreter(getattr(self._source, "decimal", decimal), dates, prefers_point)
+        self._interpreter = Interpreter(
+            getattr(self._source, "decimal", decimal), dates, prefers_point, decimal is not None
+        )
 
     def find(self, name: str) -> str:
         """The file's own spelling of a column's name."""
@@ -119,7 +125,6 @@ class TableFile:
                 raise InputError("The file has no rows of data below a header.")
             frame = pd.concat(batches)
             batches.clear()
-            _refuse_totals(frame)
             return self._interpret(frame, list(wanted.items()))
 
     def batches(self, wanted: list[tuple[str, Expected]]) -> Iterator[pd.DataFrame]:
@@ -145,9 +150,19 @@ class TableFile:
             self._source.coded = {
                 place for place, kind in zip(places, kinds, strict=True) if kind == "number"
             }
-        return self._source.batches(
-            places, {p for p, kind in zip(places, kinds, strict=True) if kind in ("category", "text")}
+        own = [place for place in places if place < len(self._source.names)]
+        batches = self._source.batches(
+            own, {p for p, kind in zip(places, kinds, strict=True) if kind in ("category", "text")}
         )
+        return (self._with_constants(batch, places) for batch in batches)
+
+    def _with_constants(self, batch: pd.DataFrame, places: list[int]) -> pd.DataFrame:
+        for position, place in enumerate(places):
+            if place >= len(self._source.names):
+                batch.insert(
+                    position, self.names[place], self._constants[self.names[place]], allow_duplicates=True
+                )
+        return batch
 
     def _interpret(self, raw: pd.DataFrame, wanted: list[tuple[str, Expected]]) -> pd.DataFrame:
         frame = raw.set_axis(range(len(wanted)), axis=1)
@@ -165,7 +180,9 @@ class TableFile:
         try:
             yield
         except (InputError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(f"{self.path.name}: {error}") from None
+            raise (NoRows if isinstance(error, NoRows) else InputError)(
+                f"{self.path.name}: {error}"
+            ) from None
 
 
 def _are_numbers(labels: list[Any]) -> bool:
@@ -174,11 +191,3 @@ def _are_numbers(labels: list[Any]) -> bool:
 
 def _is_whole(values: np.ndarray) -> bool:
     return all(((part == np.rint(part)) & (abs(part) < 2**53)).all() for part in (values[:16], values))
-
-
-def _refuse_totals(frame: pd.DataFrame) -> None:
-    """A spreadsheet's last row may add up the others, and would pass for one more observation."""
-    for _, column in frame.items():
-        last = column.iloc[-1]
-        if isinstance(last, str) and fold(last).rstrip(":") in _TOTALS and (column == last).sum() == 1:
-            raise InputError(f"Row {frame.index[-1]:,} looks like a row of totals ({last!r}). Delete it.")

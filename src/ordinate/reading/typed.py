@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ordinate.errors import InputError, listing, warn
 from ordinate.reading.delimited import filled_rows
-from ordinate.reading.header import column_names, find_header
+from ordinate.reading.header import column_names, find_header, refuse_totals
 
 _BATCH_CELLS = 2**21
 
@@ -28,6 +31,8 @@ class Excel:
     def __init__(self, path: Path, sheet: str | None) -> None:
         import fastexcel
 
+        logging.getLogger("fastexcel").setLevel(logging.ERROR)
+
         with _explained("a spreadsheet", fastexcel.FastExcelError):
             book = fastexcel.read_excel(path)
             if sheet is not None and sheet not in book.sheet_names:
@@ -36,20 +41,37 @@ class Excel:
             heads = {
                 name: book.load_sheet(name, **options) for name in ([sheet] if sheet else book.sheet_names)
             }
-            filled = [name for name, head in heads.items() if head.width] or list(heads)
+            filled = [
+                name for name, head in heads.items() if head.width and (sheet or head.visible == "visible")
+            ] or list(heads)
             if len(filled) > 1:
                 warn(f"Reading the first of the sheets {listing(filled)}. Choose another with sheet=.")
             grid = heads[filled[0]].to_pandas().fillna("").to_numpy().tolist()
             header = find_header(grid)
-            body = book.load_sheet(filled[0], header_row=header, schema_sample_rows=None).to_pandas()
+            body, numbers = (
+                book.load_sheet(
+                    filled[0], header_row=header, schema_sample_rows=None, dtypes=dtypes
+                ).to_pandas()
+                for dtypes in (None, "float")
+            )
         self.names = column_names(grid[header])
-        body.index = pd.RangeIndex(header + 2, header + 2 + len(body))
-        self._body = body.astype(
-            {name: "string" for name, column in body.items() if column.dtype.kind == "O"}
-        )
+        body.index = numbers.index = pd.RangeIndex(header + 2, header + 2 + len(body))
+        for (name, column), (_, exact) in zip(body.items(), numbers.items(), strict=True):
+            if column.isna().all():
+                body[name] = np.nan
+            elif column.dtype.kind == "O":
+                # Beside text, number cells come rounded, and 1.125 could pass for 1125. Spell them out in full.
+                is_fraction = (pd.to_numeric(column, errors="coerce").notna() & (exact % 1 > 0)).to_numpy()
+                body[name] = column.astype("string").mask(is_fraction, exact.map(_spelled).to_numpy())
+        self._body = body[filled_rows(body)]
+        refuse_totals(self._body)
 
     def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:
-        yield self._body.iloc[filled_rows(self._body), columns]
+        yield self._body.iloc[:, columns]
+
+
+def _spelled(number: float) -> str:
+    return re.sub(r"(\.\d{3})$", r"\g<1>0", repr(number))
 
 
 class Parquet:
@@ -73,6 +95,10 @@ class Parquet:
                 _BATCH_CELLS // max(len(names), 8), columns=list(dict.fromkeys(names))
             ):
                 frame = batch.to_pandas(date_as_object=False, ignore_metadata=True)
+                # With a null among them, long integers would be rounded to floats.
+                for name in {self._own_names[column] for column in as_text if column < len(self._own_names)}:
+                    if pyarrow.types.is_integer(batch[name].type):
+                        frame[name] = batch[name].cast(pyarrow.string()).to_pandas().array
                 frame.index = pd.RangeIndex(first, first := first + batch.num_rows)
                 yield frame[names]
 
@@ -86,7 +112,19 @@ class Labelled:
         read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
         with _explained("an SPSS or Stata file", pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
             self._frame, meta = read(str(path), encoding=encoding, dates_as_pandas_datetime=True)
-        self._labels = meta.variable_value_labels
+            ranges = getattr(
+                read(str(path), encoding=encoding, metadataonly=True, user_missing=True)[1],
+                "missing_ranges",
+                {},
+            )
+        self._labels = {
+            name: {
+                code: label
+                for code, label in labels.items()
+                if not any(r["lo"] <= code <= r["hi"] for r in ranges.get(name, ()))
+            }
+            for name, labels in meta.variable_value_labels.items()
+        }
         self.names = column_names(list(self._frame.columns))
         self.coded: set[int] = set()
         """Columns to leave as their codes."""
@@ -111,4 +149,8 @@ class Labelled:
             order = [labels[code].strip() for code in codes]
             if len(set(order)) == len(order):
                 return pd.Categorical(column, codes, ordered=True).rename_categories(order)
+        if len(values & set(labels)) > 2 and not wants_labels:
+            warn(
+                f"The values {listing(sorted(values - set(labels)), 4)} of {column.name!r} have no label, so it is read as its codes."
+            )
         return column.map(lambda value: labels.get(value, value)) if wants_labels else column

@@ -39,13 +39,13 @@ _CLASSES = _MODELS | {
     "Estimates": (
         "linear.estimates",
         "settings scale observed counts names parameters shown redundant covariance errors loglik degrees rows "
-        "clusters steps converged has_sampling_weights crossed_rows random_root",
+        "clusters steps converged has_sampling_weights crossed_rows aliased random_root",
     ),
     "Band": ("linear.hessian", "diagonal off"),
     "Covariance": ("linear.hessian", "band root loose"),
     "Factor": ("linear.terms", "text is_code"),
     "Design": ("linear.design", "terms kinds categories state columns"),
-    "Predictor": ("linear.predictor", "location nominal_terms scale random random_intercepts"),
+    "Predictor": ("linear.predictor", "location nominal_terms scale scale_origins random random_intercepts"),
     "GroupEffects": ("mixed.groups", "variables names places free labels effects errors"),
     "TableEncoder": ("learners.encoding", "kinds categories"),
     "DenseEncoder": ("learners.encoding", "numeric centre spread indicator_columns indicator_values"),

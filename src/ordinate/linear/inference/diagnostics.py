@@ -55,6 +55,6 @@ def pseudo_r2(model: FormulaModel) -> pd.Series:
     if has_one_latent_scale and estimates.settings.link in NOISE_VARIANCES and model._training:
         rows = model._training.rows
         score = estimates.score(rows.features) + (0 if rows.offset is None else rows.offset)
-        variance = np.cov(score, aweights=rows.weight, ddof=0)
+        variance = np.nan if estimates.separated.any() else np.cov(score, aweights=rows.weight, ddof=0)
         values["mckelvey_zavoina"] = variance / (variance + NOISE_VARIANCES[estimates.settings.link])
     return pd.Series(values, name="pseudo_r2", dtype=float)

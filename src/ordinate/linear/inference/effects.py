@@ -19,6 +19,7 @@ from ordinate.linear.inference.population import Population
 from ordinate.linear.inference.response import Linearised, exceedance
 from ordinate.linear.solver import MAX_DENSE_PARAMETERS
 from ordinate.linear.tables import critical_value, wald_table
+from ordinate.linear.terms import variables_of
 
 if TYPE_CHECKING:
     from ordinate.linear.model import FormulaModel
@@ -28,7 +29,7 @@ class Quantity:
     """What to report, as a linear function of P(Y > k) at the cuts between observed levels."""
 
     def __init__(self, estimates: Estimates, name: str) -> None:
-        self.estimates, self.covariance = estimates, estimates.require_covariance()
+        self.estimates = estimates
         self.name = one_of("quantity", name, ("probability", "exceedance", "expected_rank"))
         if len(estimates.parameters) > MAX_DENSE_PARAMETERS:
             raise InputError(f"Effects take at most {MAX_DENSE_PARAMETERS:,} parameters. Bin the outcome.")
@@ -52,9 +53,16 @@ class Quantity:
         )
 
     def with_errors(self, result: Linearised, total: float) -> tuple[np.ndarray, np.ndarray]:
-        jacobian = self.of(result.jacobian, -2, 0)
-        errors = np.sqrt(self.covariance.variances(jacobian.reshape(-1, jacobian.shape[-1])))
-        return self.of(result.value, -1, total).ravel(), errors
+        """Errors are NaN under a penalty. What the data do not determine has neither value nor error."""
+        values, covariance = self.of(result.value, -1, total).ravel(), self.estimates.covariance
+        if covariance is None:
+            return values, np.full(len(values), np.nan)
+        jacobian = self.of(result.jacobian, -2, 0).reshape(len(values), -1)
+        errors = np.sqrt(covariance.variances(jacobian))
+        if self.estimates.aliased is not None:
+            is_open = covariance.is_loose(jacobian, self.estimates.aliased)
+            values, errors = np.where(is_open, np.nan, values), np.where(is_open, np.nan, errors)
+        return values, errors
 
     def bounded_table(self, values: np.ndarray, errors: np.ndarray, level: float) -> pd.DataFrame:
         """Intervals on the logit scale, so that they stay within the quantity's range."""
@@ -96,7 +104,7 @@ def predictions(model: FormulaModel, data: Any, name: str, level: float) -> pd.D
             "exceedance": dist.exceedance,
             "expected_rank": dist.expected_rank()[:, None],
         }
-        results[0, is_complete] = exact[name]
+        results[0, is_complete] = np.where(np.isnan(results[0, is_complete]), np.nan, exact[name])
     cases = frame[list(model._predictor.kinds)].reset_index(drop=True)
     cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
     return quantity.labelled(cases, quantity.bounded_table(results[0].ravel(), results[1].ravel(), level))
@@ -104,10 +112,14 @@ def predictions(model: FormulaModel, data: Any, name: str, level: float) -> pd.D
 
 def average_predictions(population: Population, at: Any, name: str, level: float) -> pd.DataFrame:
     quantity = Quantity(population.estimates, name)
-    at = {
-        variable: [values] if np.ndim(values) == 0 else list(values)
-        for variable, values in (at or {}).items()
-    }
+    at = (
+        {}
+        if at is None
+        else {name: values.unique() for name, values in at.items()}
+        if isinstance(at, pd.DataFrame)
+        else at
+    )
+    at = {variable: [values] if np.ndim(values) == 0 else list(values) for variable, values in at.items()}
     population.require_variables(at)
     cases = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
     values, errors = np.hstack([quantity.with_errors(population.average(case), 1) for case in cases])
@@ -119,7 +131,9 @@ def average_predictions(population: Population, at: Any, name: str, level: float
 def marginal_effects(population: Population, variables: Any, name: str, level: float) -> pd.DataFrame:
     quantity = Quantity(population.estimates, name)
     if not isinstance(variables, Mapping):
-        variables = [variables] if isinstance(variables, str) else variables
+        variables = (
+            [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
+        )
         constant = {name for name, values in population.predictor.categories.items() if len(values) < 2}
         variables = dict.fromkeys(
             variables or [name for name in population.predictor.kinds if name not in constant]
@@ -133,8 +147,27 @@ def marginal_effects(population: Population, variables: Any, name: str, level: f
     if not found:
         raise InputError("The model has no variables, so it has no effects.")
     values, errors = np.hstack([quantity.with_errors(effect, 0) for *_, effect in found])
-    # A redundant or separated term would pass for an exact 0.
-    unknown = np.isnan(errors) | (errors == 0)
     cases = pd.DataFrame([case[:2] for case in found], columns=["variable", "contrast"])
-    values = np.where(unknown & (abs(values) < 1e-5), np.nan, values)
-    return quantity.labelled(cases, wald_table(values, np.where(unknown, np.nan, errors), None, level))
+    # Under separation an effect has a limit, but the delta method's error for it means nothing.
+    is_separated = np.repeat(
+        [_moves_a_separated_column(population, *case[:2]) for case in found], len(quantity.labels)
+    )
+    errors = np.where(is_separated | (errors == 0), np.nan, errors)
+    return quantity.labelled(cases, wald_table(values, errors, None, level))
+
+
+def _moves_a_separated_column(population: Population, variable: str, contrast: str) -> bool:
+    estimates, categories = population.estimates, population.predictor.categories.get(variable, [])
+    for term, role, columns in population.predictor.column_groups():
+        if variable in variables_of([term]) and role == "features":
+            loose = [
+                estimates.names.features[c]
+                for c in columns
+                if estimates.separated[estimates.layout.slopes][c]
+            ]
+            if any(
+                not categories or any(f"[T.{side}]" in name for side in contrast.split(" - "))
+                for name in loose
+            ):
+                return True
+    return False

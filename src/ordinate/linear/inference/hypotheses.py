@@ -26,18 +26,22 @@ if TYPE_CHECKING:
 def chi_square_table(tests: Mapping[str, tuple[float, int]]) -> pd.DataFrame:
     """From each test's statistic and degrees of freedom."""
     table = pd.DataFrame(list(tests.values()), pd.Index(list(tests), name="term"), ["statistic", "df"])
-    table["statistic"] = table["statistic"].astype(float).clip(lower=0).where(table["df"] > 0)
+    # Rounding can take a statistic just below 0; further below, a fit has missed its maximum.
+    statistics = table["statistic"].astype(float)
+    table["statistic"] = statistics.clip(lower=0).where((table["df"] > 0) & (statistics > -0.01))
     return table.assign(p_value=special.chdtrc(table["df"].astype(float), table["statistic"]))
 
 
-def wald_statistic(values: np.ndarray, covariance: np.ndarray) -> tuple[float, int]:
-    """The statistic and its degrees of freedom. Hypotheses that repeat each other count once."""
-    if np.isnan(covariance).any() or not len(values):
-        return np.nan, len(values)
+def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = None) -> tuple[float, int]:
+    """The statistic of `df` independent hypotheses. NaN if the covariance has less rank, as with few clusters."""
+    df = len(values) if df is None else df
+    if np.isnan(covariance).any() or not df:
+        return np.nan, df
     units = np.sqrt(covariance.diagonal()) + (covariance.diagonal() == 0)
     spreads, vectors = np.linalg.eigh(covariance / units / units[:, None])
-    kept = spreads > 1e-11
-    return float(((values / units @ vectors[:, kept]) ** 2 / spreads[kept]).sum()), int(kept.sum())
+    if spreads[-df] <= 1e-11:
+        return np.nan, df
+    return float(((values / units @ vectors[:, -df:]) ** 2 / spreads[-df:]).sum()), df
 
 
 def require_likelihood(estimates: Estimates, what: str, instead: str) -> None:
@@ -64,12 +68,13 @@ def likelihood_ratio_test(*models: Any) -> pd.DataFrame:
     ordered = sorted(models, key=lambda model: model._estimates.degrees)
     for model in ordered:
         require_likelihood(model._estimates, "A likelihood-ratio test", "Use wald_test or term_tests.")
-    tests = [(np.nan, 0)]
     for small, large in pairwise(ordered):
         _require_nested(small, large)
-        tests.append(
-            (2 * (large.loglik_ - small.loglik_), large._estimates.degrees - small._estimates.degrees)
-        )
+    # Laplace and quadrature differ by more than a term is worth, so all must use the same one.
+    by_laplace = any(getattr(model, "_points", None) == 1 for model in ordered)
+    logliks = np.array([model._laplace_loglik() if by_laplace else model.loglik_ for model in ordered])
+    degrees = np.array([model._estimates.degrees for model in ordered])
+    tests = [(np.nan, 0), *zip(2 * np.diff(logliks), np.diff(degrees), strict=True)]
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
     for place, (small, large) in enumerate(pairwise(ordered), 1):
         if large._random_entries() > small._random_entries():
@@ -77,11 +82,16 @@ def likelihood_ratio_test(*models: Any) -> pd.DataFrame:
             statistic, df = table.iloc[place][["statistic", "df"]]
             fewer = special.chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
             table.loc[str(place), "p_value"] = (special.chdtrc(df, statistic) + fewer) / 2
-    table.index = pd.Index([model.formula for model in ordered], name="model")
-    table.insert(0, "parameters", [model._estimates.degrees for model in ordered])
-    table.insert(1, "loglik", [model.loglik_ for model in ordered])
-    table.insert(2, "aic", [model.aic_ for model in ordered])
+    table.index = pd.Index([_described(model) for model in ordered], name="model")
+    table.insert(0, "parameters", degrees)
+    table.insert(1, "loglik", logliks)
+    table.insert(2, "aic", 2 * degrees - 2 * logliks)
     return table
+
+
+def _described(model: Any) -> str:
+    structure = model._estimates.settings.thresholds
+    return model.formula if structure == "flexible" else f"{model.formula}, {structure} thresholds"
 
 
 def _require_nested(small: Any, large: Any) -> None:
@@ -190,7 +200,7 @@ def wald_test(estimates: Estimates, hypotheses: Any) -> pd.DataFrame:
         {"estimate": np.where(np.isnan(errors), np.nan, values), "std_error": errors}, labels
     )
     if len(labels) > 1:
-        tests["joint"] = wald_statistic(gaps, spread)
+        tests["joint"] = wald_statistic(gaps, spread, int(np.linalg.matrix_rank(matrix)))
     return singles.join(chi_square_table(tests), how="right").rename_axis("hypothesis")
 
 

@@ -30,6 +30,10 @@ class Population:
     """Rows to average over, and what the model predicts for them if a variable is changed."""
 
     def __init__(self, model: FormulaModel, data: Any) -> None:
+        if not hasattr(model, "_predictor"):
+            raise InputError(
+                "Effects are in terms of a formula's variables. Fit the model with ordinate.fit."
+            )
         self.estimates, self.predictor, weight = model._estimates, model._predictor, None
         if data is None:
             training = model._require_training("Pass the rows to average over as data=.")
@@ -114,15 +118,30 @@ class Population:
             effect.jacobian[:, place] += self._score_slope.value
             yield "slope", effect
         else:
-            column = numbers(self.frame[name], self.predictor.kinds[name])
-            spread = column.std() or abs(column[0]) or 1.0
-            # A positive variable may sit under a logarithm, so its step shrinks with it.
-            step = _STEP * (column.clip(spread * _STEP, spread) if column.min() > 0 else spread)
-            up, down = (
-                self.average({name: self._moved(name, side * step)}, self.weight / step / 2)
-                for side in (1, -1)
+            yield "slope", self._slope(name)
+
+    def _slope(self, name: str) -> Linearised:
+        column = numbers(self.frame[name], self.predictor.kinds[name])
+        spread = column.std() or abs(column[0]) or 1.0
+
+        def difference(up: Any, down: Any) -> Linearised:
+            weight = self.weight / (up + down)
+            return self.average({name: self._moved(name, up)}, weight) - self.average(
+                {name: self._moved(name, -down)}, weight
             )
-            yield "slope", up - down
+
+        if column.min() < 0:
+            return difference(_STEP * spread, _STEP * spread)
+        # It may sit under a root or logarithm, so its step shrinks with it, and never goes below 0.
+        step, is_zero = _STEP * column.clip(min(spread * _STEP, 1), spread), column == 0
+        slope = difference(step, step * ~is_zero)
+        if is_zero.any():
+            coarser = difference(np.where(is_zero, 10 * step, step), step * ~is_zero)
+            if not np.allclose(coarser.value, slope.value, rtol=0.02, atol=1e-3 * abs(slope.value).max()):
+                raise InputError(
+                    f"The slope in {name!r} is infinite at 0. Ask for a contrast, as in {{{name!r}: [0, 1]}}."
+                )
+        return slope
 
     @cached_property
     def _score_slope(self) -> Linearised:
@@ -154,7 +173,16 @@ def _jumps(factor: Factor) -> bool:
     """Whether a factor is a step function, whose slope says nothing."""
     if not factor.is_code:
         return False
-    nodes = list(ast.walk(factor.syntax()[0]))
+    tree = factor.syntax()[0]
+    nodes = list(ast.walk(tree))
+    # A comparison that only switches a product on, as in (x - 5) * (x > 5), makes a hinge.
+    products = [node for node in nodes if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)]
+    if any(
+        isinstance(node.left, ast.Compare) != isinstance(node.right, ast.Compare)
+        and ast.BinOp in (type(node.left), type(node.right))
+        for node in products
+    ):
+        return False
     called = {getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes}
     steps = {"C", "floor", "ceil", "round", "rint", "sign", "digitize"}
     return bool(called & steps) or any(isinstance(node, ast.Compare | ast.FloorDiv) for node in nodes)

@@ -15,7 +15,7 @@ from scipy.linalg import block_diag
 from ordinate.checks import one_of
 from ordinate.errors import InputError, listing
 from ordinate.levels import Levels
-from ordinate.linear.estimates import Estimates, crossed_rows, estimate
+from ordinate.linear.estimates import Estimates, crossed_rows, curves_run_away, estimate
 from ordinate.linear.inference.hypotheses import chi_square_table, require_likelihood, wald_statistic
 from ordinate.linear.rows import Rows
 from ordinate.linear.solver import MAX_DENSE_PARAMETERS, Solution
@@ -56,6 +56,8 @@ class ProportionalOddsCheck:
         failing = p_values.index[:-1][p_values.iloc[:-1] < _SIGNIFICANT]
         if not p_values.iloc[-1] < _SIGNIFICANT and (p_values.notna().iloc[-1] or not len(failing)):
             aside = f" Taken alone, {listing(failing)} may vary by cut." if len(failing) else ""
+            if np.isnan(p_values.iloc[-1]):
+                return "The terms that could be tested show no evidence against one slope for all cuts."
             return f"Taken together, the tests show no evidence against one slope for all cuts.{aside}"
         subject = (
             f"The effect of {listing(failing)} differs"
@@ -111,7 +113,9 @@ def proportional_odds_test(model: FormulaModel, method: str | None) -> Proportio
         results = {name: _freeing(model, columns) for name, columns in terms.items()}
         return ProportionalOddsCheck(method, _table(results))
     if not is_plain:
-        raise InputError("Brant's test is for the plain cumulative model. Use method='likelihood_ratio'.")
+        raise InputError(
+            "Brant's test and its slopes are for a cumulative model with no nominal or scale terms. Use method='likelihood_ratio', or drop them."
+        )
     return _brant(estimates, training.rows, terms)
 
 
@@ -131,7 +135,7 @@ def _freeing(model: FormulaModel, columns: np.ndarray) -> tuple[float, int, str]
     df, crossed = int((~freed.redundant).sum()) - estimates.degrees, crossed_rows(freed)
     if not freed.converged:
         return np.nan, df, "no statistic: the fit with free slopes did not converge"
-    if crossed and freed.loose.size:
+    if crossed and curves_run_away(freed):
         return np.nan, df, "no statistic: a group lacks a middle level, so its curves cross"
     note = (
         "separated at some cut"
@@ -165,10 +169,9 @@ def _brant(estimates: Estimates, rows: Rows, terms: dict[str, np.ndarray]) -> Pr
             np.concatenate([place[part] for place in places]) for part in (slice(-1), slice(1, None))
         )
         spread = covariance[second] - covariance[first]
-        statistic, df = wald_statistic(
+        return wald_statistic(
             slopes.ravel()[second] - slopes.ravel()[first], spread[:, second] - spread[:, first]
         )
-        return statistic if df == len(first) else np.nan, len(first)
 
     results, is_live = {}, ~estimates.redundant[estimates.layout.slopes]
     for name, columns in terms.items():
