@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from ordinate.arrays import numpy_backend
 from ordinate.checks import one_of
@@ -111,11 +111,16 @@ def _stretch_and_shift(logits: np.ndarray, above: np.ndarray, weight: np.ndarray
     """The temperature and shifts with the least binary log loss over the cuts."""
     cuts, sign, size = logits.shape[1], np.where(above, 1.0, -1.0), max(abs(logits).mean(), 1)
 
+    # Column-major, so that sums over the few cuts run along the rows.
+    logits, sign = np.asfortranarray(logits), np.asfortranarray(sign)
+    signed_weight = sign * weight[:, None]
+
     def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
         margins = sign * (logits * (x[0] / size) + x[1:])
-        pull = -sign * special.expit(-margins) * weight[:, None]
+        log_p = numpy_backend.log_sigmoid(margins)
+        pull = signed_weight * np.expm1(log_p)
         # A faint prior keeps a cut with all its rows on one side finite.
-        value = -weight @ numpy_backend.log_sigmoid(margins).sum(1) + 0.005 * (x @ x)
+        value = -(log_p.sum(1) * weight).sum() + 0.005 * (x @ x)
         return value / len(weight), (np.append((pull * logits).sum() / size, pull.sum(0)) + 0.01 * x) / len(
             weight
         )

@@ -11,11 +11,12 @@ import pandas as pd
 from ordinate.errors import InputError
 from ordinate.frames import as_frame, whole_labels
 from ordinate.lazy import is_lazy, partitioned
-from ordinate.linear.estimates import estimate, warn_of_problems
+from ordinate.linear.estimates import warn_of_problems
+from ordinate.linear.estimation import estimate
 from ordinate.linear.model import FormulaModel
 from ordinate.linear.predictor import Predictor
 from ordinate.linear.request import Request
-from ordinate.linear.solver import Settings
+from ordinate.linear.settings import Settings
 from ordinate.linear.training import Training
 from ordinate.outcome import Outcome
 

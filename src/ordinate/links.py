@@ -23,6 +23,8 @@ class Link(ABC):
 
     name: str
     symmetric = True
+    variance: float | None = None
+    """Of the latent noise, if it has one."""
     reach: tuple[float, float]
     """Beyond these, F is within 1e-60 of 0 or 1."""
 
@@ -37,6 +39,10 @@ class Link(ABC):
     @abstractmethod
     def quantile(self, p: np.ndarray) -> np.ndarray:
         """The inverse of F, for NumPy."""
+
+    def upper_quantile(self, p: np.ndarray) -> np.ndarray:
+        """The inverse of 1 - F, for NumPy."""
+        return -self.quantile(p)
 
     @abstractmethod
     def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,6 +71,7 @@ class Link(ABC):
 
 class Logit(Link):
     name = "logit"
+    variance = math.pi**2 / 3
     reach = (-150, 150)
 
     def log_cdf(self, t: Array) -> Array:
@@ -99,6 +106,7 @@ class Logit(Link):
 
 class CLogLog(Link):
     name = "cloglog"
+    variance = math.pi**2 / 6
     reach = (-150, 5)
     symmetric = False
 
@@ -116,6 +124,9 @@ class CLogLog(Link):
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         return np.log(-np.log1p(-p))
+
+    def upper_quantile(self, p: np.ndarray) -> np.ndarray:
+        return np.log(-np.log(p))
 
     def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         hazard = np.exp(t)
@@ -143,6 +154,7 @@ class LogLog(Link):
     """The mirror image of cloglog."""
 
     name = "loglog"
+    variance = math.pi**2 / 6
     reach = (-5, 150)
     symmetric = False
     _mirror = CLogLog()
@@ -154,7 +166,10 @@ class LogLog(Link):
         return self._mirror.log_cdf(-t)
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
-        return -np.log(-np.log(p))
+        return -self._mirror.upper_quantile(p)
+
+    def upper_quantile(self, p: np.ndarray) -> np.ndarray:
+        return -self._mirror.quantile(p)
 
     def cdf_and_pdf(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         above, pdf = self._mirror.cdf_and_pdf(-t)
@@ -178,6 +193,7 @@ class LogLog(Link):
 
 class Probit(Link):
     name = "probit"
+    variance = 1.0
     reach = (-17, 17)
 
     def log_cdf(self, t: Array) -> Array:

@@ -78,7 +78,7 @@ def awkward(kind):
 def test_the_warm_start_never_changes_the_answer(kind, options, monkeypatch):
     X, y = awkward(kind)
     quick = all_estimates(OrdinalRegression(**options).fit(X, y))
-    monkeypatch.setattr(solver, "_sample_size", lambda source, _: len(source))
+    monkeypatch.setattr(solver, "sample_size", lambda source, _: len(source))
     plain = all_estimates(OrdinalRegression(**options).fit(X, y))
     assert_allclose(quick["estimate"], plain["estimate"], atol=1e-9)
     assert_allclose(quick["std_error"], plain["std_error"], rtol=1e-5)

@@ -14,7 +14,7 @@ import ordinate
 from ordinate.errors import InputError, listing, warn
 from ordinate.frames import column_kind, whole_labels
 from ordinate.linear.request import Request
-from ordinate.linear.solver import Settings
+from ordinate.linear.settings import Settings
 from ordinate.linear.terms import Factor
 from ordinate.reading import TableFile
 from ordinate.reading.columns import Expected, fold

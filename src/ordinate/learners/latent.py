@@ -9,9 +9,10 @@ import numpy as np
 from ordinate.distribution import OrdinalDistribution
 from ordinate.learners.encoding import DenseEncoder
 from ordinate.learners.table import Fitted, Table
-from ordinate.linear.estimates import to_raw_origins
+from ordinate.linear.estimation import to_raw_origins
 from ordinate.linear.rows import Rows
-from ordinate.linear.solver import Settings, solve
+from ordinate.linear.settings import Settings
+from ordinate.linear.solver import solve
 
 # In rows' worth of information: enough to keep a perfect predictor finite, and a rare dummy modest.
 _FAINT_RIDGE, _MILD_RIDGE = 0.01, 3.0

@@ -23,7 +23,7 @@ from ordinate.frames import (
     numbers,
     require_columns,
 )
-from ordinate.linear.solver import MAX_DENSE_PARAMETERS
+from ordinate.linear.settings import MAX_DENSE_PARAMETERS
 from ordinate.linear.terms import FUNCTIONS, Term, term_name, variables_of
 
 _ROWS_TO_CHECK = 3

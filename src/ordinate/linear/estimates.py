@@ -1,10 +1,10 @@
-"""A solution in the user's terms: raw origins, named parameters, and their covariance."""
+"""What a fitted linear model knows, and the predictions that follow from it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -14,11 +14,9 @@ from ordinate.arrays import Array, blocks
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, OrdinateWarning, SeparationWarning, listing, warn
 from ordinate.levels import Levels
-from ordinate.linear.hessian import NO_BAND, Covariance
+from ordinate.linear.hessian import Covariance
 from ordinate.linear.likelihood import Layout
-from ordinate.linear.rows import Source
-from ordinate.linear.sandwich import sandwich_root
-from ordinate.linear.solver import NonFiniteColumns, Settings, Solution, solve
+from ordinate.linear.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -184,92 +182,6 @@ class Estimates:
         return listing(names[column] for column in np.unique(columns[columns >= 0]))
 
 
-def estimate(
-    source: Source,
-    settings: Settings,
-    scale: Levels,
-    observed: np.ndarray,
-    names: ColumnNames,
-    errors: str = "model",
-) -> tuple[Estimates, Solution]:
-    """Fit, translate to the user's terms, and warn of anything that a reader must know."""
-    try:
-        solution = solve(source, settings, (len(names.nominal), len(names.features), len(names.scale)))
-    except NonFiniteColumns as error:
-        raise non_finite_error([names.in_order()[column] for column in error.args[0]]) from None
-    problem = solution.problem
-    layout, internal = problem.likelihood.layout, problem.expand(solution.parameters)
-    translate = partial(to_raw_origins, solution)
-    parameters = translate(internal[:, None], derivative=False)[:, 0]
-    ranges = layout.by_parameter(problem.layout.by_column(solution.ranges), 1)
-    redundant = layout.by_parameter(problem.layout.by_column(solution.redundant), False)
-    shown, loose = np.where(redundant, np.nan, parameters), np.zeros((len(layout), 0))
-
-    def raw_directions(own: np.ndarray) -> np.ndarray:
-        # Rounding leaves specks in these, which must not cost other terms their estimates.
-        directions = problem.expand(own)
-        directions = directions / abs(directions * ranges[:, None]).max(0)
-        directions = translate(np.where(abs(directions) * ranges[:, None] > 1e-6, directions, 0))
-        return np.where(abs(directions) * ranges[:, None] > 1e-6, directions, 0)
-
-    aliased = None
-    if redundant.any() and solution.factor is not None:
-        separated = problem.held & ~solution.redundant
-        aliased = raw_directions(replace(problem, held=separated).loose_directions(solution.parameters)[0])
-    if solution.loose.size:
-        loose = raw_directions(solution.loose)
-        shown[loose.any(1)] = _limits(parameters, abs(internal) * ranges, loose.any(1), layout.cuts)
-
-    covariance, clusters = None, 0
-    if solution.factor is not None:
-        band, root = solution.factor.band, solution.factor.inverse_root
-        if errors != "model":
-            band, (root, clusters) = NO_BAND, sandwich_root(solution, errors == "cluster")
-        covariance = Covariance(band, translate(problem.expand(root * ~problem.held[:, None])), loose)
-    crossed = crossed_rows(solution)
-    if crossed and curves_run_away(solution):
-        raise InputError(
-            f"Level-specific slopes for {listing(names.nominal)} cannot be estimated: some group has no rows at a "
-            "middle level, so its curves cross without limit. Merge that level with a neighbour, or merge the group."
-        )
-    estimates = Estimates(
-        settings=settings,
-        scale=scale,
-        observed=observed,
-        counts=source.counts,
-        names=names,
-        parameters=parameters,
-        shown=shown,
-        redundant=redundant,
-        covariance=covariance,
-        errors=errors if covariance else "none",
-        loglik=-solution.loss,
-        degrees=int((~solution.redundant).sum()),
-        rows=len(source),
-        clusters=clusters,
-        steps=solution.steps,
-        converged=solution.converged,
-        crossed_rows=crossed,
-        aliased=aliased,
-    )
-    return estimates, solution
-
-
-def curves_run_away(solution: Solution) -> bool:
-    """Whether curves cross without limit, as they do for a nominal group that lacks a middle level."""
-    return bool(solution.loose.size and crossed_rows(solution, depth=5))
-
-
-def crossed_rows(solution: Solution, depth: float = 0) -> int:
-    """How many rows have cumulative thresholds out of order, which only nominal terms can cause."""
-    problem = solution.problem
-    if not problem.layout.nominal or problem.likelihood.family.name != "cumulative":
-        return 0
-    return problem.source.total(
-        partial(problem.likelihood.crossings, problem.expand(solution.parameters), depth)
-    )
-
-
 def warn_of_problems(estimates: Estimates) -> None:
     for message, category in estimates.problems():
         warn(message, category)
@@ -280,31 +192,3 @@ def non_finite_error(columns: list[str]) -> InputError:
         f"The columns {listing(columns)} hold NaN, infinity or numbers too large to square. "
         "Fill in or leave out those rows."
     )
-
-
-def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = True) -> np.ndarray:
-    """Parameters (P, 1), or directions from the optimum (P, M), for columns as the user gave them."""
-    likelihood = solution.problem.likelihood
-    layout, origins, columns = likelihood.layout, likelihood.origins, columns.copy()
-    thresholds, nominal, slopes, scale = layout.split(columns)
-    thresholds += origins.features @ slopes
-    if layout.nominal:
-        thresholds += np.tensordot(origins.nominal, nominal, 1)
-    if layout.scale:
-        optimum = solution.problem.expand(solution.parameters)[:, None]
-        log_stretch = origins.scale @ optimum[layout.slopes.stop :, 0]
-        if abs(log_stretch) > 300:
-            raise InputError(
-                "A scale column lies so far from 0 that the estimates overflow. Wrap it in center()."
-            )
-        location = columns[: layout.slopes.stop]
-        location *= np.exp(log_stretch)
-        if derivative:
-            location += to_raw_origins(solution, optimum, False)[: len(location)] * (origins.scale @ scale)
-    return columns
-
-
-def _limits(parameters: np.ndarray, sizes: np.ndarray, loose: Array, cuts: int) -> np.ndarray:
-    """Infinity for the columns that drive a separation, and NaN for what it merely leaves undetermined."""
-    sizes = np.where(loose & (np.arange(len(sizes)) >= cuts), sizes, 0)
-    return np.where(sizes > sizes.max() / 4, np.copysign(np.inf, parameters), np.nan)[loose]

@@ -17,10 +17,11 @@ from ordinate.estimator import OrdinalEstimator
 from ordinate.frames import as_frame, is_all_numbers, is_frame
 from ordinate.lazy import by_partition, is_lazy, partitioned
 from ordinate.linear.design import Design
-from ordinate.linear.estimates import ColumnNames, estimate, non_finite_error, warn_of_problems
+from ordinate.linear.estimates import ColumnNames, non_finite_error, warn_of_problems
+from ordinate.linear.estimation import estimate
 from ordinate.linear.results import LinearResults
 from ordinate.linear.rows import Rows
-from ordinate.linear.solver import Settings
+from ordinate.linear.settings import Settings
 from ordinate.linear.terms import Factor
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from ordinate.errors import InputError
 from ordinate.linear.likelihood import Likelihood
 from ordinate.linear.rows import Rows
-from ordinate.linear.solver import MAX_DENSE_PARAMETERS, Solution
+from ordinate.linear.settings import MAX_DENSE_PARAMETERS
+from ordinate.linear.solver import Solution
 
 
 def sandwich_root(solution: Solution, clustered: bool) -> tuple[np.ndarray, int]:

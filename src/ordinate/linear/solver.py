@@ -1,53 +1,27 @@
-"""From rows to the maximum of the likelihood: screening, a warm start, Newton's method, separation."""
+"""From rows to the maximum of the likelihood: screening the columns, Newton's method, separation."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Real
 
 import numpy as np
 
-from ordinate.checks import one_of
 from ordinate.errors import InputError
-from ordinate.families import Family, get_family
 from ordinate.linear.columns import Moments, Origins
 from ordinate.linear.hessian import Factor
 from ordinate.linear.likelihood import Layout, Likelihood, Totals
-from ordinate.linear.newton import Outcome, Tolerance, is_finite, minimize
-from ordinate.linear.problem import STRUCTURES, Problem, threshold_basis
+from ordinate.linear.newton import Tolerance, is_finite, minimize
+from ordinate.linear.problem import Problem, threshold_basis
 from ordinate.linear.rows import Rows, Source
+from ordinate.linear.settings import MAX_DENSE_PARAMETERS, Settings
+from ordinate.linear.starts import OVERFLOW, fit_location, null_start, sample_size, warm_start
 from ordinate.linear.wide import minimize_wide
 
-MAX_DENSE_PARAMETERS = 5_000
 _MOST_PENALISED_NEWTON_COLUMNS = 500
 _MOST_ROUNDS = 25
-_MOST_FETCHED_CELLS = 5_000_000
 # Rounding in nearly dependent columns can keep the decrement above the tolerance; this much still converged.
 _LENIENCE = 1e-10
-_OVERFLOW = "The likelihood overflows at the start. Check the size of the offset and of the columns."
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The choices that define a linear model."""
-
-    family: str = "cumulative"
-    link: str = "logit"
-    thresholds: str = "flexible"
-    alpha: float = 0.0
-    l1_ratio: float = 0.0
-
-    def __post_init__(self) -> None:
-        get_family(self.family, self.link)
-        one_of("thresholds", self.thresholds, STRUCTURES)
-        if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
-            raise InputError(f"alpha must be a finite number, 0 or more; got {self.alpha!r}.")
-        if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
-            raise InputError(f"l1_ratio must be from 0 (ridge) to 1 (lasso); got {self.l1_ratio!r}.")
-
-    def get_family(self) -> Family:
-        return get_family(self.family, self.link)
 
 
 @dataclass(frozen=True)
@@ -79,7 +53,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     is_wide = settings.alpha > 0 and layout.features > _MOST_PENALISED_NEWTON_COLUMNS and not layout.nominal
     _check_size(layout, settings, is_wide)
     basis = threshold_basis(settings.thresholds, layout.cuts)
-    sample = source.sample(_sample_size(source, len(layout)))
+    sample = source.sample(sample_size(source, len(layout)))
     if isinstance(source, Rows) and len(sample) == len(source):
         source = sample
 
@@ -101,7 +75,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
         strength = weight * settings.alpha
         lasso = strength * settings.l1_ratio * deviations if settings.l1_ratio and deviations.any() else None
         problem = replace(problem, ridge=strength * (1 - settings.l1_ratio) * deviations**2, lasso=lasso)
-    start = _null_start(problem, sample)
+    start = null_start(problem, sample)
     solution = Solution(problem, start, np.nan, problem.held, ranges, np.zeros((len(start), 0)))
     if is_wide:
         units = 1 / np.sqrt(weight * (0.25 + settings.alpha)) / np.where(deviations > 0, deviations, 1)
@@ -110,13 +84,13 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     guess, totals = None, None
     if source is not sample:
         unseen = by_parameter(redundant_in_sample & ~redundant, False)
-        start, totals, guess = _warm_start(problem, sample, start, ranges, unseen)
+        start, totals, guess = warm_start(problem, sample, start, ranges, unseen)
     elif layout.scale:
-        start = _fit_location(problem, start)
+        start = fit_location(problem, start)
     totals = totals or problem(start, True)
     if not is_finite(totals):
         _finite(source.total(measure))
-        raise InputError(_OVERFLOW)
+        raise InputError(OVERFLOW)
     if not settings.alpha:
         return maximise(replace(solution, parameters=start), totals, guess, deviations**2 * weight)
     tolerance = _tolerance(source, ranges)
@@ -174,16 +148,6 @@ def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: b
     return replace(begun, parameters=parameters, loss=loss, steps=steps, converged=converged)
 
 
-def _sample_size(source: Source, parameters: int) -> int:
-    """Enough for a Hessian within a few percent of the whole's; all the rows if that would save little."""
-    size = max(
-        min(len(source) // 16, 200_000), min(len(source) // 8, 500 * parameters), 250 * parameters, 2_000
-    )
-    if not isinstance(source, Rows):
-        return min(size, _MOST_FETCHED_CELLS // parameters)
-    return size if len(source) >= 4 * size else len(source)
-
-
 def _check_size(layout: Layout, settings: Settings, is_wide: bool) -> None:
     is_banded = settings.family != "adjacent" and settings.thresholds == "flexible"
     is_banded = is_banded and not layout.nominal and not layout.scale
@@ -203,66 +167,6 @@ def _finite(moments: Moments) -> Moments:
     if bad.any():
         raise NonFiniteColumns(np.flatnonzero(bad))
     return moments
-
-
-def _mean_offset(rows: Rows) -> float:
-    return 0.0 if rows.offset is None else float(np.average(rows.offset, weights=rows.weight))
-
-
-def _null_start(problem: Problem, sample: Source) -> np.ndarray:
-    thresholds = problem.likelihood.family.null_thresholds(problem.source.counts)
-    thresholds = thresholds + sample.first(_mean_offset)
-    if problem.basis is not None:
-        thresholds = np.linalg.lstsq(problem.basis, thresholds, rcond=None)[0]
-    return np.concatenate([thresholds, np.zeros(len(problem.layout) - len(thresholds))])
-
-
-def _rough_fit(
-    problem: Problem, start: np.ndarray, totals: Totals | None = None, guess: Factor | None = None
-) -> Outcome:
-    """Close enough that the remaining error is less than the sampling error."""
-    totals = totals or problem(start, True)
-    if not is_finite(totals):
-        raise InputError(_OVERFLOW)
-    row_weight = problem.source.counts.sum() / len(problem.source)
-    return minimize(
-        problem, start, totals, Tolerance(row_weight * len(start)), guess=guess, lasso=problem.lasso
-    )
-
-
-def _fit_location(problem: Problem, start: np.ndarray) -> np.ndarray:
-    """With no slopes yet, the scale terms have next to nothing to act on, so they wait."""
-    is_scale = np.arange(len(start)) >= problem.layout.slopes.stop
-    return _rough_fit(replace(problem, held=problem.held | is_scale), start).parameters
-
-
-def _warm_start(
-    problem: Problem, sample: Source, null: np.ndarray, ranges: np.ndarray, unseen: np.ndarray
-) -> tuple[np.ndarray, Totals | None, Factor | None]:
-    """The sample's optimum, the whole's totals there and the sample's Hessian; or `null`, if that is safer."""
-    stages = [sample.sample(len(sample) // 8), sample] if len(sample) > 400 * len(null) else [sample]
-    is_slope, outcome, weight = np.arange(len(null)) >= problem.layout.cuts, None, problem.source.counts.sum()
-    for rows in stages:
-        # A faint ridge keeps a dummy with a handful of sampled rows from running away.
-        ridge = 0.02 * ranges**2 * weight / len(rows) * is_slope + (
-            0 if problem.ridge is None else problem.ridge
-        )
-        small = replace(problem, source=rows, held=problem.held | unseen, ridge=ridge)
-        if outcome and _is_plausible(totals := small(outcome.parameters), small, null, len(stages[0])):
-            outcome = _rough_fit(small, outcome.parameters, totals, outcome.factor)
-        else:
-            outcome = _rough_fit(small, _fit_location(small, null) if problem.layout.scale else null)
-    assert outcome is not None
-    start, guess = outcome.parameters, None if unseen.any() else outcome.factor
-    totals = problem(start, guess is None)
-    return (start, totals, guess) if _is_plausible(totals, problem, null, len(sample)) else (null, None, None)
-
-
-def _is_plausible(totals: Totals, problem: Problem, null: np.ndarray, sampled: int) -> bool:
-    """An outlier that a sample missed can make its optimum far worse than no start at all."""
-    counts = problem.source.counts
-    ceiling = -counts @ np.log(counts / counts.sum()) + 2 * len(null) * counts.sum() / sampled
-    return is_finite(totals) and (totals.loss <= ceiling or totals.loss <= problem(null).loss)
 
 
 def _is_inflated(factor: Factor, squares: np.ndarray) -> bool:

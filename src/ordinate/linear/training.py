@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ordinate.linear.rows import Rows
-from ordinate.linear.solver import Settings, Solution, solve
+from ordinate.linear.settings import Settings
+from ordinate.linear.solver import Solution, solve
 
 
 @dataclass(frozen=True)

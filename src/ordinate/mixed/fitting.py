@@ -13,12 +13,14 @@ from scipy.linalg import block_diag
 
 from ordinate.errors import InputError, listing
 from ordinate.linear.columns import dependent_columns
-from ordinate.linear.estimates import Estimates, to_raw_origins
+from ordinate.linear.estimates import Estimates
+from ordinate.linear.estimation import to_raw_origins
 from ordinate.linear.hessian import NO_BAND, Covariance, Factor, Hessian
 from ordinate.linear.predictor import Predictor
 from ordinate.linear.request import Request
 from ordinate.linear.rows import Rows
-from ordinate.linear.solver import Settings, Solution
+from ordinate.linear.settings import Settings
+from ordinate.linear.solver import Solution
 from ordinate.linear.terms import INTERCEPT
 from ordinate.mixed import laplace, quadrature
 from ordinate.mixed.groups import GroupEffects

@@ -14,12 +14,12 @@ from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, listing
 from ordinate.frames import as_frame
 from ordinate.lazy import by_partition
-from ordinate.linear.inference.diagnostics import NOISE_VARIANCES
 from ordinate.linear.inference.response import normal_rule
 from ordinate.linear.model import FormulaModel, aligned
 from ordinate.linear.summary import Summary, format_number
 from ordinate.linear.tables import critical_value
 from ordinate.linear.terms import INTERCEPT
+from ordinate.links import LINKS
 from ordinate.mixed.fitting import MixedProblem
 from ordinate.mixed.groups import GroupEffects
 
@@ -102,13 +102,13 @@ class MixedModel(FormulaModel):
     def intraclass_correlation(self) -> pd.Series:
         """Each random intercept's share of the latent variance, where any random slopes' variables are 0."""
         link = self._estimates.settings.link
-        if link not in NOISE_VARIANCES:
+        if (noise := LINKS[link].variance) is None:
             raise InputError(
                 f"The {link} link's noise has no variance, so there is no intraclass correlation."
             )
         table = self.variance_components()
         variances = table[table["term"] == INTERCEPT].set_index("factor")["variance"]
-        return (variances / (variances.sum() + NOISE_VARIANCES[link])).rename("intraclass_correlation")
+        return (variances / (variances.sum() + noise)).rename("intraclass_correlation")
 
     def group_effects(self, level: float = 0.95) -> pd.DataFrame:
         """Each group's conditional mode: factor, group, term, estimate, std_error, ci_low, ci_high."""
@@ -138,7 +138,7 @@ class MixedModel(FormulaModel):
             },
             list(table["factor"] + ": " + table["term"]),
         )
-        if self._estimates.settings.link in NOISE_VARIANCES:
+        if LINKS[self._estimates.settings.link].variance:
             shares = table["factor"].map(self.intraclass_correlation()).where(table["term"] == INTERCEPT)
             cells["intraclass corr."] = [format_number(share) for share in shares]
         notes = [

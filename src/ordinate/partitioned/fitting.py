@@ -14,12 +14,13 @@ from ordinate.errors import InputError
 from ordinate.frames import as_frame, require_columns
 from ordinate.levels import Levels, label_array
 from ordinate.linear.design import Settled
-from ordinate.linear.estimates import estimate, non_finite_error, warn_of_problems
+from ordinate.linear.estimates import non_finite_error, warn_of_problems
+from ordinate.linear.estimation import estimate
 from ordinate.linear.model import FormulaModel
 from ordinate.linear.predictor import Predictor
 from ordinate.linear.request import Request
 from ordinate.linear.rows import Rows
-from ordinate.linear.solver import Settings
+from ordinate.linear.settings import Settings
 from ordinate.linear.terms import Factor
 from ordinate.outcome import Outcome
 from ordinate.partitioned.graph import zipped

@@ -15,7 +15,7 @@ from ordinate.frames import categories_of, column_kind
 from ordinate.levels import carried_order
 from ordinate.linear.design import Design, Settled
 from ordinate.linear.request import Omissions, Request
-from ordinate.linear.solver import MAX_DENSE_PARAMETERS
+from ordinate.linear.settings import MAX_DENSE_PARAMETERS
 from ordinate.linear.terms import Term, variables_of
 from ordinate.outcome import MAX_LEVELS
 from ordinate.partitioned.graph import add_up, task, total

@@ -184,9 +184,9 @@ def _sniff_separator(head: str) -> str:
     import duckdb
 
     lines = [line for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip()]
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as connection:
         (sample := Path(folder, "sample.csv")).write_text("\n".join(lines) + "\n", "utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, ignore_errors = ?)"
+        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, buffer_size = 2000000, max_line_size = 1000000, ignore_errors = ?)"
         for lenient in (False, True):
             try:
                 ((separator,),) = connection.execute(query, [str(sample), lenient]).fetchall()

@@ -34,7 +34,7 @@ _MODELS = {
 }
 _CLASSES = _MODELS | {
     "Levels": ("levels", "labels inferred"),
-    "Settings": ("linear.solver", "family link thresholds alpha l1_ratio"),
+    "Settings": ("linear.settings", "family link thresholds alpha l1_ratio"),
     "ColumnNames": ("linear.estimates", "features nominal scale"),
     "Estimates": (
         "linear.estimates",

@@ -14,9 +14,6 @@ from ordinate.links import LINKS
 if TYPE_CHECKING:
     from ordinate.linear.model import FormulaModel
 
-_MIRRORS = {"cloglog": "loglog", "loglog": "cloglog"}
-NOISE_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6, "loglog": np.pi**2 / 6}
-
 
 def residuals(model: FormulaModel, kind: str, random_state: Any) -> pd.Series:
     one_of("kind", kind, ("probability", "surrogate"))
@@ -30,12 +27,10 @@ def residuals(model: FormulaModel, kind: str, random_state: Any) -> pd.Series:
         own[block] = numpy_backend.pick(pmf, ranks[block])
     values = below - above
     if kind == "surrogate":
-        share, link = np.random.default_rng(random_state).random(len(rows)), estimates.settings.link
+        share, link = np.random.default_rng(random_state).random(len(rows)), LINKS[estimates.settings.link]
         below, above = below + share * own, above + (1 - share) * own
         with np.errstate(all="ignore"):
-            values = np.where(
-                below < above, LINKS[link].quantile(below), -LINKS[_MIRRORS.get(link, link)].quantile(above)
-            )
+            values = np.where(below < above, link.quantile(below), link.upper_quantile(above))
     return pd.Series(values, training.frame.index, name=f"{kind}_residual")
 
 
@@ -52,9 +47,9 @@ def pseudo_r2(model: FormulaModel) -> pd.Series:
     has_one_latent_scale = (
         estimates.settings.family == "cumulative" and not layout.nominal and not layout.scale
     )
-    if has_one_latent_scale and estimates.settings.link in NOISE_VARIANCES and model._training:
+    if has_one_latent_scale and (noise := LINKS[estimates.settings.link].variance) and model._training:
         rows = model._training.rows
         score = estimates.score(rows.features) + (0 if rows.offset is None else rows.offset)
         variance = np.nan if estimates.separated.any() else np.cov(score, aweights=rows.weight, ddof=0)
-        values["mckelvey_zavoina"] = variance / (variance + NOISE_VARIANCES[estimates.settings.link])
+        values["mckelvey_zavoina"] = variance / (variance + noise)
     return pd.Series(values, name="pseudo_r2", dtype=float)

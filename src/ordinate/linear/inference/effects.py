@@ -17,7 +17,7 @@ from ordinate.frames import as_frame
 from ordinate.linear.estimates import Estimates
 from ordinate.linear.inference.population import Population
 from ordinate.linear.inference.response import Linearised, exceedance
-from ordinate.linear.solver import MAX_DENSE_PARAMETERS
+from ordinate.linear.settings import MAX_DENSE_PARAMETERS
 from ordinate.linear.tables import critical_value, wald_table
 from ordinate.linear.terms import variables_of
 

@@ -15,10 +15,12 @@ from scipy.linalg import block_diag
 from ordinate.checks import one_of
 from ordinate.errors import InputError, listing
 from ordinate.levels import Levels
-from ordinate.linear.estimates import Estimates, crossed_rows, curves_run_away, estimate
+from ordinate.linear.estimates import Estimates
+from ordinate.linear.estimation import crossed_rows, curves_run_away, estimate
 from ordinate.linear.inference.hypotheses import chi_square_table, require_likelihood, wald_statistic
 from ordinate.linear.rows import Rows
-from ordinate.linear.solver import MAX_DENSE_PARAMETERS, Solution
+from ordinate.linear.settings import MAX_DENSE_PARAMETERS
+from ordinate.linear.solver import Solution
 from ordinate.linear.summary import format_p, text_table
 from ordinate.linear.terms import term_name
 from ordinate.threads import product

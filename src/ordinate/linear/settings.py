@@ -1,0 +1,37 @@
+"""The choices that define a linear model, and the limit on its size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from ordinate.checks import one_of
+from ordinate.errors import InputError
+from ordinate.families import Family, get_family
+from ordinate.linear.problem import STRUCTURES
+
+MAX_DENSE_PARAMETERS = 5_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that define a linear model."""
+
+    family: str = "cumulative"
+    link: str = "logit"
+    thresholds: str = "flexible"
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+
+    def __post_init__(self) -> None:
+        get_family(self.family, self.link)
+        one_of("thresholds", self.thresholds, STRUCTURES)
+        if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
+            raise InputError(f"alpha must be a finite number, 0 or more; got {self.alpha!r}.")
+        if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
+            raise InputError(f"l1_ratio must be from 0 (ridge) to 1 (lasso); got {self.l1_ratio!r}.")
+
+    def get_family(self) -> Family:
+        return get_family(self.family, self.link)
