@@ -41,10 +41,25 @@ def record_passes(log):
     source.PartitionedRows.total = total
 
 
+def timed(call):
+    # Time enough for the workers to drop the last run's results.
+    time.sleep(1)
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def on_cluster(folder, client, count, passes):
+    frame = dask.dataframe.read_parquet([f"{folder}/{seed:03}.parquet" for seed in range(count)])
+    reading = timed(lambda: graph.total(len, frame.to_delayed()).compute())
+    passes.clear()
+    elapsed = timed(lambda: ordinate.fit("y ~ .", frame).coefficients())
+    peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) / 1024
+    # The survey and the sample each read the data too.
+    return count * PART, elapsed, len(passes) + 2, reading, *np.max(passes, 0), peak
+
+
 if __name__ == "__main__":
-    whole = pd.concat(map(part, range(10)), ignore_index=True)
-    in_memory = seconds(partial(ordinate.fit, "y ~ .", whole), 3) / len(whole)
-    del whole
     record_passes(passes := [])
     options = {
         "host": "127.0.0.1",
@@ -58,29 +73,16 @@ if __name__ == "__main__":
         Client(cluster) as client,
     ):
         client.gather(client.map(partial(write, folder), range(100)))
-        ordinate.fit("y ~ .", dask.dataframe.read_parquet(f"{folder}/00[01].parquet"))
-        print(f"In memory: {in_memory * 1e9:.0f} ns a row.\n")
+        results = [on_cluster(folder, client, count, passes) for count in (4, 10, 100)][1:]
+    whole = pd.concat(map(part, range(10)), ignore_index=True)
+    in_memory = seconds(partial(ordinate.fit, "y ~ .", whole), 3) / len(whole)
+    print(f"In memory: {in_memory * 1e9:.0f} ns a row.\n")
+    print(
+        "| rows | fit | passes | reading alone | slowest pass | ns a row | less reading, over in-memory | bytes out, back | worker peak |"
+    )
+    print("|---|---|---|---|---|---|---|---|---|")
+    for rows, elapsed, reads, reading, slowest, sent, returned, peak in results:
         print(
-            "| rows | fit | passes | reading, a pass | ns a row | less reading, over in-memory | slowest pass | bytes out, back | worker peak |"
+            f"| {rows:,} | {elapsed:.1f} s | {reads} | {reading:.1f} s | {slowest:.1f} s | {elapsed / rows * 1e9:.0f} | "
+            f"{(elapsed - reads * reading) / rows / in_memory:.1f}x | {sent:,.0f}, {returned:,.0f} | {peak:.0f} MB |"
         )
-        print("|---|---|---|---|---|---|---|---|---|")
-        for count in (10, 100):
-            frame, rows = (
-                dask.dataframe.read_parquet([f"{folder}/{seed:03}.parquet" for seed in range(count)]),
-                count * PART,
-            )
-            reading = seconds(graph.total(len, frame.to_delayed()).compute, 2)
-            passes.clear()
-            start = time.perf_counter()
-            ordinate.fit("y ~ .", frame).coefficients()
-            # The survey and the sample each read the data too.
-            elapsed, reads, (slowest, sent, returned) = (
-                time.perf_counter() - start,
-                len(passes) + 2,
-                np.max(passes, 0),
-            )
-            peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) / 1024
-            print(
-                f"| {rows:,} | {elapsed:.1f} s | {reads} | {reading:.1f} s | {elapsed / rows * 1e9:.0f} | "
-                f"{(elapsed - reads * reading) / rows / in_memory:.1f}x | {slowest:.1f} s | {sent:,.0f}, {returned:,.0f} | {peak:.0f} MB |"
-            )

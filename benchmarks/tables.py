@@ -1,9 +1,9 @@
 """The learners on twelve standard tables, against the best of seven peers on each.
 
-python benchmarks/tables.py FOLDER [--models boosting mlp ensemble catboost ogboost realmlp] [--folds 3]
+python benchmarks/tables.py FOLDER [--models boosting mlp ensemble catboost ogboost realmlp]
 
 FOLDER holds tables/*.csv.gz, with the columns `rank` and `fold`, and peer-scores.csv.
-The peers that are timed need: pip install catboost ogboost pytabkit
+Peers are only timed, on one fold. They need: pip install catboost ogboost pytabkit
 """
 
 import argparse
@@ -28,6 +28,7 @@ MODELS = {
         val_metric_name="cross_entropy", use_ls=False
     ),
 }
+PEERS = ("catboost", "ogboost", "realmlp")
 
 
 def score(make, table, folds):
@@ -52,9 +53,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument(
-        "--folds", type=int, default=3, help="fewer than 3 gives times, but no comparable score"
-    )
     arguments = parser.parse_args()
     best = pd.read_csv(arguments.folder / "peer-scores.csv").groupby("table")["rps"].min()
     tables = {name: pd.read_csv(arguments.folder / "tables" / f"{name}.csv.gz") for name in best.index}
@@ -69,11 +67,12 @@ if __name__ == "__main__":
         # Imports are not part of the time.
         score(MODELS[model], tables["auto_ord"], 1)
         result = pd.DataFrame(
-            {name: score(MODELS[model], table, arguments.folds) for name, table in tables.items()}
+            {name: score(MODELS[model], table, 1 if model in PEERS else 3) for name, table in tables.items()}
         ).T
-        ratios[model] = ratio = result["rps"] / best
-        cells = [np.exp(np.log(ratio).mean()), ratio.max(), result["mae"].mean(), result["kappa"].mean()]
-        lines.append(
-            f"| {model} | {' | '.join(f'{cell:.3f}' for cell in cells)} | {result['seconds'].sum():.1f} |"
-        )
+        cells = [""] * 4
+        if model not in PEERS:
+            ratios[model] = ratio = result["rps"] / best
+            means = np.exp(np.log(ratio).mean()), ratio.max(), result["mae"].mean(), result["kappa"].mean()
+            cells = [f"{mean:.3f}" for mean in means]
+        lines.append(f"| {model} | {' | '.join(cells)} | {result['seconds'].sum():.1f} |")
     print(pd.DataFrame(ratios).round(3).to_string(), "", *lines, sep="\n")

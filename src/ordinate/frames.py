@@ -37,6 +37,11 @@ def as_frame(data: Any) -> pd.DataFrame:
     return data
 
 
+def pandas_if_polars(data: Any) -> Any:
+    """Not every scikit-learn release can read the column names of every polars release."""
+    return as_frame(data) if hasattr(data, "get_columns") else data
+
+
 def is_frame(data: Any) -> bool:
     if type(data).__name__ == "LazyFrame":
         raise InputError("This takes a DataFrame, not a LazyFrame. Call .collect() first.")

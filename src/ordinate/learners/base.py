@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.estimator import OrdinalEstimator
-from ordinate.frames import as_frame, is_frame
+from ordinate.frames import as_frame, is_frame, pandas_if_polars
 from ordinate.lazy import by_partition, refuse_lazy
 from ordinate.learners.encoding import TableEncoder
 from ordinate.learners.table import Member, Table
@@ -75,7 +75,7 @@ class TableLearner(OrdinalEstimator):
 
     def _checked(self, X: Any, reset: bool) -> pd.DataFrame | np.ndarray:
         refuse_lazy(X)
-        X = as_frame(X) if type(X) is dict else X
+        X = as_frame(X) if type(X) is dict else pandas_if_polars(X)
         if not is_frame(X):
             return validate_data(
                 self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False

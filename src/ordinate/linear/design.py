@@ -76,7 +76,10 @@ class Design:
         """(N, P), for rows with nothing missing."""
         if (plain := self._plain_numbers(frame)) is not None:
             self.columns = [[name] for name in plain.columns]
-            return plain.to_numpy(np.float64)
+            # The solver converts a block at a time, so float32 needs no copy either.
+            return plain.to_numpy(
+                np.float32 if all(dtype == np.float32 for dtype in plain.dtypes) else np.float64
+            )
         by_term = self._evaluate(self.terms, frame)
         columns = [list(values) for values in by_term]
         if self.columns and columns != self.columns:

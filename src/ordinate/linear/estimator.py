@@ -14,7 +14,7 @@ from ordinate.checks import finite_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.estimator import OrdinalEstimator
-from ordinate.frames import as_frame, is_all_numbers, is_frame
+from ordinate.frames import as_frame, is_all_numbers, is_frame, pandas_if_polars
 from ordinate.lazy import by_partition, is_lazy, partitioned
 from ordinate.linear.design import Design
 from ordinate.linear.estimates import ColumnNames, non_finite_error, warn_of_problems
@@ -173,7 +173,7 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
         ):
             self.n_features_in_: int = X.shape[1]
             return X
-        self._check_columns(X, reset)
+        self._check_columns(X := pandas_if_polars(X), reset)
         options = {"accept_sparse": "csr", "ensure_all_finite": False}
         features = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], **options)
         return sparse.csr_array(features) if sparse.issparse(features) else features

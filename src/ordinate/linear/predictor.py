@@ -138,7 +138,7 @@ class Predictor:
         return Matrices(
             features,
             offset,
-            nominal if nominal.shape[1] else None,
+            nominal.astype(np.float64, copy=False) if nominal.shape[1] else None,
             scale - self.scale_origins if scale.shape[1] else None,
             joined,
         )

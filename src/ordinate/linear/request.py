@@ -124,7 +124,9 @@ class Request:
         omissions = Omissions(
             len(frame), int(np.sum(~complete)), int(complete.sum() - kept.sum()), tuple(lacking)
         )
-        return frame[self.columns()] if kept.all() else frame.loc[kept, self.columns()], omissions
+        # In the frame's own order, which spares pandas a copy.
+        frame = frame[list(frame.columns[frame.columns.isin(self.columns())])]
+        return frame if kept.all() else frame[kept], omissions
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ _TARGET, _WEIGHT, _OFFSET = "y\0", "sample_weight\0", "_ordinate_offset"
 
 def fit_frame(request: Request, frame: Any, levels: Any, settings: Settings) -> FormulaModel:
     require_columns(as_frame(frame._meta), request.columns())
-    own_names = {str(name): name for name in frame.columns}
-    parts = zipped(lambda part: [as_frame(part)], frame[[own_names[name] for name in request.columns()]])
+    needed = [name for name in frame.columns if str(name) in request.columns()]
+    parts = zipped(lambda part: [as_frame(part)], frame[needed])
     return fit_parts(request, parts, levels, settings)
 
 

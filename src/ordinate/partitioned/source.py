@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ordinate.linear.rows import Rows, Sum
+from ordinate.partitioned.allocator import reusing_memory
 from ordinate.partitioned.graph import add_up, task, total
 
 Encode = Callable[[Any], Iterable[tuple[Rows, Any]]]
@@ -60,6 +61,7 @@ def _first(encode: Encode, function: Callable[[Rows], Any], part: Any) -> Any:
     return function(next(iter(encode(part)))[0])
 
 
+@reusing_memory()
 def _part_total(encode: Encode, function: Callable[[Rows], Any], margins: int, part: Any) -> Any:
     return reduce(add_up, (rows.total(function, margins) for rows, _ in encode(part)), None)
 
@@ -94,6 +96,7 @@ class _ClusterSums:
         return sums.T @ sums, len(sums)
 
 
+@reusing_memory()
 def _part_cluster_sums(
     encode: Encode, function: Callable[[Rows], np.ndarray], margins: int, part: Any
 ) -> Any:

@@ -110,7 +110,7 @@ class Labelled:
         import pyreadstat
 
         read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
-        with _explained("an SPSS or Stata file", pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
+        with _explained("an SPSS or Stata file", pyreadstat.ReadstatError):
             self._frame, meta = read(str(path), encoding=encoding, dates_as_pandas_datetime=True)
             ranges = getattr(
                 read(str(path), encoding=encoding, metadataonly=True, user_missing=True)[1],

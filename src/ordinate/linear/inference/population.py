@@ -52,7 +52,7 @@ class Population:
     def _matrices(self) -> list[np.ndarray]:
         """Copies, which `average` changes and restores."""
         designs = self.predictor.designs()
-        matrices = [np.require(design.matrix(self.frame), requirements=["F", "W", "O"]) for design in designs]
+        matrices = [np.require(design.matrix(self.frame), np.float64, ["F", "W", "O"]) for design in designs]
         for design, matrix in zip(designs, matrices, strict=True):
             require_finite(matrix, design.names)
         return matrices
