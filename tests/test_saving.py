@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from tables import T, survey
 
 import ordinate
-from ordinate import InputError, ModelFileError, load, save, saving
+from ordinate import InputError, ModelFileError, extras, load, save, saving
 
 SAMPLE = FOLDER / "v1" / "formula.ord"
 
@@ -45,6 +45,12 @@ def test_files_of_every_released_version_still_open(path):
         json.loads(path.with_name("outputs.json").read_text())[path.stem],
         atol=1e-7,
     )
+
+
+def test_a_model_that_needs_an_extra_says_so(monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    with pytest.raises(ImportError, match=r"ordinate\[torch\]"):
+        load(FOLDER / "v1" / "mlp.ord")
 
 
 def test_the_training_rows_stay_out_of_the_file():

@@ -31,6 +31,7 @@ _CALLABLE = {
 }
 _SIZED = {"bs", "cc", "cr", "poly"}
 _LARGEST_SIZE, _LONGEST_CODE = 200, 2_000
+_WHOLE_OBJECT_PARTS = (ast.Is, ast.IsNot, ast.In, ast.NotIn, ast.List, ast.Tuple)
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow, ast.BitAnd, ast.BitOr)
 
 
@@ -54,7 +55,7 @@ def _is_safe(node: ast.expr) -> bool:
         case ast.Constant():
             return True
         case ast.Name():
-            return not node.id.startswith("__")
+            return not node.id.startswith("__") and node.id not in ("np", "contr")
         case ast.Attribute():
             return ast.unparse(node) in _CALLABLE or ast.unparse(node) == "np.pi"
         case ast.List() | ast.Tuple():
@@ -62,7 +63,9 @@ def _is_safe(node: ast.expr) -> bool:
         case ast.UnaryOp():
             return _is_safe(node.operand)
         case ast.Compare():
-            return all(map(_is_safe, [node.left, *node.comparators]))
+            sides = [node.left, *node.comparators]
+            is_elementwise = not any(isinstance(part, _WHOLE_OBJECT_PARTS) for part in [*node.ops, *sides])
+            return is_elementwise and all(map(_is_safe, sides))
         case ast.BinOp():
             sides = [node.left, node.right]
             # Python's own integers and lists can be made to fill memory; columns of floats cannot.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinate import extras
 from ordinate.errors import InputError, ModelFileError
 from ordinate.saving.formulas import require_safe
 
@@ -58,6 +59,7 @@ _CLASSES = _MODELS | {
     "NetworkMember": ("learners.network", "encoder weights"),
     "BlendMember": ("learners.blend", "members weights sharpener"),
 }
+_PACKAGES = {"Trees": ("lightgbm",), "NetworkMember": ("torch",)}
 
 
 def name_of(value: Any) -> str | None:
@@ -91,6 +93,7 @@ def fields_of(name: str, value: Any) -> dict[str, Any]:
 
 
 def build(name: str, fields: dict[str, Any]) -> Any:
+    extras.require("This model", *_PACKAGES.get(name, ()))
     kind = getattr(import_module(f"ordinate.{_CLASSES[name][0]}"), name)
     attributes = {
         attribute: fields.pop(attribute.lstrip("_"))
