@@ -218,3 +218,9 @@ def test_gradients_for_each_sample(make):
     logits, ranks = batch(make, 5)
     each = torch.func.vmap(torch.func.grad(lambda row, rank: make()(row[None], rank[None])))(logits, ranks)
     assert_close(each, torch.autograd.grad(make(reduction="sum")(logits, ranks), logits)[0])
+
+
+def test_a_half_precision_module_keeps_its_weights(make):
+    logits, ranks = batch(make, 12)
+    options = {"class_weight": [1, 1e5, 0.1234, 1]}
+    assert_close(make(**options).half()(logits, ranks), make(**options)(logits, ranks))

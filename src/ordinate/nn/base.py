@@ -134,6 +134,15 @@ class OrdinalLoss(nn.Module):
         model = f"family={self._family.name!r}, link={self._family.link.name!r}, " if self._family else ""
         return f"{model}reduction={self.reduction!r}"
 
+    def _apply(self, fn: Any, recurse: bool = True) -> Any:
+        """`.half()` on a parent module moves the weights, but must not round them or make them overflow."""
+        before = dict(self._buffers)
+        super()._apply(fn, recurse)
+        for name, weights in self._buffers.items():
+            if weights is not None and weights.element_size() < 4 and (exact := before[name]) is not None:
+                self._buffers[name] = exact.to(weights.device)
+        return self
+
     def _sums_over_cuts(self) -> bool:
         return False
 
