@@ -22,7 +22,7 @@ from ordinate.threads import map_shares
 BOOSTING_PARAMETERS: dict[str, Any] = {"min_data_in_leaf": 5, "lambda_l2": 2, "extra_trees": True}
 _ROUNDS_PER_CHECK = 20
 _CHECKS_OF_PATIENCE = 2
-_LEAST_GAIN = 5e-4
+_LEAST_GAIN = 2e-3
 _ROUNDS_PER_THRESHOLD_STEP = 5
 
 

@@ -59,7 +59,7 @@ class OrdinalBoosting(TableLearner):
         self,
         *,
         n_estimators: int = 1000,
-        learning_rate: float = 0.15,
+        learning_rate: float = 0.25,
         num_leaves: int = 24,
         early_stopping: bool = True,
         monotone_constraints: Any = None,
