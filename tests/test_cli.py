@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from tables import T_LOGLIK, T, jobs, wine
+from tables import T_LOGLIK, T, jobs, simulate, wine
 
 import ordinate
 from ordinate import extras, metrics
@@ -294,3 +294,28 @@ def test_long_identifiers_are_kept_exactly(run):
     run(*FIT, "--save", "m.ord")
     wine.head(2).assign(id=pd.array([2**60 + 1, None], "Int64")).to_parquet("new.parquet")
     assert str(2**60 + 1) in run("predict", "m.ord", "new.parquet", "--keep", "id")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--formula", "y ~ 1"],
+        ["--formula", "y ~ when + rare + copy + x"],
+        ["--formula", "x ~ when"],
+        ["--formula", "y ~ bs(x, df=4) * g", "--family", "sequential", "--cluster", "site"],
+        ["--target", "y", "--alpha", "0.1"],
+        ["--formula", "y ~ when", "--nominal", "~ g", "--scale", "~ x", "--sampling-weights", "site"],
+    ],
+)
+def test_awkward_models_still_get_a_report(run, flags):
+    X, y = simulate(150, 1)
+    data = pd.DataFrame(
+        {"x": X[:, 0], "copy": 2 * X[:, 0], "g": ["a", "b"] * 75, "site": np.arange(150) % 30 + 1, "y": y}
+    )
+    data = data.assign(when=pd.date_range("2024-01-01", periods=150), rare=(data.y == 3) & (data.index < 20))
+    data.assign(g=data.g.mask(data.index == 5)).to_csv("data.csv", index=False)
+    run("fit", "data.csv", *flags, "--report", "report.html")
+    with open("report.html", encoding="utf-8") as page:
+        text = re.sub(r"<img.*?>", "", page.read())
+    assert "The model in full" in text
+    assert not re.search(r"\bnan\b", text)

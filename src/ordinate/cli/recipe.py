@@ -35,11 +35,10 @@ class Recipe:
 
     @classmethod
     def of(cls, arguments: Namespace, file: TableFile) -> Recipe:
-        roles = {
-            role: name and file.find(name)
-            for role in ("frequency_weights", "sampling_weights", "cluster")
-            for name in [getattr(arguments, role)]
+        given = {
+            role: getattr(arguments, role) for role in ("frequency_weights", "sampling_weights", "cluster")
         }
+        roles = {role: name and file.find(name) for role, name in given.items()}
         dropped = {file.find(name) for name in arguments.drop}
         columns = tuple(name for name in file.names if name not in dropped)
         if arguments.formula:

@@ -151,8 +151,9 @@ def _freeing(model: FormulaModel, columns: np.ndarray) -> tuple[float, int, str]
 
 def _brant(estimates: Estimates, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOddsCheck:
     """Brant (1990): one binary fit at each cut, and Wald tests that their slopes agree."""
+    # With two levels the sequential family is the same model, with half the margins to compute.
     settings, cuts, width = (
-        replace(estimates.settings, thresholds="flexible"),
+        replace(estimates.settings, family="sequential", thresholds="flexible"),
         estimates.layout.cuts,
         estimates.layout.features,
     )
