@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
+from operator import add
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -69,3 +70,14 @@ def map_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Ite
         shares = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
         others = [_pool(os.getpid()).submit(function, share) for share in shares[1:]]
         return [function(shares[0]), *(future.result() for future in others)]
+
+
+def map_threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`function` of each item, in order."""
+    shares = map_shares(lambda share: list(map(function, share)), items)
+    return [result for share in shares for result in share]
+
+
+def sum_threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
+    """The sum of `function` over the items. Each thread holds only its running total."""
+    return reduce(add, map_shares(lambda share: reduce(add, map(function, share)), items))

@@ -82,14 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--output", "-o", metavar="FILE", help="a CSV or Parquet file; default: standard output"
     )
-    predict.add_argument(
-        "--keep",
-        type=_names,
-        action="extend",
-        default=[],
-        metavar="A,B",
-        help="columns to copy to the output",
-    )
+    _add_column_list(predict, "--keep", "columns to copy to the output")
     predict.add_argument(
         "--interval", action="store_true", help="add a conformal interval; needs fit --coverage"
     )
@@ -121,24 +114,19 @@ def _parser() -> argparse.ArgumentParser:
     return top
 
 
+def _add_column_list(command: argparse.ArgumentParser, flag: str, text: str) -> None:
+    command.add_argument(flag, type=_names, action="extend", default=[], metavar="A,B", help=text)
+
+
 def _add_model_flags(command: argparse.ArgumentParser) -> None:
     outcome = command.add_mutually_exclusive_group(required=True)
     outcome.add_argument("--target", metavar="COLUMN", help="the outcome; every other column is a predictor")
     outcome.add_argument("--formula", help='such as "rating ~ dose * sex + (1 | clinic)"')
-    command.add_argument(
-        "--drop", type=_names, action="extend", default=[], metavar="A,B", help="columns to leave out"
-    )
+    _add_column_list(command, "--drop", "columns to leave out")
     command.add_argument(
         "--levels", type=_names, metavar="LOW,...,HIGH", help="the outcome's order; needed if it is text"
     )
-    command.add_argument(
-        "--categorical",
-        type=_names,
-        action="extend",
-        default=[],
-        metavar="A,B",
-        help="columns to read as categories",
-    )
+    _add_column_list(command, "--categorical", "columns to read as categories")
     command.add_argument(
         "--seed", type=_seed, default=0, metavar="N", help="for folds and learners; default: 0"
     )

@@ -114,13 +114,9 @@ def _describe_effects(page: Page, model: Any) -> None:
             )
         if values and len(values) > 1:
             contrasts[name] = values
-    table = (
-        model.marginal_effects(contrasts, "exceedance", data=_some_rows(population.frame))
-        if contrasts
-        else None
-    )
-    if table is None:
+    if not contrasts:
         raise InputError("The model has no predictors, so there are no effects to describe.")
+    table = model.marginal_effects(contrasts, "exceedance", data=_some_rows(population.frame))
     table = table[table["above"] == cut].assign(
         pair=[(values[0], other) for values in contrasts.values() for other in values[1:]]
     )

@@ -10,7 +10,7 @@ import numpy as np
 from ordinate.arrays import blocks
 from ordinate.learners.encoding import DenseEncoder
 from ordinate.learners.table import Fitted, Table
-from ordinate.threads import map_shares
+from ordinate.threads import map_threaded
 
 _TREES, _MOST_ROWS_PER_TREE, _MOST_OUTPUTS = 96, 30_000, 3
 
@@ -29,18 +29,10 @@ class ForestMember:
     """(leaves, K) probabilities."""
 
     def pmf(self, matrix: np.ndarray) -> np.ndarray:
-        def share_pmf(share: Any) -> list[np.ndarray]:
-            return [
-                self._leaves_of(self.encoder.encode(matrix[rows])).mean(0, dtype=np.float64) for rows in share
-            ]
+        def block_pmf(rows: slice) -> np.ndarray:
+            return self._leaves_of(self.encoder.encode(matrix[rows])).mean(0, dtype=np.float64)
 
-        pmf = np.concatenate(
-            [
-                part
-                for parts in map_shares(share_pmf, blocks(len(matrix), 4 * len(self.roots)))
-                for part in parts
-            ]
-        )
+        pmf = np.concatenate(map_threaded(block_pmf, blocks(len(matrix), 4 * len(self.roots))))
         return pmf / pmf.sum(1, keepdims=True)
 
     def _leaves_of(self, dense: np.ndarray) -> np.ndarray:
@@ -84,9 +76,7 @@ def fit_forest(table: Table) -> Fitted:
         pmf = (counts / np.maximum(counts.sum(1, keepdims=True), np.finfo(float).tiny)).astype(np.float32)
         return tree, pmf[tree.children_left < 0], pmf[tree.apply(dense[held_out])]
 
-    grown = [
-        item for share in map_shares(lambda share: list(map(grow, share)), range(trees)) for item in share
-    ]
+    grown = map_threaded(grow, range(trees))
     roots, columns, thresholds, children, splits_before, leaves_before = [], [], [], [], 0, 0
     for tree, leaves, _ in grown:
         is_split = tree.children_left >= 0

@@ -26,7 +26,7 @@ def estimate(
     names: ColumnNames,
     errors: str = "model",
 ) -> tuple[Estimates, Solution]:
-    """Fit, translate to the user's terms, and warn of anything that a reader must know."""
+    """Fit, and translate to the user's terms. The caller warns of any problems."""
     try:
         solution = solve(source, settings, (len(names.nominal), len(names.features), len(names.scale)))
     except NonFiniteColumns as error:

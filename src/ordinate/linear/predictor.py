@@ -102,10 +102,14 @@ class Predictor:
 
     def matrices(self, frame: pd.DataFrame) -> Matrices:
         """For rows with nothing missing."""
+        return self.split(*self.design_matrices(frame))
+
+    def design_matrices(self, frame: pd.DataFrame) -> list[np.ndarray]:
+        """One for each design, checked to be finite."""
         parts = [design.matrix(frame) for design in self.designs()]
         for design, matrix in zip(self.designs(), parts, strict=True):
             require_finite(matrix, design.names)
-        return self.split(*parts)
+        return parts
 
     def column_groups(self) -> list[tuple[Term, str, np.ndarray]]:
         """Each term, its role ("features", "nominal" or "scale"), and its columns' places in that matrix."""

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from ordinate.arrays import Array
-from ordinate.threads import map_shares
+from ordinate.threads import sum_threaded
 
 Sum = TypeVar("Sum")
 
@@ -76,10 +75,7 @@ class Rows:
         return Rows(self.features[parts.pop("index", rows)], size=self.size, **parts)
 
     def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
-        def share_total(share: Any) -> Sum:
-            return reduce(add, (function(self._block(rows)) for rows in share))
-
-        return reduce(add, map_shares(share_total, self._slices(margins)))
+        return sum_threaded(lambda rows: function(self._block(rows)), self._slices(margins))
 
     def cluster_products(
         self, function: Callable[[Rows], np.ndarray], margins: int

@@ -6,9 +6,8 @@ identity, so Newton's method runs on analytic derivatives.
 
 from __future__ import annotations
 
-from functools import partial, reduce
+from functools import partial
 from itertools import pairwise
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from ordinate.linear.hessian import Band, Factor, Hessian
 from ordinate.linear.likelihood import Totals
 from ordinate.linear.newton import is_finite
 from ordinate.mixed.structure import Grouped, Optimum
-from ordinate.threads import map_shares, product
+from ordinate.threads import product, sum_threaded
 
 # Each rule is checked against the next, and gives way to it if the two disagree.
 _RULES = (9, 15, 25, 45, 85, 161)
@@ -44,7 +43,7 @@ class Quadrature:
         edges = np.searchsorted(self.bounds, np.arange(0, len(score), _BLOCK_CELLS // points))
         pieces = list(pairwise(np.unique(np.append(edges, self.factor.groups))))
         block = partial(self._block_totals, thresholds, score, root.item(), rule)
-        return reduce(add, map_shares(lambda share: reduce(add, map(block, share)), pieces))
+        return sum_threaded(block, pieces)
 
     def _block_totals(
         self, thresholds: np.ndarray, score: np.ndarray, root: float, rule: Any, groups: Any

@@ -21,6 +21,10 @@ _MOSTLY = 0.75
 _SPACES = "[\\s\u00a0\u202f\u2009\u200b\ufeff]+"
 
 
+def are_numbers(labels: list[Any]) -> bool:
+    return all(isinstance(label, int | float) for label in labels)
+
+
 def fold(text: Any) -> str:
     """What is left of a name or label once letter case and stray spaces are set aside."""
     return " ".join(unicodedata.normalize("NFC", str(text)).split()).casefold()
@@ -37,7 +41,7 @@ class Interpreter:
     is_decimal_given: bool
 
     def column(self, raw: pd.Series, expected: Expected) -> pd.Series:
-        if isinstance(expected, list) and all(isinstance(label, int | float) for label in expected):
+        if isinstance(expected, list) and are_numbers(expected):
             expected = "number"
         is_typed = raw.dtype.kind in "biufMm" and expected in (None, "number", "date")
         if expected == "text" or is_typed or (expected is None and getattr(raw.dtype, "ordered", False)):

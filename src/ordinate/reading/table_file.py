@@ -16,7 +16,7 @@ import pandas as pd
 
 from ordinate.checks import one_of
 from ordinate.errors import InputError, listing
-from ordinate.reading.columns import Expected, Interpreter, fold
+from ordinate.reading.columns import Expected, Interpreter, are_numbers, fold
 from ordinate.reading.delimited import Delimited
 from ordinate.reading.header import NoRows
 from ordinate.reading.typed import Excel, Labelled, Parquet
@@ -143,7 +143,7 @@ class TableFile:
     def _raw_batches(self, wanted: list[tuple[str, Expected]]) -> Iterator[pd.DataFrame]:
         places = [self.names.index(self.find(name)) for name, _ in wanted]
         kinds = [
-            ("number" if _are_numbers(kind) else "category") if isinstance(kind, list) else kind
+            ("number" if are_numbers(kind) else "category") if isinstance(kind, list) else kind
             for _, kind in wanted
         ]
         if isinstance(self._source, Labelled):
@@ -183,10 +183,6 @@ class TableFile:
             raise (NoRows if isinstance(error, NoRows) else InputError)(
                 f"{self.path.name}: {error}"
             ) from None
-
-
-def _are_numbers(labels: list[Any]) -> bool:
-    return all(isinstance(label, int | float) for label in labels)
 
 
 def _is_whole(values: np.ndarray) -> bool:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from ordinate.frames import as_frame, categories_of, numbers
 from ordinate.linear.inference.response import Linearised, exceedance
 from ordinate.linear.predictor import require_finite
 from ordinate.linear.terms import Factor
-from ordinate.threads import map_shares
+from ordinate.threads import sum_threaded
 
 if TYPE_CHECKING:
     from ordinate.linear.model import FormulaModel
@@ -51,11 +50,8 @@ class Population:
     @cached_property
     def _matrices(self) -> list[np.ndarray]:
         """Copies, which `average` changes and restores."""
-        designs = self.predictor.designs()
-        matrices = [np.require(design.matrix(self.frame), np.float64, ["F", "W", "O"]) for design in designs]
-        for design, matrix in zip(designs, matrices, strict=True):
-            require_finite(matrix, design.names)
-        return matrices
+        matrices = self.predictor.design_matrices(self.frame)
+        return [np.require(matrix, np.float64, ["F", "W", "O"]) for matrix in matrices]
 
     def sample(self, size: int) -> Population:
         """Itself, cut down to at most `size` rows, before any average is taken."""
@@ -88,12 +84,10 @@ class Population:
                 require_finite(matrix[:, [column]], [design.names[column]])
         inputs, weight = self.predictor.split(*self._matrices), self.weight if weight is None else weight
 
-        def share_total(share: Any) -> Linearised:
-            return reduce(
-                add, (exceedance(self.estimates, inputs.rows(rows), weight[rows], shift) for rows in share)
-            )
-
-        total = reduce(add, map_shares(share_total, blocks(len(frame), 4 * self.estimates.layout.cuts)))
+        total = sum_threaded(
+            lambda rows: exceedance(self.estimates, inputs.rows(rows), weight[rows], shift),
+            blocks(len(frame), 4 * self.estimates.layout.cuts),
+        )
         for view, values in originals:
             view[:] = values
         return total
