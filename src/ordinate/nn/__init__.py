@@ -8,7 +8,7 @@ from ordinate import extras
 extras.require("ordinate.nn", "torch")
 
 from ordinate.nn.base import OrdinalLoss
-from ordinate.nn.heads import CORALHead, CORNHead, OrderedThresholds
+from ordinate.nn.heads import CORALHead, CORNHead
 from ordinate.nn.losses import (
     CORNLoss,
     CumulativeLinkLoss,
@@ -16,6 +16,7 @@ from ordinate.nn.losses import (
     OrdinalNLLLoss,
     RankedProbabilityLoss,
 )
+from ordinate.nn.thresholds import OrderedThresholds
 
 __all__ = [
     "CORALHead",

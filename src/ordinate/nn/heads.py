@@ -1,81 +1,20 @@
-"""Last layers that turn features, or a score, into K-1 logits."""
+"""Last layers that turn features into K-1 logits, for the losses of `ordinate.nn`."""
 
-from numbers import Integral
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from ordinate.arrays import torch_backend as xp
-from ordinate.checks import weight_vector
 from ordinate.errors import InputError
-from ordinate.families import get_family
-from ordinate.nn.base import logits_of
-
-# Training shrinks an empty level without end. This keeps its two thresholds apart in float32.
-_LEAST_GAP = 1e-5
-# The starting share of a level with no rows, relative to an even share.
-_EMPTY_LEVEL_SHARE = 1e-3
+from ordinate.nn.layer import COPY_SHARE, Layer, copies_per_level, random_weights, require_count, score_gain
+from ordinate.nn.thresholds import OrderedThresholds, starting_thresholds
 
 
-class OrderedThresholds(nn.Module):
-    """K-1 rising thresholds over a score of your own: (N, ...) or (N, 1, ...) to logits (N, K-1, ...).
-
-    The logits are at least float32, because half precision would round neighbours together.
-
-    Parameters
-    ----------
-    num_classes : int
-        K.
-    counts : sequence of K numbers, optional
-        Label counts or shares. A score of zero starts at these frequencies; by default, at even ones.
-    link : str
-        The link of the loss that you train with. It only sets the start.
-
-    Examples
-    --------
-    >>> layer = OrderedThresholds(3, counts=[10, 30, 60])
-    >>> layer.thresholds.detach().sigmoid()
-    tensor([0.1000, 0.4000])
-    >>> layer(torch.zeros(8)).shape
-    torch.Size([8, 2])
-    """
-
-    def __init__(self, num_classes: int, *, counts: Any = None, link: str = "logit") -> None:
-        super().__init__()
-        self._start = _starting_thresholds("cumulative", link, num_classes, counts)
-        self.num_classes = num_classes
-        # The first threshold, then each gap before its softplus.
-        self.steps = nn.Parameter(torch.empty(num_classes - 1))
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        gaps = np.maximum(np.diff(self._start) - _LEAST_GAP, _LEAST_GAP)
-        with torch.no_grad():
-            self.steps.copy_(torch.as_tensor(np.r_[self._start[0], gaps + np.log(-np.expm1(-gaps))]))
-
-    @property
-    def thresholds(self) -> Tensor:
-        """The rising thresholds, (K-1,), with gradients."""
-        steps = xp.as_float(self.steps)
-        return torch.cat([steps[:1], functional.softplus(steps[1:]) + _LEAST_GAP]).cumsum(0)
-
-    def forward(self, score: Tensor) -> Tensor:
-        if score.ndim > 1 and score.shape[1] == 1:
-            score = score.squeeze(1)
-        return logits_of(score, self.thresholds)
-
-    def extra_repr(self) -> str:
-        return f"num_classes={self.num_classes}"
-
-
-class CORALHead(nn.Module):
+class CORALHead(Layer):
     """One weight vector and ordered thresholds: (N, ..., in_features) to logits (N, K-1, ...).
 
     For `CumulativeLinkLoss`, the cumulative `OrdinalNLLLoss` and `RankedProbabilityLoss`.
-    `counts` and `link` set the start, as in `OrderedThresholds`.
+    The keywords are those of `OrderedThresholds`.
 
     >>> head = CORALHead(16, 5)
     >>> features = torch.randn(8, 16)
@@ -83,13 +22,27 @@ class CORALHead(nn.Module):
     (torch.Size([8, 4]), torch.Size([8]), torch.Size([4]))
     """
 
+    gain: Tensor
+
     def __init__(
-        self, in_features: int, num_classes: int, *, counts: Any = None, link: str = "logit"
+        self,
+        in_features: int,
+        num_classes: int,
+        *,
+        counts: Any = None,
+        link: str = "logit",
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
+        require_count("in_features", in_features, 1)
         self.in_features, self.num_classes = in_features, num_classes
-        self.linear = nn.Linear(in_features, 1, bias=False)
-        self.cuts = OrderedThresholds(num_classes, counts=counts, link=link)
+        self.linear = nn.Linear(in_features, 1, bias=False, device=device, dtype=dtype)
+        self.register_buffer("gain", torch.empty(1, device=device, dtype=dtype))
+        self.cuts = OrderedThresholds(
+            num_classes, counts=counts, link=link, in_features=in_features, device=device, dtype=dtype
+        )
+        self.reset_parameters()
 
     @property
     def thresholds(self) -> Tensor:
@@ -98,21 +51,33 @@ class CORALHead(nn.Module):
 
     def score(self, features: Tensor) -> Tensor:
         """The latent score, (N, ...). Higher means a higher level."""
-        return self.linear(_batched(features)).squeeze(-1)
+        return self.linear(_batched(features)) @ self.gain
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.cuts(self.score(features).unsqueeze(1))
+        return self.cuts(_levels_on_axis_one(self.linear(_batched(features)) * self.gain))
+
+    def _starting_values(self) -> dict[str, Tensor]:
+        gain = score_gain(self.in_features, self.num_classes)
+        return {"linear.weight": random_weights(self.linear.weight), "gain": torch.full_like(self.gain, gain)}
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        # Release 0.1.0 had no gain.
+        if (steps := state_dict.get(f"{prefix}cuts.steps")) is not None and steps.ndim == 1:
+            state_dict[f"{prefix}gain"] = steps.new_ones(1)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
-class CORNHead(nn.Module):
+class CORNHead(Layer):
     """K-1 free logits: (N, ..., in_features) to (N, K-1, ...).
 
     For `CORNLoss`, or with `family` and `link` to match, any sequential or adjacent loss.
-    `counts` sets the start, as in `OrderedThresholds`.
+    The other keywords are those of `OrderedThresholds`.
 
     >>> CORNHead(16, 5, counts=[5, 20, 40, 30, 5])(torch.randn(8, 16)).shape
     torch.Size([8, 4])
     """
+
+    start: Tensor
 
     def __init__(
         self,
@@ -122,35 +87,49 @@ class CORNHead(nn.Module):
         counts: Any = None,
         family: str = "sequential",
         link: str = "logit",
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
-        self._start = _starting_thresholds(family, link, num_classes, counts)
+        require_count("in_features", in_features, 1)
+        self._first_thresholds = starting_thresholds(family, link, num_classes, counts)
         self.in_features, self.num_classes = in_features, num_classes
-        self.linear = nn.Linear(in_features, num_classes - 1, bias=False)
-        self.thresholds = nn.Parameter(torch.empty(num_classes - 1))
+        cuts, copies = num_classes - 1, copies_per_level(in_features, num_classes)
+        self.linear = nn.Linear(in_features, cuts, bias=False, device=device, dtype=dtype)
+        self.register_buffer("start", torch.empty(cuts, device=device, dtype=dtype))
+        self.moves = nn.Parameter(torch.empty(copies, cuts, device=device, dtype=dtype))
         self.reset_parameters()
 
-    def reset_parameters(self) -> None:
-        with torch.no_grad():
-            self.thresholds.copy_(torch.as_tensor(self._start))
+    @property
+    def thresholds(self) -> Tensor:
+        """The thresholds, (K-1,), in any order, with gradients."""
+        return torch.add(self.start, self.moves.sum(0), alpha=COPY_SHARE)
 
     def forward(self, features: Tensor) -> Tensor:
-        return (self.linear(_batched(features)) - self.thresholds).movedim(-1, 1)
+        return _levels_on_axis_one(self.linear(_batched(features)) - self.thresholds)
+
+    def _starting_values(self) -> dict[str, Tensor]:
+        return {
+            "linear.weight": random_weights(self.linear.weight),
+            "start": torch.from_numpy(self._first_thresholds),
+            "moves": torch.zeros_like(self.moves),
+        }
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        # Release 0.1.0 saved the thresholds themselves.
+        if (thresholds := state_dict.pop(f"{prefix}thresholds", None)) is not None:
+            state_dict[f"{prefix}start"] = thresholds
+            state_dict[f"{prefix}moves"] = thresholds.new_zeros(self.moves.shape)
+        super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
+@torch.fx.wrap
 def _batched(features: Tensor) -> Tensor:
     if features.ndim < 2:
         raise InputError(f"features must have shape (N, ..., in_features); got {tuple(features.shape)}.")
     return features
 
 
-def _starting_thresholds(family: str, link: str, num_classes: int, counts: Any) -> np.ndarray:
-    if not isinstance(num_classes, Integral) or num_classes < 2:
-        raise InputError(f"num_classes must be a whole number, at least 2; got {num_classes!r}.")
-    if counts is None:
-        counts = np.ones(num_classes)
-    counts = weight_vector(
-        "counts (one for each level, as from bincount with minlength)", counts, num_classes
-    )
-    empty = min(counts.mean() * _EMPTY_LEVEL_SHARE, counts[counts > 0].min() / 2)
-    return get_family(family, link).null_thresholds(np.where(counts > 0, counts, empty))
+@torch.fx.wrap
+def _levels_on_axis_one(logits: Tensor) -> Tensor:
+    return logits if logits.ndim == 2 else logits.movedim(-1, 1)
