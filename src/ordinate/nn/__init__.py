@@ -8,6 +8,7 @@ from ordinate import extras
 extras.require("ordinate.nn", "torch")
 
 from ordinate.nn.base import OrdinalLoss
+from ordinate.nn.class_head import OrdinalHead
 from ordinate.nn.heads import CORALHead, CORNHead
 from ordinate.nn.losses import (
     CORNLoss,
@@ -25,6 +26,7 @@ __all__ = [
     "CumulativeLinkLoss",
     "OrderedThresholds",
     "OrdinalCrossEntropyLoss",
+    "OrdinalHead",
     "OrdinalLoss",
     "OrdinalNLLLoss",
     "RankedProbabilityLoss",
