@@ -173,7 +173,8 @@ class OrdinalDistribution:
         if one_of("The decoding rule", rule, ("median", "mode", "mean")) == "median":
             return self._quantile_ranks(0.5)
         if rule == "mode":
-            return self._pmf.argmax(1)
+            xp = backend(self._pmf)
+            return xp.clip(self._pmf, None, xp.largest(self._pmf) * (1 - self._slack())).argmax(1)
         halves = backend(self._pmf).arange(self._pmf.shape[1] - 1, self._pmf) + 0.5
         return (self.expected_rank()[:, None] > along_levels(halves, self._pmf) * (1 + self._slack())).sum(1)
 

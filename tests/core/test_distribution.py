@@ -106,3 +106,10 @@ def test_rows_can_be_selected():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("convert", [np.array, torch.tensor])
+def test_modes_that_tie_but_for_rounding_go_down(convert):
+    assert OrdinalDistribution(
+        convert([[0.3, 0.1 + 0.2, 0.2, 0.2], [0.3, 0.301, 0.2, 0.199]])
+    ).mode().tolist() == [0, 1]

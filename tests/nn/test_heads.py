@@ -143,7 +143,7 @@ def test_every_released_state_dict_gives_the_same_logits(path, assign):
         assert_close(again(features), logits)
 
 
-KINDS = ["CORALHead", "CORNHead", "OrderedThresholds"]
+KINDS = ["CORALHead", "CORNHead", "OrderedThresholds", "OrdinalHead"]
 
 
 def fresh(kind, **options):

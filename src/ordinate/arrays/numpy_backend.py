@@ -62,6 +62,10 @@ def cumsum(x: np.ndarray) -> np.ndarray:
     return sums
 
 
+def largest(x: np.ndarray) -> np.ndarray:
+    return x.max(1, keepdims=True)
+
+
 def flip(x: np.ndarray) -> np.ndarray:
     return x[:, ::-1]
 

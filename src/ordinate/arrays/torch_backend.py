@@ -62,6 +62,10 @@ def cumsum(x: Tensor) -> Tensor:
     return x.cumsum(1)
 
 
+def largest(x: Tensor) -> Tensor:
+    return x.amax(1, keepdim=True)
+
+
 def flip(x: Tensor) -> Tensor:
     return x.flip(1)
 
