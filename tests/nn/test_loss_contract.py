@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 import torch
 from torch.nn.functional import one_hot
+from torch.overrides import TorchFunctionMode
 from torch.testing import assert_close
 
 from ordinate import InputError, nn
@@ -224,3 +225,18 @@ def test_a_half_precision_module_keeps_its_weights(make):
     logits, ranks = batch(make, 12)
     options = {"class_weight": [1, 1e5, 0.1234, 1]}
     assert_close(make(**options).half()(logits, ranks), make(**options)(logits, ranks))
+
+
+def test_no_copy_to_a_device_outlives_its_source():
+    """On Apple's MPS, a copy that does not block can read a temporary after it is freed."""
+
+    class BlockingCopiesOnly(TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), options=None):
+            assert not (options or {}).get("non_blocking")
+            return function(*arguments, **(options or {}))
+
+    logits, ranks = torch.empty(3, 2, device="meta"), torch.empty(3, device="meta").long()
+    loss_fn = nn.OrdinalNLLLoss(link="cauchit", class_weight=[1, 2, 3])
+    with BlockingCopiesOnly():
+        assert loss_fn(logits, ranks).is_meta
+        assert loss_fn.distribution(logits, levels=[1, 2, 5]).median().is_meta

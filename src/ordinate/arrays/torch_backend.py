@@ -28,9 +28,10 @@ def as_float(values: Tensor) -> Tensor:
 
 
 def convert(values: Any, like: Tensor) -> Tensor:
-    if not isinstance(values, Tensor):
-        values = torch.tensor(values, dtype=like.dtype)
-    return values.to(like.device, like.dtype, non_blocking=not like.is_cpu)
+    if isinstance(values, float):
+        return like.new_full((), values)
+    # Copies must block: on Apple's MPS, one that does not can outlive the temporary that it reads.
+    return values.to(like.device, like.dtype) if isinstance(values, Tensor) else like.new_tensor(values)
 
 
 def arange(stop: int, like: Tensor) -> Tensor:
@@ -113,4 +114,4 @@ def holds(condition: Tensor, summary: str) -> bool:
 
 
 def look_up(labels: list[float], ranks: Tensor) -> Tensor:
-    return torch.tensor(labels).to(ranks.device, non_blocking=not ranks.is_cpu)[ranks]
+    return torch.tensor(labels, device=ranks.device)[ranks]
