@@ -56,3 +56,16 @@ def test_a_collection_keeps_decoding_rules_apart():
 def test_bad_predictions_are_refused(preds, message):
     with pytest.raises(InputError, match=message):
         modules.QuadraticKappa(3).update(preds, torch.tensor([0, 1]))
+
+
+@pytest.mark.parametrize(
+    "cast", [lambda parent: parent.to(torch.bfloat16), lambda parent: parent.half().float()]
+)
+def test_casting_a_parent_module_changes_nothing(cast):
+    dist, ranks = OrdinalDistribution.from_logits(torch.randn(600, 4)), torch.randint(5, (600,))
+    for module, function in FUNCTIONS.items():
+        metric = module(5)
+        for rows in torch.arange(600).split(200):
+            metric(dist[rows], ranks[rows])
+            cast(torch.nn.Sequential(metric))
+        np.testing.assert_allclose(metric.compute(), function(ranks, dist), rtol=1e-5)

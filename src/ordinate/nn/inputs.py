@@ -1,6 +1,7 @@
 """Shape and value checks for the tensors that losses and metric modules take."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -66,6 +67,18 @@ def checked_ranks(
         raise LevelError(_describe_bad_ranks(name, target, valid, counted, num_classes))
     # An asynchronous assertion may land after the next kernel, which must not read out of bounds.
     return torch.where(valid, target, 0).long(), counted
+
+
+def moved_only(tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
+    """The tensor where a module's `to`, `half` or `to_empty` would put it, with its dtype and values intact."""
+    device = change(tensor.new_empty(0, dtype=torch.float32)).device
+    return tensor if device.type == "meta" else tensor.to(device)
+
+
+def real_device() -> torch.device | str:
+    """The default device, unless that is "meta": a value that no checkpoint holds would never be filled in."""
+    device = torch.get_default_device()
+    return "cpu" if device.type == "meta" else device
 
 
 def both(first: Tensor | None, second: Tensor) -> Tensor:

@@ -24,7 +24,15 @@ from ordinate.errors import InputError
 from ordinate.levels import is_numeric
 from ordinate.metrics.scores import squared_cut_errors, tails
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
-from ordinate.nn.inputs import both, checked_ranks, checked_weights, per_row, require_tensor
+from ordinate.nn.inputs import (
+    both,
+    checked_ranks,
+    checked_weights,
+    moved_only,
+    per_row,
+    real_device,
+    require_tensor,
+)
 
 __all__ = [
     "Accuracy",
@@ -53,8 +61,14 @@ class _OrdinalMetric(Metric):
             raise InputError(f"num_classes must be from 2 to {MAX_CONFUSION_LEVELS:,}; got {num_classes}.")
         self.num_classes, self.ignore_index = num_classes, ignore_index
 
+    def _apply(self, fn: Any, exclude_state: Any = "") -> Any:
+        """Casting a parent module, as with `.to(torch.bfloat16)`, moves the sums but must not round them."""
+        return super()._apply(lambda tensor: moved_only(tensor, fn), exclude_state)
+
     def _add_sum(self, name: str, *shape: int) -> None:
-        self.add_state(name, torch.zeros(shape, dtype=torch.float64), dist_reduce_fx="sum")
+        self.add_state(
+            name, torch.zeros(shape, dtype=torch.float64, device=real_device()), dist_reduce_fx="sum"
+        )
 
     def _name_state(self, *settings: Any) -> None:
         """A MetricCollection merges metrics whose states match after one batch, so make settings a state."""
