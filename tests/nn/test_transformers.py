@@ -13,6 +13,7 @@ from torch.testing import assert_close
 from transformers import AutoModelForSequenceClassification, BertConfig, BertModel, BertPreTrainedModel
 
 from ordinate import InputError, nn
+from ordinate.nn.metrics import LogLoss
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -161,3 +162,15 @@ def test_a_first_release_checkpoint_is_refused_until_upgraded(encoder):
         model.load_state_dict(load_file(path))
         model.save_pretrained(encoder)
         assert_close(model_class.from_pretrained(encoder).head(features), logits)
+
+
+def test_from_pretrained_keeps_the_weights_of_a_loss_and_the_sums_of_a_metric(encoder):
+    def parts():
+        return torch.nn.ModuleList([nn.CORNLoss(class_weight=[1, 2, 3], threshold_weight=[4, 5]), LogLoss(3)])
+
+    logits, ranks = torch.randn(9, 2), torch.randint(3, (9,))
+    results = [
+        (loss_fn(logits, ranks), metric(loss_fn.distribution(logits), ranks))
+        for loss_fn, metric in (parts(), rater(parts).from_pretrained(encoder, dtype=torch.bfloat16).head)
+    ]
+    assert_close(*results)

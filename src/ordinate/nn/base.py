@@ -11,7 +11,16 @@ from ordinate.checks import one_of, probability_rows, weight_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.families import Family
-from ordinate.nn.inputs import both, checked_mask, checked_ranks, checked_weights, per_row, require_tensor
+from ordinate.nn.inputs import (
+    both,
+    checked_mask,
+    checked_ranks,
+    checked_weights,
+    moved_only,
+    per_row,
+    real_device,
+    require_tensor,
+)
 
 
 class OrdinalLoss(nn.Module):
@@ -59,9 +68,10 @@ class OrdinalLoss(nn.Module):
             if weights is not None:
                 values = weight_vector(name, weights)
                 is_float_tensor = isinstance(weights, Tensor) and weights.is_floating_point()
-                like = weights.detach() if is_float_tensor else torch.empty(0)
+                like = weights.detach() if is_float_tensor else torch.empty(0, device=real_device())
                 weights = xp.convert(values, like)
-            self.register_buffer(name, weights, persistent=False)
+            # Not a buffer, which `from_pretrained` and `to_empty` would fill with uninitialised memory.
+            setattr(self, name, weights)
         if num_classes is None and self.class_weight is not None:
             num_classes = len(self.class_weight)
         if num_classes is not None:
@@ -102,7 +112,7 @@ class OrdinalLoss(nn.Module):
             target = self._checked_soft_rows(target, rows, size, counted).to(logits.dtype)
         else:
             target, counted = checked_ranks(per_row("target", target, rows), size, self.ignore_index, counted)
-        if (class_weight := self._buffers["class_weight"]) is not None:
+        if (class_weight := self.class_weight) is not None:
             target, level_weight = _weigh_levels(target, soft, xp.convert(class_weight, logits))
             weight = level_weight if weight is None else weight * level_weight
             counted = both(counted, level_weight > 0)
@@ -115,7 +125,7 @@ class OrdinalLoss(nn.Module):
             gains = self._gains(logits, target, soft)
         else:
             gains = self._gains_from_score(logits, thresholds, target, soft)
-        if (threshold_weight := self._buffers["threshold_weight"]) is not None:
+        if (threshold_weight := self.threshold_weight) is not None:
             gains = weighted(gains, along_levels(xp.convert(threshold_weight, gains), gains))
         return self._reduce(gains, rows, weight, counted)
 
@@ -136,12 +146,10 @@ class OrdinalLoss(nn.Module):
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         """`.half()` on a parent module moves the weights, but must not round them or make them overflow."""
-        before = dict(self._buffers)
-        super()._apply(fn, recurse)
-        for name, weights in self._buffers.items():
-            if weights is not None and weights.element_size() < 4 and (exact := before[name]) is not None:
-                self._buffers[name] = exact.to(weights.device)
-        return self
+        for name in ("class_weight", "threshold_weight"):
+            if (weights := getattr(self, name)) is not None:
+                setattr(self, name, moved_only(weights, fn))
+        return super()._apply(fn, recurse)
 
     def _sums_over_cuts(self) -> bool:
         return False
@@ -198,7 +206,7 @@ class OrdinalLoss(nn.Module):
             ("class_weight", "threshold_weight takes K-1, one for each cut", size),
             ("threshold_weight", "class_weight takes K, one for each level", size - 1),
         ):
-            if (weights := self._buffers[name]) is not None and weights.shape[0] != due:
+            if (weights := getattr(self, name)) is not None and weights.shape[0] != due:
                 raise InputError(
                     f"{name} has {weights.shape[0]} values, but K = {size} levels need {due}. "
                     f"{other}; the logits must number {width}."
