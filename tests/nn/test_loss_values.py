@@ -132,3 +132,28 @@ def test_first_and_second_derivatives(family, link):
     assert torch.autograd.gradgradcheck(loss, (score, thresholds))
     expected = torch.autograd.grad(loss(score, thresholds).sum(), score)[0]
     torch.testing.assert_close(torch.func.grad(lambda s: loss(s, thresholds).sum())(score), expected)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_every_way_to_differentiate_agrees(link):
+    inputs = torch.randn(6).double().requires_grad_(), torch.tensor([-1.0, 0, 2]).double().requires_grad_()
+
+    def loss(score, thresholds):
+        return nn.OrdinalNLLLoss(link=link, reduction="none")(
+            score, torch.arange(6) % 4, thresholds=thresholds
+        )
+
+    assert torch.autograd.gradcheck(loss, inputs, check_forward_ad=True, check_batched_grad=True)
+    jacobian = torch.autograd.functional.jacobian
+    for actual in (
+        jacobian(loss, inputs, vectorize=True),
+        jacobian(loss, inputs, vectorize=True, strategy="forward-mode"),
+        torch.func.jacfwd(loss, (0, 1))(*inputs),
+    ):
+        torch.testing.assert_close(actual, jacobian(loss, inputs))
+    hessians = [
+        torch.autograd.functional.hessian(lambda *x: loss(*x).sum(), inputs, vectorize=vectorize)
+        for vectorize in (False, True)
+    ]
+    torch.testing.assert_close(*hessians)

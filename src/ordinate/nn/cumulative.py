@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from ordinate.arrays import Array, backend, numpy_backend, torch_backend
 from ordinate.errors import InputError
@@ -18,7 +19,10 @@ def log_likelihood(link: Link, score: Tensor, thresholds: Tensor, ranks: Tensor)
     """Log-probabilities (N, ...) of ranks (N, ...), from a score (N, ...) and thresholds (K-1,)."""
     if score.ndim > 1:
         return log_likelihood(link, score.flatten(), thresholds, ranks.flatten()).view(score.shape)
-    if link.name == "logit" and torch_backend.is_readable(score) and score.shape[0] <= _MOST_FUSED_ROWS:
+    is_small = (
+        link.name == "logit" and torch_backend.is_readable(score) and score.shape[0] <= _MOST_FUSED_ROWS
+    )
+    if is_small and unpack_dual(score).tangent is None and unpack_dual(thresholds).tangent is None:
         return _FusedLogit.apply(score, thresholds, ranks)
     return _evaluate(link, score, thresholds, ranks)[0]
 
@@ -38,13 +42,12 @@ class _FusedLogit(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         score, thresholds, ranks = ctx.saved_tensors
-        if torch.is_grad_enabled():
-            # A second derivative is coming, so let autograd record the formula.
+        if (weight := _numpy_view(gradient)) is None:
             pull_back = torch.func.vjp(
                 lambda *x: _evaluate(LINKS["logit"], x[0], x[1], ranks)[0], score, thresholds
             )[1]
             return *pull_back(gradient), None
-        (lower, upper, widths), ranks, weight = ctx.intervals, ranks.numpy(), gradient.numpy()
+        (lower, upper, widths), ranks = ctx.intervals, ranks.numpy()
         with np.errstate(all="ignore"):
             below, above = weight / (1 + np.exp(-lower)), weight / (1 + np.exp(upper))
             squeeze = weight / numpy_backend.take(np.expm1(widths), ranks)
@@ -52,6 +55,14 @@ class _FusedLogit(torch.autograd.Function):
             as_upper = np.bincount(ranks, above + squeeze, len(widths))
             threshold_gradient = (as_upper[:-1] - as_lower[1:]).astype(widths.dtype)
             return torch.from_numpy(below - above), torch.from_numpy(threshold_gradient), None
+
+
+def _numpy_view(gradient: Tensor) -> np.ndarray | None:
+    """None if a second derivative is coming, or if this is a whole batch of gradients under `vmap`."""
+    try:
+        return None if torch.is_grad_enabled() else gradient.numpy()
+    except RuntimeError:
+        return None
 
 
 def _evaluate(link: Link, score: Array, thresholds: Array, ranks: Array) -> tuple[Array, Array, Array, Array]:
