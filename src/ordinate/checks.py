@@ -62,6 +62,7 @@ def probability_rows(name: str, rows: Array, skip: Array | None = None) -> Array
     if not xp.holds(close, "each row of probabilities must sum to 1"):
         raise InputError(
             f"Each row of {name} must sum to 1 over axis 1, but one sums to {to_numpy(totals[~close])[0]:g}. "
-            "Divide counts by their total, and leave out rows that have no label."
+            "Divide counts by their total, and leave out rows that have no label. A range from "
+            "targets.from_range must stay boolean, and is for the losses of ordinate.nn and for log_loss."
         )
     return rows / totals[:, None]

@@ -45,7 +45,12 @@ class Outcome:
                 raise LevelError(
                     f"y has {shape[1]} columns of probabilities, but there are {len(scale)} levels."
                 )
-            shares = probability_rows("y", to_numpy(y).astype(np.float64))
+            if (values := to_numpy(y)).dtype == bool and (values.sum(1) > 1).any():
+                raise InputError(
+                    "y holds ranges of levels, which only the losses of ordinate.nn can fit. Train a network on them, "
+                    "or merge the levels that the ranges cannot tell apart."
+                )
+            shares = probability_rows("y", values.astype(np.float64))
             shares = shares if weight is None else shares * weight[:, None]
             index, ranks = np.nonzero(shares)
             weight = shares[index, ranks]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import Array, backend, is_tensor, to_numpy
+from ordinate.arrays import Array, returned_like, to_numpy
 from ordinate.checks import finite_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
@@ -37,15 +37,17 @@ def from_votes(votes: Any, levels: Any) -> Array:
         raise InputError(f"Row {cast.any(1).argmin()} has no votes. Leave it out.")
     cells = np.nonzero(cast)[0] * len(scale) + scale.encode(labels[cast])
     counts = np.bincount(cells, minlength=len(labels) * len(scale)).reshape(-1, len(scale))
-    return _like(votes, counts / counts.sum(1, keepdims=True))
+    return returned_like(votes, counts / counts.sum(1, keepdims=True))
 
 
 def from_range(low: Any, high: Any, levels: Any) -> Array:
-    """Equal probability on every level from `low` to `high`: labels (N,) to probabilities (N, K).
+    """The levels that the truth may be, from `low` to `high`: labels (N, ...) to booleans (N, K, ...).
+
+    The losses of `ordinate.nn` take these as they are, and train by -log P(low <= Y <= high). Keep them boolean.
 
     >>> from_range([2, 1], [3, 1], levels=[1, 2, 3])
-    array([[0. , 0.5, 0.5],
-           [1. , 0. , 0. ]])
+    array([[False,  True,  True],
+           [ True, False, False]])
     """
     scale = Levels(levels)
     first, last = np.atleast_1d(scale.encode(low), scale.encode(high))
@@ -55,7 +57,7 @@ def from_range(low: Any, high: Any, levels: Any) -> Array:
         raise InputError(f"low is above high at position {(first > last).argmax()}. Swap them.")
     ranks = np.arange(len(scale))
     inside = (first[..., None] <= ranks) & (ranks <= last[..., None])
-    return _like(low, np.moveaxis(inside / inside.sum(-1, keepdims=True), -1, 1))
+    return returned_like(low, np.moveaxis(inside, -1, 1))
 
 
 def smooth(y: Any, levels: Any, width: float = 0.5) -> Array:
@@ -71,7 +73,7 @@ def smooth(y: Any, levels: Any, width: float = 0.5) -> Array:
     _require_positive("width", width)
     scale = Levels(levels)
     weights = np.exp(-abs(np.atleast_1d(scale.encode(y))[..., None] - np.arange(len(scale))) / width)
-    return _like(y, np.moveaxis(weights / weights.sum(-1, keepdims=True), -1, 1))
+    return returned_like(y, np.moveaxis(weights / weights.sum(-1, keepdims=True), -1, 1))
 
 
 def quantile_edges(values: Any, num_classes: int) -> np.ndarray:
@@ -99,7 +101,9 @@ def bin_hard(values: Any, edges: Any) -> Array:
     """
     # 0.1 in float32 is on the edge 0.1, though in float64 it is above it.
     precision = np.float32 if to_numpy(values).dtype == np.float32 else np.float64
-    return _like(values, np.searchsorted(_rising(edges).astype(precision), finite_vector("values", values)))
+    return returned_like(
+        values, np.searchsorted(_rising(edges).astype(precision), finite_vector("values", values))
+    )
 
 
 def bin_soft(values: Any, edges: Any, noise: float) -> Array:
@@ -111,7 +115,7 @@ def bin_soft(values: Any, edges: Any, noise: float) -> Array:
     """
     _require_positive("noise", noise)
     logits = (finite_vector("values", values)[:, None] - _rising(edges)) / noise
-    return _like(values, OrdinalDistribution.from_logits(logits, link="probit").pmf)
+    return returned_like(values, OrdinalDistribution.from_logits(logits, link="probit").pmf)
 
 
 def _rising(edges: Any) -> np.ndarray:
@@ -124,10 +128,3 @@ def _rising(edges: Any) -> np.ndarray:
 def _require_positive(name: str, value: float) -> None:
     if not 0 < value < np.inf:
         raise InputError(f"{name} must be a finite number above 0; got {value}.")
-
-
-def _like(original: Any, result: np.ndarray) -> Array:
-    if not is_tensor(original):
-        return result
-    xp = backend(original)
-    return xp.convert(result, xp.as_float(original) if result.dtype.kind == "f" else original.long())

@@ -1,35 +1,17 @@
-from functools import partial
 
 import pytest
 import torch
+from every_loss import LOSSES, K, batch
 from torch.nn.functional import one_hot
 from torch.overrides import TorchFunctionMode
 from torch.testing import assert_close
 
 from ordinate import InputError, nn
 
-K = 4
-LOSSES = {
-    "cross-entropy": nn.OrdinalCrossEntropyLoss,
-    "coral": nn.CumulativeLinkLoss,
-    "coral-loglog": partial(nn.CumulativeLinkLoss, "loglog"),
-    "cumulative": nn.OrdinalNLLLoss,
-    "probit": partial(nn.OrdinalNLLLoss, link="probit"),
-    "adjacent": partial(nn.OrdinalNLLLoss, "adjacent"),
-    "corn": nn.CORNLoss,
-    "rps": nn.RankedProbabilityLoss,
-}
-
 
 @pytest.fixture(params=LOSSES)
 def make(request):
     return LOSSES[request.param]
-
-
-def batch(make, *rows):
-    width = K if make is nn.OrdinalCrossEntropyLoss else K - 1
-    logits = torch.randn(rows[0], width, *rows[1:]).sort(1, descending=True).values
-    return logits.requires_grad_(), torch.randint(K, rows)
 
 
 def test_every_form_of_a_hard_target_agrees(make):
@@ -113,7 +95,7 @@ def test_no_value_is_read_off_the_cpu(make):
     logits, ranks = (tensor.detach().to("meta") for tensor in batch(make, 12))
     logits.requires_grad_()
     loss_fn = make(class_weight=[1, 2, 3, 4]).to("meta")
-    for target in (ranks, torch.empty(12, K, device="meta")):
+    for target in (ranks, torch.empty(12, K, device="meta"), torch.empty(12, K, device="meta").bool()):
         loss_fn(logits, target, sample_weight=ranks.float(), mask=ranks).backward()
     if make is not nn.OrdinalCrossEntropyLoss:
         loss_fn(logits[:, 0], ranks, thresholds=logits[0]).backward()

@@ -35,6 +35,13 @@ def to_numpy(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
+def returned_like(original: Any, result: np.ndarray) -> Array:
+    """A NumPy result, as a tensor on the same device if the original was one. Text stays in NumPy."""
+    if not is_tensor(original) or result.dtype.kind not in "biuf":
+        return result
+    return backend(original).from_numpy(result, original)
+
+
 def along_levels(vector: Array, like: Array) -> Array:
     """A vector shaped to broadcast along axis 1, the level axis, of `like`."""
     return vector if like.ndim <= 2 else vector.reshape((-1,) + (1,) * (like.ndim - 2))

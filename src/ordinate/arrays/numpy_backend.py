@@ -46,6 +46,10 @@ def normalize_log(x: np.ndarray) -> np.ndarray:
     return log_softmax(x, axis=1)
 
 
+def log_total(x: np.ndarray) -> np.ndarray:
+    return np.logaddexp.reduce(x, axis=1)
+
+
 def pad(x: np.ndarray, before: int, after: int, value: float) -> np.ndarray:
     padded = np.full((len(x), before + x.shape[1] + after, *x.shape[2:]), value, x.dtype, order="F")
     padded[:, before : before + x.shape[1]] = x

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, arctan2, clip, exp, finfo, isinf, isnan, log, log1p, where
 from torch.nn import functional
@@ -34,6 +35,14 @@ def convert(values: Any, like: Tensor) -> Tensor:
     return values.to(like.device, like.dtype) if isinstance(values, Tensor) else like.new_tensor(values)
 
 
+def from_numpy(values: np.ndarray, like: Tensor) -> Tensor:
+    """On the device of `like`. Floats take its working precision; integers and booleans stay what they are."""
+    tensor = torch.from_numpy(np.ascontiguousarray(values))
+    return (
+        convert(tensor, as_float(like.new_empty(0))) if tensor.is_floating_point() else tensor.to(like.device)
+    )
+
+
 def arange(stop: int, like: Tensor) -> Tensor:
     return torch.arange(stop, dtype=like.dtype, device=like.device)
 
@@ -53,6 +62,10 @@ def log_sigmoid(x: Tensor) -> Tensor:
 
 def normalize_log(x: Tensor) -> Tensor:
     return torch.log_softmax(x, 1)
+
+
+def log_total(x: Tensor) -> Tensor:
+    return x.logsumexp(1)
 
 
 def pad(x: Tensor, before: int, after: int, value: float) -> Tensor:

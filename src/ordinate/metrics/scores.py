@@ -1,7 +1,15 @@
-"""The terms of the ranked probability score, for NumPy and torch."""
+"""The terms of the log loss and the ranked probability score, for NumPy and torch."""
+
+import math
 
 from ordinate.arrays import Array, along_levels, backend
 from ordinate.families import sums_above
+
+
+def log_probability_within(log_pmf: Array, inside: Array) -> Array:
+    """log P(Y is among the levels marked True), (N, ...)."""
+    xp = backend(log_pmf)
+    return xp.log_total(xp.where(inside, log_pmf, -math.inf))
 
 
 def tails(pmf: Array) -> tuple[Array, Array]:

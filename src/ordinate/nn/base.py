@@ -93,7 +93,8 @@ class OrdinalLoss(nn.Module):
         logits : tensor of shape (N, C) or (N, C, d1, ...)
             C is K for cross-entropy and K-1 otherwise. With `thresholds`, a score of shape (N, d1, ...).
         target : tensor
-            Ranks (N, d1, ...), or probabilities (N, K, d1, ...).
+            Ranks (N, d1, ...), probabilities (N, K, d1, ...), or booleans (N, K, d1, ...) that mark the levels
+            that each row may be, as `targets.from_range` gives.
         thresholds : tensor of shape (K-1,), optional
         sample_weight, mask : tensors of shape (N, d1, ...), optional
             Rows whose mask is False or whose weight is 0 are skipped, whatever they hold.
@@ -107,9 +108,18 @@ class OrdinalLoss(nn.Module):
             if not weight.requires_grad:
                 counted = both(counted, weight > 0)
 
-        soft = target.ndim == len(rows) + 1 and target.shape[1] != 1
+        soft, inside = target.ndim == len(rows) + 1 and target.shape[1] != 1, None
         if soft:
-            target = self._checked_soft_rows(target, rows, size, counted).to(logits.dtype)
+            self._require_row_for_each(target, rows, size)
+            if target.dtype == torch.bool:
+                inside, counted = target, both(counted, target.any(1))
+                logits, thresholds = logits if thresholds is None else logits_of(logits, thresholds), None
+                target = self._shares_within(inside, logits, counted)
+            else:
+                target = probability_rows(
+                    "target", xp.as_float(target), None if counted is None else ~counted
+                )
+                target = target.to(logits.dtype)
         else:
             target, counted = checked_ranks(per_row("target", target, rows), size, self.ignore_index, counted)
         if (class_weight := self.class_weight) is not None:
@@ -121,7 +131,9 @@ class OrdinalLoss(nn.Module):
             # Padding may hold NaN, which would reach the gradient even through a weight of 0.
             logits = torch.where(counted if thresholds is not None else counted.unsqueeze(1), logits, 0)
 
-        if thresholds is None:
+        if inside is not None and counted is not None:
+            gains = self._gains_within(logits, inside | ~counted.unsqueeze(1), target)
+        elif thresholds is None:
             gains = self._gains(logits, target, soft)
         else:
             gains = self._gains_from_score(logits, thresholds, target, soft)
@@ -153,6 +165,21 @@ class OrdinalLoss(nn.Module):
 
     def _sums_over_cuts(self) -> bool:
         return False
+
+    def _gains_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
+        """As `_gains`, for ranges: the levels inside each, and `_shares_within` them."""
+        return self._gains(logits, shares, True)
+
+    def _shares_within(self, inside: Tensor, logits: Tensor, counted: Tensor) -> Tensor:
+        """The model's own belief within each range, less the tilt of class weights. As a soft target, it makes
+        a loss that is no likelihood take a step of the EM algorithm, so the truth is still where it settles.
+        """
+        # A range that the model rules out gets even shares.
+        belief = self.distribution(logits.detach()).log_pmf.nan_to_num(neginf=-1e30)
+        if self.class_weight is not None:
+            weights = xp.convert(self.class_weight, belief)
+            belief = belief - along_levels(torch.where(weights > 0, weights, 1).log(), belief)
+        return torch.where(counted.unsqueeze(1), torch.where(inside, belief, -torch.inf).softmax(1), 0)
 
     def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         """Minus the loss: of each row (N, ...), or in terms to be summed over axis 1 (N, C, ...)."""
@@ -212,9 +239,7 @@ class OrdinalLoss(nn.Module):
                     f"{other}; the logits must number {width}."
                 )
 
-    def _checked_soft_rows(
-        self, target: Tensor, rows: tuple[int, ...], size: int, counted: Tensor | None
-    ) -> Tensor:
+    def _require_row_for_each(self, target: Tensor, rows: tuple[int, ...], size: int) -> None:
         due = (rows[0], size, *rows[1:])
         if target.shape != due:
             raise InputError(
@@ -222,7 +247,6 @@ class OrdinalLoss(nn.Module):
                 f"{tuple(target.shape)}. This loss takes {'K' if self._family is None else 'K-1'} logits for "
                 "K levels, and builds any 'above k?' indicators itself."
             )
-        return probability_rows("target", xp.as_float(target), None if counted is None else ~counted)
 
     def _reduce(
         self, gains: Tensor, rows: tuple[int, ...], weight: Tensor | None, counted: Tensor | None

@@ -11,7 +11,7 @@ from ordinate.arrays import along_levels
 from ordinate.arrays import torch_backend as xp
 from ordinate.families import Family, get_family, sums_above
 from ordinate.links import Link
-from ordinate.metrics.scores import squared_cut_errors, tails
+from ordinate.metrics.scores import log_probability_within, squared_cut_errors, tails
 from ordinate.nn import cumulative
 from ordinate.nn.base import OrdinalLoss, weighted
 
@@ -42,6 +42,9 @@ class OrdinalCrossEntropyLoss(OrdinalLoss):
     def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         log_pmf = xp.normalize_log(logits)
         return weighted(log_pmf, target) if soft else xp.pick(log_pmf, target)
+
+    def _gains_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
+        return log_probability_within(xp.normalize_log(logits), inside)
 
 
 class CumulativeLinkLoss(OrdinalLoss):
@@ -102,13 +105,22 @@ class OrdinalNLLLoss(OrdinalLoss):
                 return _soft_answers(family.link, logits, sums_above(target), target[:, :-1])
             answers = _answers(target, logits.shape[1], logits.dtype, stop=True)
             return _hard_answers(family.link, logits, answers) * answers.abs()
-        if family.name == "cumulative":
+        self._require_room(logits, target, soft)
+        return weighted(family.log_pmf(logits), target) if soft else family.log_likelihood(logits, target)
+
+    def _gains_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
+        if self.threshold_weight is not None:
+            return super()._gains_within(logits, inside, shares)
+        self._require_room(logits, shares, True)
+        return log_probability_within(self._family.log_pmf(logits), inside)
+
+    def _require_room(self, logits: Tensor, target: Tensor, soft: bool) -> None:
+        if self._family.name == "cumulative":
             widths = logits[:, :-1].detach() - logits[:, 1:].detach()
             if not cumulative.surely_positive(widths):
                 widths = xp.pad(widths, 1, 1, math.inf)
                 tied = (widths == 0) & (target > 0) if soft else xp.pick(widths, target) == 0
                 cumulative.require_room(widths, tied)
-        return weighted(family.log_pmf(logits), target) if soft else family.log_likelihood(logits, target)
 
     def _gains_from_score(self, score: Tensor, thresholds: Tensor, target: Tensor, soft: bool) -> Tensor:
         if soft or self._family.name != "cumulative":
