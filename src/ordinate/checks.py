@@ -11,6 +11,8 @@ from ordinate.errors import InputError, listing
 # Wide enough for half precision, and for shares typed to two decimals.
 _SUM_TOLERANCE = 0.0201
 _NEGATIVE_TOLERANCE = 1e-6
+# A soft row of padding must add nothing to any cross-entropy, and yet differ from a row left at zero by mistake.
+PADDING_SHARE = -0.0
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
@@ -44,6 +46,12 @@ def weight_vector(name: str, values: Any, length: int | None = None) -> np.ndarr
     if not vector.any():
         raise InputError(f"{name} must hold at least one value above zero; all are zero.")
     return vector
+
+
+def is_padding(rows: Array) -> Array:
+    """Which soft rows (N, K, ...) hold `PADDING_SHARE` throughout, or which ranges hold no level."""
+    xp = backend(rows)
+    return ~rows.any(1) if xp.is_boolean(rows) else (xp.signbit(rows) & (rows == 0)).all(1)
 
 
 def probability_rows(name: str, rows: Array, skip: Array | None = None) -> Array:

@@ -13,6 +13,9 @@ from ordinate.arrays import is_tensor, to_numpy
 from ordinate.errors import LevelError, listing
 from ordinate.lazy import refuse_lazy
 
+IGNORED = -100
+"""The rank of padding, as in PyTorch."""
+
 
 class Levels:
     """An ordered scale of at least two distinct labels, lowest first.
@@ -69,6 +72,20 @@ class Levels:
         if ranks.min(initial=0) < 0:
             raise LevelError(self._describe_strangers(values[ranks < 0]))
         return ranks
+
+    def encode_padded(self, y: Any) -> np.ndarray:
+        """As `encode`, but padding keeps the rank -100."""
+        values = label_array(y)
+        if not (is_ignored := self.ignores(values)).any():
+            return self.encode(y)
+        ranks = np.full(values.shape, IGNORED)
+        ranks[~is_ignored] = self.encode(values[~is_ignored])
+        return ranks
+
+    def ignores(self, values: np.ndarray) -> np.ndarray:
+        """Where labels are the padding -100. On a scale that reaches that far down, none is."""
+        reaches_down = is_numeric(self.labels) and self.labels.min() <= (-1 if self.inferred else IGNORED)
+        return values == IGNORED if is_numeric(values) and not reaches_down else np.zeros(values.shape, bool)
 
     def decode(self, ranks: Any) -> np.ndarray:
         """The label of each rank."""

@@ -1,19 +1,23 @@
 """Soft targets, and ranks from a continuous target.
 
-Each function returns a NumPy array, or a tensor on the same device if its first argument is one.
+Each function returns a NumPy array, or a tensor on the same device if its first argument is one. Padding of -100
+stays padding, which the losses of `ordinate.nn` skip: a rank of -100, a range with no level, or a row of zeros.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ordinate.arrays import Array, returned_like, to_numpy
-from ordinate.checks import finite_vector
+from ordinate.checks import PADDING_SHARE, finite_vector
 from ordinate.distribution import OrdinalDistribution
-from ordinate.errors import InputError
-from ordinate.levels import Levels, is_missing, label_array
+from ordinate.errors import InputError, listing
+from ordinate.levels import IGNORED, Levels, is_missing, is_numeric, label_array
 
-__all__ = ["bin_hard", "bin_soft", "from_range", "from_votes", "quantile_edges", "smooth"]
+__all__ = ["bin_hard", "bin_soft", "from_mean", "from_range", "from_votes", "quantile_edges", "smooth"]
+
+Padding = float | Literal["auto"] | None
+_FAR_BELOW_ZERO = -10
 
 
 def from_votes(votes: Any, levels: Any) -> Array:
@@ -40,6 +44,35 @@ def from_votes(votes: Any, levels: Any) -> Array:
     return returned_like(votes, counts / counts.sum(1, keepdims=True))
 
 
+def from_mean(scores: Any, levels: Any) -> Array:
+    """Mean rater scores (N, ...) to probabilities (N, K, ...) on the two nearest levels, which keep that mean.
+
+    The scores are in the units of `levels`, which must be numbers. Raters disagree more than two levels can show,
+    so trust a model's `expected_value()` and not its spread. Where you have the votes, use `from_votes`.
+
+    >>> from_mean([2.25, 1], levels=[1, 2, 3])
+    array([[0.  , 0.75, 0.25],
+           [1.  , 0.  , 0.  ]])
+    """
+    scale = Levels(levels)
+    if not is_numeric(scale.labels) or len(np.unique(np.sign(np.diff(scale.labels * 1.0)))) > 1:
+        raise InputError(
+            f"A mean needs levels that are numbers in order; got [{listing(scale.labels)}]. "
+            "Give the numbers that were averaged, such as levels=[1, 2, 3]."
+        )
+    values, order = _numbers("scores", scores), np.argsort(scale.labels)
+    low, high = scale.labels[order[[0, -1]]] * 1.0
+    is_ignored = scale.ignores(values)
+    # A mean taken in float32 can overshoot an end.
+    outside = (abs(values - values.clip(low, high)) > 1e-6 * max(abs(low), abs(high))) & ~is_ignored
+    if outside.any():
+        raise InputError(
+            f"The scores {listing(values[outside], 4)} lie outside the levels, which run from {low:g} to {high:g}."
+        )
+    distance = abs(np.interp(values, scale.labels[order], order)[..., None] - np.arange(len(scale)))
+    return _soft_rows(scores, np.maximum(1 - distance, 0), is_ignored)
+
+
 def from_range(low: Any, high: Any, levels: Any) -> Array:
     """The levels that the truth may be, from `low` to `high`: labels (N, ...) to booleans (N, K, ...).
 
@@ -50,9 +83,13 @@ def from_range(low: Any, high: Any, levels: Any) -> Array:
            [ True, False, False]])
     """
     scale = Levels(levels)
-    first, last = np.atleast_1d(scale.encode(low), scale.encode(high))
+    first, last = np.atleast_1d(scale.encode_padded(low), scale.encode_padded(high))
     if first.shape != last.shape:
         raise InputError(f"low and high must have one shape; got {first.shape} and {last.shape}.")
+    if (is_open := (first == IGNORED) != (last == IGNORED)).any():
+        raise InputError(
+            f"Only one end is padding at position {is_open.argmax()}. Close a range with the end level."
+        )
     if (first > last).any():
         raise InputError(f"low is above high at position {(first > last).argmax()}. Swap them.")
     ranks = np.arange(len(scale))
@@ -72,50 +109,88 @@ def smooth(y: Any, levels: Any, width: float = 0.5) -> Array:
     """
     _require_positive("width", width)
     scale = Levels(levels)
-    weights = np.exp(-abs(np.atleast_1d(scale.encode(y))[..., None] - np.arange(len(scale))) / width)
-    return returned_like(y, np.moveaxis(weights / weights.sum(-1, keepdims=True), -1, 1))
+    ranks, steps = np.atleast_1d(scale.encode_padded(y)), np.arange(len(scale))
+    used, places = np.unique(ranks.clip(0), return_inverse=True)
+    weights = np.exp(-abs(used[:, None] - steps) / width)
+    return _soft_rows(
+        y, (weights / weights.sum(1, keepdims=True))[places.reshape(ranks.shape)], ranks == IGNORED
+    )
 
 
-def quantile_edges(values: Any, num_classes: int) -> np.ndarray:
-    """The K-1 edges that cut `values` (N,) into K bins of about equal size.
+def quantile_edges(values: Any, num_classes: int, *, ignore: Padding = "auto") -> Array:
+    """The K-1 edges that cut `values` (N, ...) into K bins of about equal size. `ignore` is as for `bin_hard`.
 
     >>> quantile_edges([1, 2, 3, 4, 5, 6], 3)
     array([2., 4.])
     """
-    values = finite_vector("values", values)
-    if not 2 <= num_classes <= len(values):
-        raise InputError(f"num_classes must be from 2 to the {len(values)} values; got {num_classes}.")
-    edges = np.sort(values)[-(-np.arange(1, num_classes) * len(values) // num_classes) - 1]
-    if (np.diff(edges, append=values.max()) <= 0).any():
+    numbers, is_ignored = _measurements(values, ignore)
+    numbers = numbers[~is_ignored]
+    if not 2 <= num_classes <= len(numbers):
+        raise InputError(f"num_classes must be from 2 to the {len(numbers)} values; got {num_classes}.")
+    edges = np.sort(numbers)[-(-np.arange(1, num_classes) * len(numbers) // num_classes) - 1]
+    if (np.diff(edges, append=numbers.max()) <= 0).any():
         raise InputError(
             f"Ties would leave some of the {num_classes} bins empty. Use fewer, or your own edges."
         )
-    return edges
+    return returned_like(values, edges)
 
 
-def bin_hard(values: Any, edges: Any) -> Array:
-    """Ranks (N,) of `values` (N,) among K-1 rising edges. A value on an edge goes to the lower bin.
+def bin_hard(values: Any, edges: Any, *, ignore: Padding = "auto") -> Array:
+    """Ranks (N, ...) of `values` (N, ...) among K-1 rising edges. A value on an edge goes to the lower bin.
 
-    >>> bin_hard([12, 18, 40, 70], edges=[18, 65])
-    array([0, 0, 1, 2])
+    `ignore` is the value that marks padding, such as 0 or NaN, or None for no such value. It gets the rank -100.
+    By default it is -100, unless an edge or another value is below -10, which shows that -100 is a measurement.
+
+    >>> bin_hard([12, 18, 40, 70, -100], edges=[18, 65])
+    array([   0,    0,    1,    2, -100])
     """
     # 0.1 in float32 is on the edge 0.1, though in float64 it is above it.
     precision = np.float32 if to_numpy(values).dtype == np.float32 else np.float64
+    edges = _rising(edges)
+    numbers, is_ignored = _measurements(values, ignore, edges[0])
     return returned_like(
-        values, np.searchsorted(_rising(edges).astype(precision), finite_vector("values", values))
+        values, np.where(is_ignored, IGNORED, np.searchsorted(edges.astype(precision), numbers))
     )
 
 
-def bin_soft(values: Any, edges: Any, noise: float) -> Array:
-    """Bin probabilities (N, K) of `values` (N,) measured with normal error of standard deviation `noise`.
+def bin_soft(values: Any, edges: Any, noise: float, *, ignore: Padding = "auto") -> Array:
+    """Bin probabilities (N, K, ...) of `values` (N, ...) measured with normal error of standard deviation `noise`.
+
+    `ignore` is as for `bin_hard`.
 
     >>> bin_soft([18.0, 40.0], edges=[18, 65], noise=2).round(3)
     array([[0.5, 0.5, 0. ],
            [0. , 1. , 0. ]])
     """
     _require_positive("noise", noise)
-    logits = (finite_vector("values", values)[:, None] - _rising(edges)) / noise
-    return returned_like(values, OrdinalDistribution.from_logits(logits, link="probit").pmf)
+    edges = _rising(edges)
+    numbers, is_ignored = _measurements(values, ignore, edges[0])
+    pmf = OrdinalDistribution.from_logits((numbers.reshape(-1, 1) - edges) / noise, link="probit").pmf
+    return _soft_rows(values, pmf.reshape(*numbers.shape, len(edges) + 1), is_ignored)
+
+
+def _measurements(values: Any, ignore: Padding, lowest_edge: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The values with 0 for padding, and where that is."""
+    array = np.atleast_1d(label_array(values))
+    if not is_numeric(array) or ignore is None:
+        is_ignored = np.zeros(array.shape, bool)
+    elif ignore == "auto":
+        is_ignored = array == IGNORED
+        is_ignored &= not (lowest_edge < _FAR_BELOW_ZERO or ((array < _FAR_BELOW_ZERO) & ~is_ignored).any())
+    else:
+        is_ignored = np.isnan(array) if np.isnan(ignore) else array == ignore
+    return _numbers("values", np.where(is_ignored, 0, array)), is_ignored
+
+
+def _numbers(name: str, values: Any) -> np.ndarray:
+    array = np.atleast_1d(label_array(values))
+    return finite_vector(name, array.ravel()).reshape(array.shape)
+
+
+def _soft_rows(original: Any, shares: np.ndarray, is_ignored: np.ndarray) -> Array:
+    """Shares (N, ..., K) as a soft target (N, K, ...)."""
+    shares[is_ignored] = PADDING_SHARE
+    return returned_like(original, np.moveaxis(shares, -1, 1))
 
 
 def _rising(edges: Any) -> np.ndarray:

@@ -4,7 +4,7 @@ import pytest
 import torch
 from scipy.stats import norm
 
-from ordinate import InputError, OrdinalDistribution, imbalance, targets
+from ordinate import InputError, OrdinalDistribution, imbalance, nn, targets
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,10 @@ def test_prior_correction_inverts_the_tilt():
         (lambda: targets.from_votes([[1], [None]], [1, 2]), "Row 1 has no votes"),
         (lambda: targets.from_votes([1, 2], [1, 2]), "raters"),
         (lambda: targets.from_range([2], [1], [1, 2]), "above high"),
+        (lambda: targets.from_range([-100], [1], [1, 2]), "one end"),
+        (lambda: targets.from_mean([0.5], [1, 2]), "outside"),
+        (lambda: targets.from_mean([1.5], ["low", "high"]), "numbers"),
+        (lambda: nn.CORNLoss()(torch.zeros(1, 3), torch.tensor([2.33])), "from_mean"),
         (lambda: targets.smooth([1], [1, 2], width=0), "above 0"),
         (lambda: targets.bin_hard([np.nan], [0]), "finite"),
         (lambda: targets.bin_hard([1], [2, 1]), "rising"),
@@ -69,3 +73,41 @@ def test_prior_correction_inverts_the_tilt():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("levels", [[1, 2, 3, 5], [5, 3, 2, 1]])
+def test_a_mean_score_lies_on_two_neighbours_that_keep_it(levels):
+    scores = np.array([1, 2.33, 3, 4.5, 5.000001])
+    shares = targets.from_mean(scores, levels)
+    np.testing.assert_allclose(shares @ levels, scores, rtol=1e-6)
+    np.testing.assert_allclose(shares[1, [levels.index(2), levels.index(3)]], [0.67, 0.33])
+    np.testing.assert_allclose(shares.sum(1), 1)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda y: targets.smooth(y, range(4)),
+        lambda y: targets.from_mean(y, range(4)),
+        lambda y: targets.from_range(y, y, range(4)),
+        lambda y: targets.bin_hard(y, [0.5, 1.5, 2.5]),
+        lambda y: targets.bin_soft(y, [0.5, 1.5, 2.5], 0.3),
+    ],
+)
+def test_pixels_and_padding_go_from_labels_to_the_loss(make):
+    y, logits = torch.randint(4, (2, 3, 5)), torch.randn(2, 3, 3, 5)
+    y[:, 1] = -100
+    target, kept, loss_fn = make(y), y >= 0, nn.CORNLoss()
+    torch.testing.assert_close(loss_fn(logits, target), loss_fn(logits.movedim(1, -1)[kept], make(y[kept])))
+    np.testing.assert_allclose(make(y.numpy()), target, atol=1e-7)
+
+
+def test_minus_100_is_a_value_where_values_go_that_low():
+    assert targets.bin_hard([-100, -0.5, 3], [0]).tolist() == [-100, 0, 1]
+    assert targets.bin_hard([-100, -40, 3], [0]).tolist() == [0, 0, 1]
+    assert targets.bin_hard([-100], [-500, -50]).tolist() == [1]
+    assert targets.bin_hard([-100, 3], [0], ignore=None).tolist() == [0, 1]
+    assert targets.bin_hard([np.nan, 3], [0], ignore=np.nan).tolist() == [-100, 1]
+    assert targets.smooth([-100], [-100, 0]).sum() == 1
+    edges = targets.quantile_edges(torch.tensor([[1.0, 2, -100], [3, 4, -100]]), 2)
+    torch.testing.assert_close(edges, torch.tensor([2.0]))

@@ -1,4 +1,3 @@
-
 import pytest
 import torch
 from every_loss import LOSSES, K, batch

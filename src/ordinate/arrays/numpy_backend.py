@@ -12,16 +12,21 @@ from numpy import (
     isinf,
     isnan,
     log1p,
+    signbit,
     where,
 )
 from scipy.special import erfcx, log_softmax
 
-__all__ = ["arctan2", "clip", "erfcx", "exp", "expm1", "finfo", "isinf", "isnan", "log1p", "where"]
+__all__ = ["arctan2", "clip", "erfcx", "exp", "expm1", "finfo", "isinf", "isnan", "log1p", "signbit", "where"]
 
 
 def as_float(values: Any) -> np.ndarray:
     array = np.asarray(values)
     return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
+
+
+def is_boolean(x: np.ndarray) -> bool:
+    return x.dtype == bool
 
 
 def convert(values: Any, like: np.ndarray) -> np.ndarray:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, arctan2, clip, exp, finfo, isinf, isnan, log, log1p, where
+from torch import Tensor, arctan2, clip, exp, finfo, isinf, isnan, log, log1p, signbit, where
 from torch.nn import functional
 
 from ordinate.arrays import onnx_forms
 
-__all__ = ["arctan2", "clip", "exp", "finfo", "isinf", "isnan", "log", "log1p", "where"]
+__all__ = ["arctan2", "clip", "exp", "finfo", "isinf", "isnan", "log", "log1p", "signbit", "where"]
 
 
 is_compiling = torch.compiler.is_compiling
@@ -26,6 +26,10 @@ def _exporting() -> bool:
 def as_float(values: Tensor) -> Tensor:
     """Half precision cannot hold a tail probability or a long sum, so work in at least float32."""
     return values if values.dtype in (torch.float32, torch.float64) else values.float()
+
+
+def is_boolean(x: Tensor) -> bool:
+    return x.dtype == torch.bool
 
 
 def convert(values: Any, like: Tensor) -> Tensor:

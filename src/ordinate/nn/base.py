@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ordinate.arrays import along_levels
 from ordinate.arrays import torch_backend as xp
-from ordinate.checks import one_of, probability_rows, weight_vector
+from ordinate.checks import one_of, weight_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.families import Family
@@ -15,6 +15,7 @@ from ordinate.nn.inputs import (
     both,
     checked_mask,
     checked_ranks,
+    checked_soft_rows,
     checked_weights,
     moved_only,
     per_row,
@@ -111,15 +112,11 @@ class OrdinalLoss(nn.Module):
         soft, inside = target.ndim == len(rows) + 1 and target.shape[1] != 1, None
         if soft:
             self._require_row_for_each(target, rows, size)
+            target, counted = checked_soft_rows(target, counted)
             if target.dtype == torch.bool:
-                inside, counted = target, both(counted, target.any(1))
                 logits, thresholds = logits if thresholds is None else logits_of(logits, thresholds), None
-                target = self._shares_within(inside, logits, counted)
-            else:
-                target = probability_rows(
-                    "target", xp.as_float(target), None if counted is None else ~counted
-                )
-                target = target.to(logits.dtype)
+                inside, target = target, self._shares_within(target, logits)
+            target = target.to(logits.dtype)
         else:
             target, counted = checked_ranks(per_row("target", target, rows), size, self.ignore_index, counted)
         if (class_weight := self.class_weight) is not None:
@@ -132,7 +129,8 @@ class OrdinalLoss(nn.Module):
             logits = torch.where(counted if thresholds is not None else counted.unsqueeze(1), logits, 0)
 
         if inside is not None and counted is not None:
-            gains = self._gains_within(logits, inside | ~counted.unsqueeze(1), target)
+            skipped = ~counted.unsqueeze(1)
+            gains = self._gains_within(logits, inside | skipped, torch.where(skipped, 0, target))
         elif thresholds is None:
             gains = self._gains(logits, target, soft)
         else:
@@ -170,7 +168,7 @@ class OrdinalLoss(nn.Module):
         """As `_gains`, for ranges: the levels inside each, and `_shares_within` them."""
         return self._gains(logits, shares, True)
 
-    def _shares_within(self, inside: Tensor, logits: Tensor, counted: Tensor) -> Tensor:
+    def _shares_within(self, inside: Tensor, logits: Tensor) -> Tensor:
         """The model's own belief within each range, less the tilt of class weights. As a soft target, it makes
         a loss that is no likelihood take a step of the EM algorithm, so the truth is still where it settles.
         """
@@ -179,7 +177,7 @@ class OrdinalLoss(nn.Module):
         if self.class_weight is not None:
             weights = xp.convert(self.class_weight, belief)
             belief = belief - along_levels(torch.where(weights > 0, weights, 1).log(), belief)
-        return torch.where(counted.unsqueeze(1), torch.where(inside, belief, -torch.inf).softmax(1), 0)
+        return torch.where(inside, belief, -torch.inf).softmax(1)
 
     def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         """Minus the loss: of each row (N, ...), or in terms to be summed over axis 1 (N, C, ...)."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ordinate.arrays import torch_backend as xp
+from ordinate.checks import is_padding, probability_rows
 from ordinate.errors import InputError, LevelError, listing
 
 
@@ -69,6 +70,17 @@ def checked_ranks(
     return torch.where(valid, target, 0).long(), counted
 
 
+def checked_soft_rows(target: Tensor, counted: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """Probabilities or ranges (N, K, ...), and which rows count (None: all). A skipped range holds every level."""
+    if target.dtype == torch.bool:
+        counted = both(counted, ~is_padding(target))
+        return target | ~counted.unsqueeze(1), counted
+    # Padding shows in any one column, which spares most batches a look at the rest.
+    if not xp.is_readable(target) or target[:, 0].signbit().any():
+        counted = both(counted, ~is_padding(target))
+    return probability_rows("target", xp.as_float(target), None if counted is None else ~counted), counted
+
+
 def moved_only(tensor: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
     """The tensor where a module's `to`, `half` or `to_empty` would put it, with its dtype and values intact."""
     device = change(tensor.new_empty(0, dtype=torch.float32)).device
@@ -93,4 +105,6 @@ def _describe_bad_ranks(name: str, target: Tensor, valid: Tensor, counted: Tenso
     given = target if counted is None else target[counted]
     if given.min() >= 1 and (target[~valid] == size).all():
         return message + f"The labels look like 1..{size} (1..K): subtract 1."
+    if target.is_floating_point() and (given.frac().abs() > 0).any():
+        return message + "For mean scores such as 2.33, use targets.from_mean(scores, levels)."
     return message + "Check the number of logits, and mark rows to skip with ignore_index or mask."
