@@ -16,10 +16,12 @@ LOSSES = {
     "adjacent": partial(nn.OrdinalNLLLoss, "adjacent"),
     "corn": nn.CORNLoss,
     "rps": nn.RankedProbabilityLoss,
+    "softmax-rps": partial(nn.RankedProbabilityLoss, "softmax"),
 }
+SOFTMAX = LOSSES["cross-entropy"], LOSSES["softmax-rps"]
 
 
 def batch(make, *rows):
-    width = K if make is nn.OrdinalCrossEntropyLoss else K - 1
+    width = K if make in SOFTMAX else K - 1
     logits = torch.randn(rows[0], width, *rows[1:]).sort(1, descending=True).values
     return logits.requires_grad_(), torch.randint(K, rows)

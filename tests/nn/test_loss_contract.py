@@ -1,6 +1,6 @@
 import pytest
 import torch
-from every_loss import LOSSES, K, batch
+from every_loss import LOSSES, SOFTMAX, K, batch
 from torch.nn.functional import one_hot
 from torch.overrides import TorchFunctionMode
 from torch.testing import assert_close
@@ -69,7 +69,7 @@ def test_ignore_index_may_be_a_level(make):
     assert_close(make(ignore_index=1)(logits, ranks), make()(logits[ranks != 1], ranks[ranks != 1]))
 
 
-@pytest.mark.parametrize("name", list(LOSSES)[1:])
+@pytest.mark.parametrize("name", list(LOSSES)[1:-1])
 def test_a_score_with_thresholds_equals_its_logits(name):
     loss_fn, thresholds = LOSSES[name](), torch.tensor([-1, 0.5, 2])
     for rows in [(6,), (2, 3), (40_000,)]:
@@ -96,7 +96,7 @@ def test_no_value_is_read_off_the_cpu(make):
     loss_fn = make(class_weight=[1, 2, 3, 4]).to("meta")
     for target in (ranks, torch.empty(12, K, device="meta"), torch.empty(12, K, device="meta").bool()):
         loss_fn(logits, target, sample_weight=ranks.float(), mask=ranks).backward()
-    if make is not nn.OrdinalCrossEntropyLoss:
+    if make not in SOFTMAX:
         loss_fn(logits[:, 0], ranks, thresholds=logits[0]).backward()
     assert loss_fn.distribution(logits, levels=[1, 2, 3, 5]).median().shape == (12,)
 

@@ -157,3 +157,9 @@ def test_every_way_to_differentiate_agrees(link):
         for vectorize in (False, True)
     ]
     torch.testing.assert_close(*hessians)
+
+
+def test_the_ranked_probability_loss_of_class_logits():
+    logits = torch.tensor([[0.1, 0.2, 0.3, 0.4]]).log() + 7
+    loss = nn.RankedProbabilityLoss("softmax")(logits, torch.tensor([2]))
+    assert loss.item() == pytest.approx((0.1**2 + 0.3**2 + 0.4**2) / 3, rel=1e-5)

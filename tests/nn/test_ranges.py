@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from every_loss import LOSSES, K, batch
+from every_loss import LOSSES, SOFTMAX, K, batch
 from scipy.special import expit
 from torch.testing import assert_close
 
@@ -28,7 +28,7 @@ def test_the_truth_is_learned_when_half_of_the_positives_are_one_or_worse(name, 
         torch.cat([TRUTH[:1], TRUTH[1:] / 2, torch.tensor([0.45])]),
     )
     loss_fn = LOSSES[name](**options)
-    logits = torch.linspace(2, -2, 5 if name == "cross-entropy" else 4)[None].requires_grad_()
+    logits = torch.linspace(2, -2, 5 if LOSSES[name] in SOFTMAX else 4)[None].requires_grad_()
     optimizer = torch.optim.Adam([logits], 0.05)
     for _ in range(250):
         optimizer.zero_grad()

@@ -92,7 +92,7 @@ class OrdinalLoss(nn.Module):
         Parameters
         ----------
         logits : tensor of shape (N, C) or (N, C, d1, ...)
-            C is K for cross-entropy and K-1 otherwise. With `thresholds`, a score of shape (N, d1, ...).
+            C is K for a softmax and K-1 otherwise. With `thresholds`, a score of shape (N, d1, ...).
         target : tensor
             Ranks (N, d1, ...), probabilities (N, K, d1, ...), or booleans (N, K, d1, ...) that mark the levels
             that each row may be, as `targets.from_range` gives.
@@ -202,7 +202,7 @@ class OrdinalLoss(nn.Module):
         else:
             require_tensor("thresholds", thresholds)
             if self._family is None:
-                raise InputError("Cross-entropy takes K free logits, not thresholds. Use OrdinalNLLLoss.")
+                raise InputError("A softmax takes K free logits, not thresholds. Use OrdinalNLLLoss.")
             if thresholds.ndim != 1 or logits.ndim < 1:
                 raise InputError(
                     "The score must have shape (N, ...) and thresholds (K-1,); "
@@ -225,7 +225,8 @@ class OrdinalLoss(nn.Module):
             extra = self._family is not None
             raise InputError(
                 f"{type(self).__name__} takes {width} = {self.num_classes - extra} logits for "
-                f"num_classes={self.num_classes}; got {size - extra}. Change the width of the last layer."
+                f"num_classes={self.num_classes}; got {size - extra}. Change the width of the last layer. "
+                "K class logits are for OrdinalCrossEntropyLoss and RankedProbabilityLoss('softmax')."
             )
         for name, other, due in (
             ("class_weight", "threshold_weight takes K-1, one for each cut", size),

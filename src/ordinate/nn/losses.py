@@ -9,7 +9,9 @@ from torch import Tensor
 
 from ordinate.arrays import along_levels
 from ordinate.arrays import torch_backend as xp
-from ordinate.families import Family, get_family, sums_above
+from ordinate.checks import one_of
+from ordinate.errors import InputError
+from ordinate.families import FAMILIES, Family, get_family, sums_above
 from ordinate.links import Link
 from ordinate.metrics.scores import log_probability_within, squared_cut_errors, tails
 from ordinate.nn import cumulative
@@ -142,32 +144,38 @@ class CORNLoss(OrdinalNLLLoss):
 
 
 class RankedProbabilityLoss(OrdinalLoss):
-    """The ranked probability score on K-1 logits (N, K-1, ...): the mean over cuts of the squared CDF error.
+    """The ranked probability score: the mean over cuts of the squared CDF error.
 
-    It is a proper score and bounded, so one wrong label cannot dominate a batch. Cumulative logits are
-    scored as they stand, and may tie or cross. Options and call: see `OrdinalLoss`.
+    It is a proper score and bounded, so one wrong label cannot dominate a batch. It takes K-1 logits (N, K-1, ...),
+    or with `family="softmax"`, K class logits such as `OrdinalHead`'s. Cumulative logits are scored as they stand,
+    and may tie or cross. Options and call: see `OrdinalLoss`.
 
     >>> RankedProbabilityLoss()(torch.zeros(1, 3), torch.tensor([1]))
     tensor(0.2500)
+    >>> RankedProbabilityLoss("softmax")(torch.zeros(1, 4), torch.tensor([1]))
+    tensor(0.1250)
     """
-
-    _family: Family
 
     def __init__(
         self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]
     ) -> None:
-        super().__init__(get_family(family, link), **options)
+        is_softmax = one_of("family", family, [*FAMILIES, "softmax"]) == "softmax"
+        if is_softmax and link != "logit":
+            raise InputError(f"A softmax has no link; got link={link!r}. Leave it out.")
+        super().__init__(None if is_softmax else get_family(family, link), **options)
 
     def _sums_over_cuts(self) -> bool:
         return True
 
     def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
-        if self._family.name == "cumulative":
+        if self._family is None:
+            below, above = tails(logits.softmax(1))
+        elif self._family.name == "cumulative":
             link = self._family.link
             below, above = link.log_cdf(-logits).exp(), link.log_sf(-logits).exp()
         else:
             below, above = tails(self._family.log_pmf(logits).exp())
-        return squared_cut_errors(below, above, target) / -logits.shape[1]
+        return squared_cut_errors(below, above, target) / -below.shape[1]
 
 
 def _answers(ranks: Tensor, cuts: int, dtype: torch.dtype, stop: bool) -> Tensor:
