@@ -140,6 +140,22 @@ class OrdinalDistribution:
         ranks = backend(self._pmf).arange(self._pmf.shape[1], self._pmf)
         return (self._pmf * along_levels(ranks, self._pmf)).sum(1)
 
+    def expected_value(self) -> Array:
+        """The mean in the labels' own units, (N, ...). The levels must be numbers.
+
+        >>> OrdinalDistribution([[0.25, 0.25, 0.5]], levels=[0, 10, 100]).expected_value()
+        array([52.5])
+        """
+        if self.scale is None and self._numbers is None:
+            return self.expected_rank()
+        if self._numbers is None and not is_numeric(self.levels):
+            raise LevelError(
+                f"The levels [{listing(self.levels)}] are not numbers, so they have no mean. Use expected_rank(), "
+                "or give each level a value: OrdinalDistribution(dist.pmf, levels=values)."
+            )
+        values = backend(self._pmf).convert(self._numbers or self.levels.tolist(), self._pmf)
+        return (self._pmf * along_levels(values, self._pmf)).sum(1)
+
     def median(self) -> Array:
         """The labels with the least expected absolute error, (N, ...)."""
         return self.decode("median")

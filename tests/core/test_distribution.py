@@ -113,3 +113,13 @@ def test_modes_that_tie_but_for_rounding_go_down(convert):
     assert OrdinalDistribution(
         convert([[0.3, 0.1 + 0.2, 0.2, 0.2], [0.3, 0.301, 0.2, 0.199]])
     ).mode().tolist() == [0, 1]
+
+
+def test_the_expected_value_is_in_the_units_of_the_labels():
+    pmf = torch.tensor([[[0.5, 0], [0.25, 0], [0.25, 1]]], requires_grad=True)
+    mean = OrdinalDistribution(pmf, [1, 2, 10]).expected_value()
+    assert mean.tolist() == [[3.5, 10]]
+    assert mean.requires_grad
+    assert OrdinalDistribution([0.5, 0.25, 0.25]).expected_value() == 0.75
+    with pytest.raises(InputError, match="expected_rank"):
+        OrdinalDistribution(pmf, list("abc")).expected_value()

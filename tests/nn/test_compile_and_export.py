@@ -45,7 +45,7 @@ def test_losses_compile_whole(loss_fn):
             + loss_fn(logits, ranks, sample_weight=ranks.abs(), mask=ranks != 2)
             + loss_fn(logits, dist.pmf.detach().flip(0))
             + loss_fn(logits, dist.pmf.detach().flip(0) > 0.2)
-            + (dist.median() + dist.mode() + dist.mean()).sum()
+            + (dist.median() + dist.mode() + dist.mean() + dist.expected_value()).sum()
         )
 
     assert_compiles(every_form, inputs())

@@ -49,6 +49,9 @@ class PartitionedDistribution:
     def expected_rank(self) -> Any:
         return _vector(self._mapped(OrdinalDistribution.expected_rank), self._data, float)
 
+    def expected_value(self) -> Any:
+        return _vector(self._mapped(OrdinalDistribution.expected_value), self._data, float)
+
     def decode(self, rule: Any = "median") -> Any:
         return _vector(
             self._mapped(partial(OrdinalDistribution.decode, rule=rule)), self._data, self.levels.dtype
