@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import Array, along_levels, backend, is_tensor, to_numpy
+from ordinate.arrays import Array, along_levels, backend, is_tensor, levels_last, to_numpy
 from ordinate.checks import one_of, probability_rows
 from ordinate.errors import InputError, LevelError, listing
 from ordinate.families import get_family, sums_above
@@ -247,6 +247,11 @@ class OrdinalDistribution:
         """The same distribution over NumPy arrays."""
         log_pmf = None if self._log_pmf is None else to_numpy(self._log_pmf)
         return self._trusted(to_numpy(self._pmf), log_pmf, self.scale)
+
+    def flattened(self) -> OrdinalDistribution:
+        """The same distribution as a NumPy table (M, K), with a row for each pixel or token."""
+        log_pmf = None if self._log_pmf is None else levels_last(to_numpy(self._log_pmf))
+        return self._trusted(levels_last(to_numpy(self._pmf)), log_pmf, self.scale)
 
     def __len__(self) -> int:
         return len(self._pmf)

@@ -91,6 +91,14 @@ class Levels:
         """The label of each rank."""
         return self.labels[Levels(range(len(self))).encode(ranks)]
 
+    def columns_in_order(self, table: Any) -> np.ndarray:
+        """A table with a column for each level. Text labels as its headings give the order, as `crosstab` sorts them."""
+        headings = label_array(list(getattr(table, "columns", ())))
+        is_labelled = not is_numeric(headings) and sorted(ranks := self.find(headings)) == list(
+            range(len(self))
+        )
+        return to_numpy(table)[:, np.argsort(ranks)] if is_labelled else to_numpy(table)
+
     def covering(self, y: Any) -> Levels:
         """This scale, joined by the numbers in `y` if it was inferred: a test fold may hold a new level."""
         if not self.inferred or not is_numeric(label_array(y)):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import to_numpy
 from ordinate.checks import probability_rows, weight_vector
 from ordinate.errors import InputError, LevelError, listing
 from ordinate.imbalance import class_weights
@@ -45,7 +44,7 @@ class Outcome:
                 raise LevelError(
                     f"y has {shape[1]} columns of probabilities, but there are {len(scale)} levels."
                 )
-            if (values := to_numpy(y)).dtype == bool and (values.sum(1) > 1).any():
+            if (values := scale.columns_in_order(y)).dtype == bool and (values.sum(1) > 1).any():
                 raise InputError(
                     "y holds ranges of levels, which only the losses of ordinate.nn can fit. Train a network on them, "
                     "or merge the levels that the ranges cannot tell apart."

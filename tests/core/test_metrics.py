@@ -107,3 +107,30 @@ def test_one_level_gives_nan_with_the_reason(metric):
 def test_bad_input_is_refused(true, predicted, options, message):
     with pytest.raises(InputError, match=message):
         metrics.mean_absolute_error(true, predicted, **options)
+
+
+def test_shares_of_votes_as_the_truth():
+    levels = ["low", "mid", "high"]
+    predicted, shares = (
+        OrdinalDistribution([[0.2, 0.5, 0.3], [0.5, 0.5, 0]], levels),
+        [[0.5, 0.25, 0.25], [0, 1, 0]],
+    )
+    for truth in (
+        shares,
+        OrdinalDistribution(shares, levels),
+        pd.DataFrame(shares, columns=levels)[sorted(levels)],
+    ):
+        score = metrics.ranked_probability_score(truth, predicted, sample_weight=[3, 1])
+        assert score == pytest.approx((3 * (0.3**2 + 0.05**2) + 0.5**2) / 8)
+        assert metrics.log_loss(truth, predicted) == pytest.approx(
+            -(np.log([0.2, 0.5, 0.3]) @ shares[0] + np.log(0.5)) / 2
+        )
+    ranges = [[False, True, True], [False, False, False]]
+    assert metrics.log_loss(ranges, predicted) == pytest.approx(-np.log(0.8))
+    for truth, message in [
+        (ranges, "range"),
+        ([[2, 1, 0]] * 2, "sums to 3"),
+        (OrdinalDistribution(shares, levels[::-1]), "scale"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            metrics.ranked_probability_score(truth, predicted)

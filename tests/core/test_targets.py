@@ -108,6 +108,6 @@ def test_minus_100_is_a_value_where_values_go_that_low():
     assert targets.bin_hard([-100], [-500, -50]).tolist() == [1]
     assert targets.bin_hard([-100, 3], [0], ignore=None).tolist() == [0, 1]
     assert targets.bin_hard([np.nan, 3], [0], ignore=np.nan).tolist() == [-100, 1]
-    assert targets.smooth([-100], [-100, 0]).sum() == 1
+    assert targets.smooth([-100], [-100, 0]).sum() == pytest.approx(1)
     edges = targets.quantile_edges(torch.tensor([[1.0, 2, -100], [3, 4, -100]]), 2)
     torch.testing.assert_close(edges, torch.tensor([2.0]))

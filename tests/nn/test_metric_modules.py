@@ -3,7 +3,7 @@ import pytest
 import torch
 from torchmetrics import MetricCollection
 
-from ordinate import InputError, OrdinalDistribution, metrics
+from ordinate import InputError, OrdinalDistribution, metrics, targets
 from ordinate.nn import metrics as modules
 
 FUNCTIONS = {
@@ -69,3 +69,14 @@ def test_casting_a_parent_module_changes_nothing(cast):
             metric(dist[rows], ranks[rows])
             cast(torch.nn.Sequential(metric))
         np.testing.assert_allclose(metric.compute(), function(ranks, dist), rtol=1e-5)
+
+
+@pytest.mark.parametrize("module", [modules.LogLoss, modules.RankedProbabilityScore])
+def test_soft_pixels_score_as_in_the_functions(module):
+    dist, ranks = OrdinalDistribution.from_logits(torch.randn(6, 4, 3)), torch.randint(5, (6, 3))
+    ranks[:, 0] = -100
+    shares = targets.smooth(ranks, range(5))
+    expected = FUNCTIONS[module](shares[:, :, 1:], OrdinalDistribution(dist.pmf[:, :, 1:]))
+    np.testing.assert_allclose(
+        [module(5)(dist, shares), FUNCTIONS[module](shares, dist)], expected, rtol=1e-5
+    )

@@ -47,6 +47,11 @@ def along_levels(vector: Array, like: Array) -> Array:
     return vector if like.ndim <= 2 else vector.reshape((-1,) + (1,) * (like.ndim - 2))
 
 
+def levels_last(values: np.ndarray) -> np.ndarray:
+    """(N, K, ...) as a table (M, K) with a row for each pixel or token."""
+    return np.moveaxis(values, 1, -1).reshape(-1, values.shape[1])
+
+
 def blocks(rows: int, width: int) -> list[slice]:
     """Slices, at least one, that keep rows of this many numbers within the cache."""
     length = max(2**18 // max(width, 1), 1)

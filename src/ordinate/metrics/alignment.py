@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import to_numpy
-from ordinate.checks import weight_vector
+from ordinate.arrays import levels_last, to_numpy
+from ordinate.checks import finite_vector, is_padding, probability_rows, weight_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing
 from ordinate.lazy import is_lazy, partitioned, refuse_lazy
-from ordinate.levels import Levels, carried_order, numeric_labels
+from ordinate.levels import Levels, carried_order, label_array, numeric_labels
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 
 Weights = np.ndarray | None
@@ -37,35 +37,89 @@ def tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
 
 
 def align_distribution(
-    y_true: Any, distribution: Any, levels: Any, sample_weight: Any
+    y_true: Any, distribution: Any, levels: Any, sample_weight: Any, *, skip_padding: bool = False
 ) -> tuple[np.ndarray, OrdinalDistribution, Weights]:
     """True ranks (N,), a NumPy distribution (N, K) on the same scale, and weights. Weightless rows go."""
+    distribution = _in_numpy(y_true, distribution)
+    shape, is_ignored = np.shape(y_true), np.zeros((), bool)
+    if _squeezed(shape) != _squeezed(_row_shape(distribution)):
+        raise InputError(
+            f"y_true must be one label for each row of the distribution, shape {_row_shape(distribution)}; got {shape}."
+        )
+    if skip_padding:
+        y_true, is_ignored = without_padding(y_true, distribution.scale or Levels(distribution.levels))
+    counted, weights = _counted_rows(sample_weight, shape, is_ignored)
+    scale, columns = _scale_and_columns(y_true, distribution, levels)
+    ranks = scale.encode(y_true).ravel()[counted[~is_ignored] if is_ignored.any() else counted]
+    return ranks, _predicted_rows(distribution, counted).placed_on(scale, columns), weights
+
+
+def align_truth(
+    y_true: Any, distribution: Any, levels: Any, sample_weight: Any
+) -> tuple[np.ndarray, OrdinalDistribution, Weights]:
+    """As `align_distribution`, but a truth of probabilities or ranges (N, K, ...) is taken too, and stays (N, K)."""
+    distribution = _in_numpy(y_true, distribution)
+    if isinstance(y_true, OrdinalDistribution):
+        y_true, levels = y_true.pmf, _common_scale(y_true.scale, levels)
+    shape = np.shape(y_true)
+    if len(shape) != distribution.pmf.ndim or shape[1] == 1:
+        return align_distribution(y_true, distribution, levels, sample_weight)
+    scale, columns = _scale_and_columns(distribution.levels, distribution, levels)
+    rows = _row_shape(distribution)
+    if shape != (due := (rows[0], len(scale), *rows[1:])):
+        raise InputError(
+            f"y_true must be labels of shape {rows} or probabilities of shape {due}; got {shape}."
+        )
+    shares = levels_last(scale.columns_in_order(y_true))
+    shares = shares if shares.dtype == bool else finite_vector("y_true", shares.ravel()).reshape(shares.shape)
+    counted, weights = _counted_rows(sample_weight, rows, is_padding(shares))
+    shares = shares[counted] if shares.dtype == bool else probability_rows("y_true", shares[counted])
+    return shares, _predicted_rows(distribution, counted).placed_on(scale, columns), weights
+
+
+def without_padding(y: Any, scale: Levels) -> tuple[Any, np.ndarray]:
+    """The labels that are not -100, and which of all the labels, flattened, are."""
+    values = label_array(y).ravel()
+    is_ignored = scale.ignores(values)
+    return values[~is_ignored] if is_ignored.any() else y, is_ignored
+
+
+def _in_numpy(y_true: Any, distribution: Any) -> OrdinalDistribution:
     refuse_lazy(y_true, distribution)
     if not isinstance(distribution, OrdinalDistribution):
         raise InputError(
             "This metric scores probabilities. Pass the result of predict_distribution, "
             "or OrdinalDistribution(pmf, levels) with the columns in rank order."
         )
-    distribution = distribution.numpy()
-    scale, columns = _scale_and_columns(y_true, distribution, levels)
-    true = scale.encode(y_true)
-    shape = distribution.pmf.shape
-    if _squeezed(true.shape) != _squeezed(shape[:1] + shape[2:]):
-        raise InputError(
-            f"y_true must be one label for each row of the distribution, shape {shape[:1] + shape[2:]}; got {true.shape}."
-        )
-    weights = _weights(sample_weight, true.shape)
-    counted = slice(None) if weights is None or weights.all() else weights > 0
+    return distribution.numpy()
 
-    def as_table(values: np.ndarray) -> np.ndarray:
-        return np.moveaxis(values, 1, -1).reshape(-1, shape[1])[counted]
 
-    pmf, log_pmf = as_table(distribution.pmf), distribution._log_pmf
-    if np.isnan(pmf.sum()):
-        raise InputError(f"{np.isnan(pmf).any(1).sum()} rows have no prediction (NaN). Leave them out.")
-    log_pmf = None if log_pmf is None else as_table(log_pmf)
-    table = OrdinalDistribution._trusted(pmf, log_pmf, None).placed_on(scale, columns)
-    return true.ravel()[counted], table, None if weights is None else weights[counted]
+def _common_scale(own: Levels | None, levels: Any) -> Any:
+    if own is not None and levels is not None and own != Levels(levels):
+        raise LevelError(f"y_true has the levels [{listing(own.labels)}], which are not those of levels=.")
+    return levels if own is None else own
+
+
+def _row_shape(distribution: OrdinalDistribution) -> tuple[int, ...]:
+    return distribution.pmf.shape[:1] + distribution.pmf.shape[2:]
+
+
+def _counted_rows(sample_weight: Any, shape: tuple[int, ...], is_ignored: Any) -> tuple[Any, Weights]:
+    """An index of the flattened rows that have a weight and a label, and their weights."""
+    weights = _weights(sample_weight, shape)
+    if (weights is None or weights.all()) and not is_ignored.any():
+        return slice(None), weights
+    counted = ~is_ignored if weights is None else ~is_ignored & (weights > 0)
+    if not counted.any():
+        raise InputError("Every row is padding or has weight 0. Give at least one with a label.")
+    return counted, None if weights is None else weights[counted]
+
+
+def _predicted_rows(distribution: OrdinalDistribution, counted: Any) -> OrdinalDistribution:
+    table = distribution.flattened()[counted]
+    if np.isnan(table.pmf.sum()):
+        raise InputError(f"{np.isnan(table.pmf).any(1).sum()} rows have no prediction (NaN). Leave them out.")
+    return table
 
 
 def implied_scale(y_true: Any, levels: Any, y_pred: Any = None) -> Levels:

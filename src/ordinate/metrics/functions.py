@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import numpy_backend
 from ordinate.distribution import OrdinalDistribution
 from ordinate.lazy import is_lazy, partitioned
-from ordinate.metrics.alignment import align_distribution, tally
+from ordinate.metrics.alignment import align_distribution, align_truth, tally
 from ordinate.metrics.reliability import reliability_by_cut
-from ordinate.metrics.scores import squared_cut_errors, tails
+from ordinate.metrics.scores import log_probability, ranked_probability
 from ordinate.metrics.tally import Tally
 
 
@@ -123,6 +122,8 @@ def ranked_probability_score(
 ) -> float:
     """The mean over rows and the K-1 cuts of (predicted CDF - 1[y <= k])^2: from 0, the best, to 1.
 
+    `y_true` may be shares of votes (N, K, ...), whose CDF then stands in for 1[y <= k].
+
     >>> ranked_probability_score([0], OrdinalDistribution([[0.5, 0.5, 0.0]]))
     0.125
     """
@@ -136,8 +137,8 @@ def ranked_probability_score(
         # A label is a forecast that is certain: it errs by 1 at each cut between it and the truth.
         pairs = tally(y_true, y_pred, levels, sample_weight)
         return pairs.mean_absolute_error() / max(pairs.size - 1, 1)
-    true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
-    errors = squared_cut_errors(*tails(distribution.pmf), true).mean(1, dtype=np.float64)
+    true, distribution, weights = align_truth(y_true, y_pred, levels, sample_weight)
+    errors = ranked_probability(distribution.pmf, true).astype(np.float64)
     return float(np.average(errors, weights=weights))
 
 
@@ -146,13 +147,15 @@ def log_loss(
 ) -> float:
     """The mean negative log-probability of the true level. Infinite if one was ruled out.
 
+    `y_true` may be shares of votes (N, K, ...), which gives the cross-entropy, or ranges from `targets.from_range`.
+
     >>> round(log_loss([0], OrdinalDistribution([[0.5, 0.5, 0.0]])), 4)
     0.6931
     """
     if is_lazy(y_pred):
         return partitioned("predictions").score_totals(y_true, y_pred, levels, sample_weight).log_loss()
-    true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
-    log_likelihoods = numpy_backend.pick(distribution.log_pmf, true).astype(np.float64)
+    true, distribution, weights = align_truth(y_true, y_pred, levels, sample_weight)
+    log_likelihoods = log_probability(distribution.log_pmf, true).astype(np.float64)
     return -float(np.average(log_likelihoods, weights=weights))
 
 

@@ -3,7 +3,28 @@
 import math
 
 from ordinate.arrays import Array, along_levels, backend
+from ordinate.errors import InputError
 from ordinate.families import sums_above
+
+
+def log_probability(log_pmf: Array, target: Array) -> Array:
+    """Each row's log-likelihood (N, ...): of a rank, of a range, or its mean under a soft row."""
+    xp = backend(log_pmf)
+    if target.ndim < log_pmf.ndim:
+        return xp.pick(log_pmf, target)
+    if xp.is_boolean(target):
+        return log_probability_within(log_pmf, target)
+    return (xp.where(target > 0, log_pmf, 0.0) * target).sum(1)
+
+
+def ranked_probability(pmf: Array, target: Array) -> Array:
+    """Each row's ranked probability score (N, ...), against a rank or a soft row."""
+    xp = backend(pmf)
+    if xp.is_boolean(target):
+        if not xp.holds(target.sum(1) == 1, "a range has no ranked probability score"):
+            raise InputError("A range of levels has no ranked probability score. Score it by the log loss.")
+        target = xp.convert(target, pmf)
+    return squared_cut_errors(*tails(pmf), target).mean(1)
 
 
 def log_probability_within(log_pmf: Array, inside: Array) -> Array:

@@ -2,6 +2,7 @@
 
 Each is built with `num_classes` and updated with `(preds, target, sample_weight=None)`, in torchmetrics'
 order. `preds` is an `OrdinalDistribution` or ranks (N, ...), and `target` is ranks (N, ...).
+`RankedProbabilityScore` and `LogLoss` also take shares of votes (N, K, ...) as the target.
 
 >>> metric = MeanAbsoluteError(num_classes=3)
 >>> metric.update(torch.tensor([0, 2]), torch.tensor([0, 1]))
@@ -22,11 +23,12 @@ from ordinate.arrays import torch_backend as xp
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.levels import is_numeric
-from ordinate.metrics.scores import squared_cut_errors, tails
+from ordinate.metrics.scores import log_probability, ranked_probability
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 from ordinate.nn.inputs import (
     both,
     checked_ranks,
+    checked_soft_rows,
     checked_weights,
     moved_only,
     per_row,
@@ -54,6 +56,7 @@ class _OrdinalMetric(Metric):
 
     is_differentiable = False
     full_state_update = False
+    _takes_soft_rows = False
 
     def __init__(self, num_classes: int, ignore_index: int | None, **options: Any) -> None:
         super().__init__(**options)
@@ -75,7 +78,7 @@ class _OrdinalMetric(Metric):
         self._add_sum(f"settings_{crc32(repr(settings).encode())}")
 
     def _checked(self, preds: Any, target: Tensor, sample_weight: Tensor | None) -> tuple[Tensor, Tensor]:
-        """True ranks, and weights that are 0 for the rows that do not count."""
+        """The truth, and weights that are 0 for the rows that do not count."""
         if isinstance(preds, OrdinalDistribution):
             require_tensor("The distribution's pmf", preds.pmf)
             if preds.pmf.shape[1] != self.num_classes:
@@ -92,10 +95,16 @@ class _OrdinalMetric(Metric):
             if preds.ndim > target.ndim and preds.shape[1] > 1:
                 raise InputError("preds must be ranks or a distribution. Pass loss_fn.distribution(logits).")
             rows = tuple((preds.squeeze(1) if preds.ndim > 1 else preds).shape)
-        target, counted = checked_ranks(
-            per_row("target", target, rows), self.num_classes, self.ignore_index, None
-        )
-        weight = torch.ones_like(target) if sample_weight is None else sample_weight
+        require_tensor("target", target)
+        if self._takes_soft_rows and target.shape == preds.pmf.shape:
+            target, counted = checked_soft_rows(
+                target, None if sample_weight is None else per_row("sample_weight", sample_weight, rows) != 0
+            )
+        else:
+            target, counted = checked_ranks(
+                per_row("target", target, rows), self.num_classes, self.ignore_index, None
+            )
+        weight = target.new_ones(rows) if sample_weight is None else sample_weight
         weight = checked_weights(weight, rows, counted).double()
         if isinstance(preds, OrdinalDistribution):
             unknown = both(counted, preds.pmf.sum(1).isnan()) & (weight > 0)
@@ -217,6 +226,7 @@ class KendallTau(_TallyMetric):
 
 class _MeanScore(_OrdinalMetric):
     higher_is_better = False
+    _takes_soft_rows = True
     total: Tensor
     weight: Tensor
 
@@ -231,6 +241,7 @@ class _MeanScore(_OrdinalMetric):
             raise InputError(
                 f"{type(self).__name__} scores probabilities. Pass loss_fn.distribution(logits)."
             )
+        target = target.pmf if isinstance(target, OrdinalDistribution) else target
         target, weight = self._checked(preds, target, sample_weight)
         self.total += torch.where(weight > 0, self._row_scores(preds, target).detach() * weight, 0).sum()
         self.weight += weight.sum()
@@ -246,11 +257,11 @@ class RankedProbabilityScore(_MeanScore):
     """The mean over rows and cuts of the squared CDF error."""
 
     def _row_scores(self, distribution: OrdinalDistribution, target: Tensor) -> Tensor:
-        return squared_cut_errors(*tails(distribution.pmf), target).mean(1)
+        return ranked_probability(distribution.pmf, target)
 
 
 class LogLoss(_MeanScore):
     """The mean negative log-probability of the true rank."""
 
     def _row_scores(self, distribution: OrdinalDistribution, target: Tensor) -> Tensor:
-        return -xp.pick(distribution.log_pmf, target)
+        return -log_probability(distribution.log_pmf, target)
