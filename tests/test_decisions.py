@@ -142,3 +142,29 @@ def test_a_lone_row_is_covered_at_least_as_often():
         )
         (low,), (high,) = conformal.predict(OrdinalDistribution([pmf]))
         assert sum(pmf[low : high + 1]) >= 0.9
+
+
+@pytest.mark.parametrize("method", ["thresholds", "temperature", "isotonic"])
+def test_padded_pixels_are_calibrated_like_rows_and_stay_tensors(method):
+    logits, y = torch.randn(40, 4, 3, 5, requires_grad=True), torch.randint(4, (40, 3, 5))
+    y[:, 0] = -100
+    pixels, kept = OrdinalDistribution.from_class_logits(logits), (y >= 0).numpy().ravel()
+    rows = OrdinalDistribution.from_class_logits(logits.detach().movedim(1, -1).reshape(-1, 4).numpy())
+    labelled = rows[kept], y.numpy().ravel()[kept]
+
+    calibrated = Calibrator(method).fit(pixels, y).transform(pixels).pmf
+    assert calibrated.dtype == torch.float32
+    expected = Calibrator(method).fit(*labelled).transform(rows).pmf
+    np.testing.assert_allclose(calibrated.movedim(1, -1), expected.reshape(40, 3, 5, 4), atol=2e-3)
+    ends = zip(
+        ConformalIntervals(0.6).fit(pixels, y).predict(pixels),
+        ConformalIntervals(0.6).fit(*labelled).predict(rows),
+        strict=True,
+    )
+    cuts = KappaCuts().fit(*labelled).predict(rows)
+    for actual, flat in [
+        *ends,
+        *((KappaCuts().fit(x, y).predict(x), cuts) for x in (pixels, pixels.expected_rank())),
+    ]:
+        assert (actual.shape, actual.dtype) == (y.shape, torch.int64)
+        assert (actual.flatten().numpy() == flat).mean() > 0.99

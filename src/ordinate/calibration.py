@@ -49,8 +49,10 @@ class Calibrator:
         self.method = one_of("method", method, ("thresholds", "temperature", "isotonic"))
 
     def fit(self, distribution: OrdinalDistribution, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from held-out predictions (N, K) and their true labels (N,)."""
-        ranks, distribution, weight = align_distribution(y, distribution, None, sample_weight)
+        """Learn from held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
+        ranks, distribution, weight = align_distribution(
+            y, distribution, None, sample_weight, skip_padding=True
+        )
         weight = np.ones(len(ranks)) if weight is None else weight / weight.mean()
         above = ranks[:, None] > np.arange(len(distribution.levels) - 1)
         if self.method == "isotonic":
@@ -65,10 +67,12 @@ class Calibrator:
         return self
 
     def transform(self, distribution: OrdinalDistribution) -> OrdinalDistribution:
-        """The calibrated distribution (N, K), in NumPy."""
+        """The calibrated distribution (N, K, ...). Tensors come back as tensors, without gradients."""
         if not hasattr(self, "_scale"):
             raise InputError("Call fit on held-out predictions first.")
-        distribution = on_scale(distribution, self._scale)
+        return self._calibrated(on_scale(distribution, self._scale)).shaped_like(distribution)
+
+    def _calibrated(self, distribution: OrdinalDistribution) -> OrdinalDistribution:
         if self.method == "temperature":
             return OrdinalDistribution.from_class_logits(
                 _log_pmf(distribution) / self.temperature_, self._scale

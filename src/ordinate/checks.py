@@ -38,6 +38,14 @@ def finite_vector(name: str, values: Any, length: int | None = None) -> np.ndarr
     return vector
 
 
+def finite_array(name: str, values: Any) -> np.ndarray:
+    """Finite float64 numbers (N, ...). A single column counts as a vector."""
+    array = np.atleast_1d(to_numpy(values))
+    return finite_vector(name, array.ravel()).reshape(
+        array.shape[:1] if array.shape[1:] == (1,) else array.shape
+    )
+
+
 def weight_vector(name: str, values: Any, length: int | None = None) -> np.ndarray:
     """A float64 vector of weights or counts: finite, not negative, not all zero."""
     vector = finite_vector(name, values, length)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ordinate.arrays import numpy_backend
+from ordinate.arrays import Array, numpy_backend, unflattened
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.lazy import refuse_lazy
@@ -54,8 +54,8 @@ class ConformalIntervals:
         self.coverage, self.by_level, self.random_state = coverage, by_level, random_state
 
     def fit(self, distribution: OrdinalDistribution, y: Any) -> Self:
-        """Calibrate on held-out predictions (N, K) and their true labels (N,)."""
-        ranks, distribution, _ = align_distribution(y, distribution, None, None)
+        """Calibrate on held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
+        ranks, distribution, _ = align_distribution(y, distribution, None, None, skip_padding=True)
         assert distribution.scale is not None
         self._scale, size = distribution.scale, len(distribution.levels)
         scores = numpy_backend.pick(_scores(distribution), ranks)
@@ -73,20 +73,27 @@ class ConformalIntervals:
                 warn(f"{needed}; with {len(ranks)}, every interval is the whole scale.")
         return self
 
-    def predict(self, distribution: OrdinalDistribution) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and highest label (N,) of each interval. A row with no prediction gets none."""
-        low, high = self.ranks(distribution)
-        distribution = on_scale(distribution, self._scale)
-        return distribution.label(low), distribution.label(high)
+    def predict(self, distribution: OrdinalDistribution) -> tuple[Array, Array]:
+        """The lowest and highest label (N, ...) of each interval. A row with no prediction gets none."""
+        table, low, high = self._intervals(distribution)
+        return unflattened(table.label(low), distribution.pmf), unflattened(
+            table.label(high), distribution.pmf
+        )
 
-    def ranks(self, distribution: OrdinalDistribution) -> tuple[np.ndarray, np.ndarray]:
+    def ranks(self, distribution: OrdinalDistribution) -> tuple[Array, Array]:
         """As `predict`, but ranks in place of labels."""
+        _, low, high = self._intervals(distribution)
+        return unflattened(low, distribution.pmf), unflattened(high, distribution.pmf)
+
+    def _intervals(
+        self, distribution: OrdinalDistribution
+    ) -> tuple[OrdinalDistribution, np.ndarray, np.ndarray]:
         if not hasattr(self, "thresholds_"):
             raise InputError("Call fit on held-out predictions first.")
-        distribution = on_scale(distribution, self._scale)
-        inside = _scores(distribution) + _JITTER * self._draws(distribution)[:, None] <= self.thresholds_
-        inside[np.arange(len(inside)), distribution.ranks()] = True
-        return inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)
+        table = on_scale(distribution, self._scale)
+        inside = _scores(table) + _JITTER * self._draws(table)[:, None] <= self.thresholds_
+        inside[np.arange(len(inside)), table.ranks()] = True
+        return table, inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)
 
     def _threshold(self, scores: np.ndarray) -> float:
         place = math.ceil((len(scores) + 1) * self.coverage - 1e-9)
@@ -114,14 +121,14 @@ def _scores(distribution: OrdinalDistribution) -> np.ndarray:
 
 
 def on_scale(distribution: Any, scale: Levels) -> OrdinalDistribution:
-    """A NumPy distribution (N, K) on the scale that something was calibrated with."""
+    """A NumPy table (M, K) of a distribution's rows or pixels, on the scale that something was calibrated with."""
     refuse_lazy(distribution)
-    if not isinstance(distribution, OrdinalDistribution) or distribution.pmf.ndim != 2:
-        raise InputError("Pass an OrdinalDistribution of shape (N, K), such as predict_distribution gives.")
+    if not isinstance(distribution, OrdinalDistribution):
+        raise InputError("Pass an OrdinalDistribution, such as predict_distribution gives.")
     is_bare = distribution.scale is None and len(distribution.levels) == len(scale)
     ranks = np.arange(len(scale)) if is_bare else scale.find(distribution.levels)
     if not (np.diff(ranks, prepend=-1) > 0).all():
         raise LevelError(
             f"The levels [{listing(distribution.levels)}] are not those of calibration, [{listing(scale.labels)}]."
         )
-    return distribution.numpy().placed_on(scale, ranks)
+    return distribution.flattened().placed_on(scale, ranks)

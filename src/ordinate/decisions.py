@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ordinate.checks import finite_vector, weight_vector
+from ordinate.arrays import Array, returned_like, unflattened
+from ordinate.checks import finite_array
 from ordinate.conformal import on_scale
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.levels import Levels
-from ordinate.metrics.alignment import align_distribution, implied_scale
+from ordinate.metrics.alignment import align_distribution, align_scores
 
 
 class KappaCuts:
@@ -42,17 +43,14 @@ class KappaCuts:
         self.levels = levels
 
     def fit(self, scores: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from held-out scores (N,), or a distribution's expected ranks, and true labels (N,)."""
+        """Learn from held-out scores (N, ...), or a distribution's expected ranks, and true labels (N, ...)."""
         if isinstance(scores, OrdinalDistribution):
-            ranks, scores, weight = align_distribution(y, scores, self.levels, sample_weight)
+            ranks, scores, weight = align_distribution(
+                y, scores, self.levels, sample_weight, skip_padding=True
+            )
             scale, scores = scores.scale, scores.expected_rank()
         else:
-            scale = implied_scale(y, self.levels)
-            ranks = scale.encode(y)
-            scores = finite_vector("scores", scores, len(ranks))
-            weight = (
-                None if sample_weight is None else weight_vector("sample_weight", sample_weight, len(ranks))
-            )
+            ranks, scores, weight, scale = align_scores(y, scores, self.levels, sample_weight)
         weight = np.full(len(ranks), 1 / len(ranks)) if weight is None else weight / weight.sum()
         if np.ptp(ranks[weight > 0]) == 0:
             raise InputError(
@@ -69,14 +67,16 @@ class KappaCuts:
         self.cuts_, self._scale = np.r_[-np.inf, (values[1:] + values[:-1]) / 2, np.inf][starts], scale
         return self
 
-    def predict(self, scores: Any) -> np.ndarray:
-        """Labels (N,) for scores (N,) or a distribution."""
+    def predict(self, scores: Any) -> Array:
+        """Labels (N, ...) for scores (N, ...) or a distribution. Tensors come back as tensors."""
         if not hasattr(self, "cuts_"):
             raise InputError("Call fit on held-out scores first.")
         if isinstance(scores, OrdinalDistribution):
-            distribution = on_scale(scores, self._scale)
-            return distribution.label(np.searchsorted(self.cuts_, distribution.expected_rank()))
-        return self._scale.labels[np.searchsorted(self.cuts_, finite_vector("scores", scores))]
+            table = on_scale(scores, self._scale)
+            return unflattened(table.label(np.searchsorted(self.cuts_, table.expected_rank())), scores.pmf)
+        return returned_like(
+            scores, self._scale.labels[np.searchsorted(self.cuts_, finite_array("scores", scores))]
+        )
 
 
 def _best_starts(

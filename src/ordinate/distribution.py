@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import Array, along_levels, backend, is_tensor, levels_last, to_numpy
+from ordinate.arrays import Array, along_levels, backend, is_tensor, levels_last, to_numpy, unflattened
 from ordinate.checks import one_of, probability_rows
 from ordinate.errors import InputError, LevelError, listing
 from ordinate.families import get_family, sums_above
@@ -252,6 +252,11 @@ class OrdinalDistribution:
         """The same distribution as a NumPy table (M, K), with a row for each pixel or token."""
         log_pmf = None if self._log_pmf is None else levels_last(to_numpy(self._log_pmf))
         return self._trusted(levels_last(to_numpy(self._pmf)), log_pmf, self.scale)
+
+    def shaped_like(self, other: OrdinalDistribution) -> OrdinalDistribution:
+        """The inverse of `other.flattened()`: this table in the other's shape, and as tensors if it holds them."""
+        log_pmf = None if self._log_pmf is None else unflattened(self._log_pmf, other.pmf)
+        return self._trusted(unflattened(self._pmf, other.pmf), log_pmf, self.scale)
 
     def __len__(self) -> int:
         return len(self._pmf)

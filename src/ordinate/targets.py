@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ordinate.arrays import Array, returned_like, to_numpy
-from ordinate.checks import PADDING_SHARE, finite_vector
+from ordinate.checks import PADDING_SHARE, finite_array, finite_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, listing
 from ordinate.levels import IGNORED, Levels, is_missing, is_numeric, label_array
@@ -60,7 +60,7 @@ def from_mean(scores: Any, levels: Any) -> Array:
             f"A mean needs levels that are numbers in order; got [{listing(scale.labels)}]. "
             "Give the numbers that were averaged, such as levels=[1, 2, 3]."
         )
-    values, order = _numbers("scores", scores), np.argsort(scale.labels)
+    values, order = finite_array("scores", scores), np.argsort(scale.labels)
     low, high = scale.labels[order[[0, -1]]] * 1.0
     is_ignored = scale.ignores(values)
     # A mean taken in float32 can overshoot an end.
@@ -179,12 +179,7 @@ def _measurements(values: Any, ignore: Padding, lowest_edge: float = 0) -> tuple
         is_ignored &= not (lowest_edge < _FAR_BELOW_ZERO or ((array < _FAR_BELOW_ZERO) & ~is_ignored).any())
     else:
         is_ignored = np.isnan(array) if np.isnan(ignore) else array == ignore
-    return _numbers("values", np.where(is_ignored, 0, array)), is_ignored
-
-
-def _numbers(name: str, values: Any) -> np.ndarray:
-    array = np.atleast_1d(label_array(values))
-    return finite_vector(name, array.ravel()).reshape(array.shape)
+    return finite_array("values", np.where(is_ignored, 0, array)), is_ignored
 
 
 def _soft_rows(original: Any, shares: np.ndarray, is_ignored: np.ndarray) -> Array:

@@ -52,6 +52,12 @@ def levels_last(values: np.ndarray) -> np.ndarray:
     return np.moveaxis(values, 1, -1).reshape(-1, values.shape[1])
 
 
+def unflattened(values: np.ndarray, like: Array) -> Array:
+    """Values (M,) or (M, C) for the rows of `levels_last(like)`, back in its shape and its kind of array."""
+    values = values.reshape(len(like), *like.shape[2:], *values.shape[1:])
+    return returned_like(like, np.moveaxis(values, -1, 1) if values.ndim == like.ndim else values)
+
+
 def blocks(rows: int, width: int) -> list[slice]:
     """Slices, at least one, that keep rows of this many numbers within the cache."""
     length = max(2**18 // max(width, 1), 1)

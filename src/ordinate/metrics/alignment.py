@@ -9,7 +9,7 @@ from ordinate.checks import finite_vector, is_padding, probability_rows, weight_
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing
 from ordinate.lazy import is_lazy, partitioned, refuse_lazy
-from ordinate.levels import Levels, carried_order, label_array, numeric_labels
+from ordinate.levels import IGNORED, Levels, carried_order, is_numeric, label_array, numeric_labels
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 
 Weights = np.ndarray | None
@@ -47,7 +47,7 @@ def align_distribution(
             f"y_true must be one label for each row of the distribution, shape {_row_shape(distribution)}; got {shape}."
         )
     if skip_padding:
-        y_true, is_ignored = without_padding(y_true, distribution.scale or Levels(distribution.levels))
+        y_true, is_ignored = _without_padding(y_true, levels if levels is not None else distribution.scale)
     counted, weights = _counted_rows(sample_weight, shape, is_ignored)
     scale, columns = _scale_and_columns(y_true, distribution, levels)
     ranks = scale.encode(y_true).ravel()[counted[~is_ignored] if is_ignored.any() else counted]
@@ -77,10 +77,27 @@ def align_truth(
     return shares, _predicted_rows(distribution, counted).placed_on(scale, columns), weights
 
 
-def without_padding(y: Any, scale: Levels) -> tuple[Any, np.ndarray]:
+def align_scores(
+    y_true: Any, scores: Any, levels: Any, sample_weight: Any
+) -> tuple[np.ndarray, np.ndarray, Weights, Levels]:
+    """True ranks (N,), scores (N,), weights and the scale. Padding and weightless rows go."""
+    shape = np.shape(y_true)
+    if _squeezed(shape) != _squeezed(np.shape(scores)):
+        raise InputError(f"scores must have the shape of y, {shape}; got {np.shape(scores)}.")
+    y_true, is_ignored = _without_padding(y_true, levels)
+    counted, weights = _counted_rows(sample_weight, shape, is_ignored)
+    scale = implied_scale(y_true, levels)
+    ranks = scale.encode(y_true).ravel()[counted[~is_ignored] if is_ignored.any() else counted]
+    return ranks, finite_vector("scores", to_numpy(scores).ravel()[counted]), weights, scale
+
+
+def _without_padding(y: Any, levels: Any) -> tuple[Any, np.ndarray]:
     """The labels that are not -100, and which of all the labels, flattened, are."""
     values = label_array(y).ravel()
-    is_ignored = scale.ignores(values)
+    if levels is None and is_numeric(values):
+        # With no scale to go by, -100 is a label only among other negative ones.
+        levels = Levels([values[values != IGNORED].min(initial=0), np.inf], inferred=True)
+    is_ignored = np.zeros(len(values), bool) if levels is None else Levels(levels).ignores(values)
     return values[~is_ignored] if is_ignored.any() else y, is_ignored
 
 
