@@ -1,4 +1,4 @@
-"""Compare four losses on the Fireman table of the CORN paper (Shi et al. 2021).
+"""Compare heads and losses on the Fireman table of the CORN paper (Shi et al. 2021).
 
 The folder holds train.csv.gz, valid.csv.gz and test.csv.gz, with ranks in the column `response`.
 Each model keeps the epoch with the lowest validation error, and sees the test file once.
@@ -15,8 +15,9 @@ from tqdm import trange
 
 from ordinate import metrics, nn
 
-WIDTH, BATCH, RATE = 128, 256, 0.02
+WIDTH, BATCH = 128, 256
 METHODS = {
+    "ordinal head": (nn.OrdinalHead, nn.OrdinalCrossEntropyLoss()),
     "CORAL": (nn.CORALHead, nn.CumulativeLinkLoss()),
     "CORN": (nn.CORNHead, nn.CORNLoss()),
     "cumulative likelihood": (nn.CORALHead, nn.OrdinalNLLLoss()),
@@ -40,20 +41,13 @@ def fit(name, train, valid, epochs):
         torch.nn.SiLU(),
         head(WIDTH, int(ranks.max()) + 1),
     )
-    # Weight decay belongs on the matrices; on thresholds it would bias the probabilities.
-    groups = [
-        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": 0.1},
-        {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0},
-    ]
-    optimizer = torch.optim.AdamW(groups, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, epochs * -(-len(ranks) // BATCH))
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
     best_error, best_model = float("inf"), model
     for _ in (progress := trange(epochs, desc=name, disable=None, leave=False)):
         for rows in torch.randperm(len(ranks)).split(BATCH):
             optimizer.zero_grad()
             loss_fn(model(features[rows]), ranks[rows]).backward()
             optimizer.step()
-            schedule.step()
         with torch.no_grad():
             error = metrics.mean_absolute_error(valid[1], loss_fn.distribution(model(valid[0])))
         progress.set_postfix(validation_mae=error)
