@@ -125,7 +125,6 @@ def contenders(with_peers):
             nn.CORNLoss().distribution,
         ),
         "dlordinal: cumulative link": link_layer,
-        "dlordinal: stick breaking": softmax(output_layers.StickBreakingLayer),
         "dlordinal: earth mover's loss": softmax(loss_fn=losses.EMDLoss),
         "dlordinal: triangular loss": softmax(
             loss_fn=cache(partial(losses.TriangularLoss, CrossEntropyLoss()))
