@@ -1,16 +1,22 @@
-"""One small model of each kind. Run this file once for each new format version, to add its files to saved/."""
+"""One small model of each kind. `python tests/saved_models.py v3` adds a new format version's files to saved/."""
 
 import json
+import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 from tables import survey, wine
 
 import ordinate
-from ordinate import Calibrated, Calibrator, ConformalIntervals, saving
+from ordinate import Calibrated, Calibrator, ConformalIntervals
 
 FOLDER = Path(__file__).parent / "saved"
 X, y = wine[["temp", "contact", "bottle"]], wine["rating"]
+NUMBERS = wine[["bottle", "judge"]]
+FLAWED = wine.assign(
+    top=(y == 5) & (wine.judge < 3), twice=2 * wine.bottle, temp=wine.temp.mask(wine.index == 70)
+)
 RICH = "party ~ bs(age, df=4) + cr(income, df=3) + poly(tv_news, 2) + C(education, contr.sum) + scale(ideology) + offset(log(age) / 9)"
 MAKERS = {
     "formula": lambda: ordinate.fit(RICH, survey, nominal="~ vote", scale="~ ideology", cluster="age"),
@@ -28,27 +34,75 @@ MAKERS = {
         ).fit(X, y)
         for method in ("temperature", "thresholds", "isotonic")
     },
+    "regression-array": lambda: ordinate.OrdinalRegression(
+        family="adjacent", alpha=0.1, l1_ratio=0.5, decode="mode"
+    ).fit(NUMBERS.to_numpy(), y.to_numpy()),
+    "regression-weighted": lambda: ordinate.OrdinalRegression(
+        class_weight="balanced", thresholds="symmetric"
+    ).fit(NUMBERS, y, np.arange(72) % 4, offset=wine["bottle"] / 9),
+    "formula-flawed": lambda: ordinate.fit(
+        "rating ~ temp + top + twice + bottle", FLAWED, levels=range(7), sampling_weights="judge"
+    ),
+    "mixed-quadrature": lambda: ordinate.fit("rating ~ temp + (1 | judge)", wine, link="probit"),
+    "calibrated-formula": lambda: Calibrated(
+        ordinate.fit("rating ~ temp", wine, family="sequential"), conformal=ConformalIntervals(0.8)
+    ).fit(wine, y),
     "kappa-cuts": lambda: ordinate.KappaCuts().fit(wine["bottle"], y),
 }
+
+
+def made(name):
+    with warnings.catch_warnings(action="ignore", category=ordinate.OrdinateWarning):
+        return MAKERS[name]()
 
 
 def outputs(name, model):
     if name == "kappa-cuts":
         return model.predict(np.arange(9.0))
-    rows = {"formula": survey, "mixed": wine.assign(judge=wine.judge + 8)}.get(name, X).iloc[:10]
-    parts = [model.predict_distribution(rows).pmf]
-    parts += model.predict_interval(rows) if hasattr(model, "predict_interval") else []
-    parts += [model.predictions(rows)["std_error"]] if hasattr(model, "predictions") else []
-    parts += [model.coefficients()["std_error"]] if hasattr(model, "coefficients") else []
+    rows = {
+        "formula": survey,
+        "formula-flawed": FLAWED,
+        "mixed": wine.assign(judge=wine.judge + 8),
+        "mixed-quadrature": wine,
+        "regression-array": NUMBERS.to_numpy(),
+        "regression-weighted": NUMBERS,
+    }.get(name, X)[:10]
+    parts = [
+        model.predict_distribution(
+            rows, **{"offset": np.ones(10)} if name == "regression-weighted" else {}
+        ).pmf
+    ]
+    parts += model.predict_interval(rows) if name.startswith("calibrated") else []
+    parts += [model.predictions(rows)["std_error"]] if name.startswith(("formula", "mixed")) else []
+    parts += (
+        [model.coefficients()["std_error"]] if name.startswith(("formula", "mixed", "regression")) else []
+    )
     return np.concatenate([np.ravel(part) for part in parts])
 
 
+def facts(model):
+    """All else that a file must keep, as text."""
+    names = ("formula", "target", "feature_names_in_", "temperature_", "kappa_", "coverage", "aic_")
+    found = {name: str(getattr(model, name)) for name in names if hasattr(model, name)}
+    found |= {
+        name: str(getattr(model, name).to_dict()) for name in ("weights_", "scores_") if hasattr(model, name)
+    }
+    if hasattr(model, "summary"):
+        found |= {name: model.summary().facts[name] for name in ("Levels", "Rows", "Fit", "Errors", "Solver")}
+    if hasattr(model, "decode") and hasattr(model, "get_params"):
+        found |= {name: str(value) for name, value in model.get_params().items()}
+    return found
+
+
 if __name__ == "__main__":
-    folder = FOLDER / f"v{saving.FORMAT_VERSION}"
+    folder = FOLDER / sys.argv[1]
     folder.mkdir()
-    models = {name: make() for name, make in MAKERS.items()}
+    models = {name: made(name) for name in sys.argv[2:] or MAKERS}
     for name, model in models.items():
         ordinate.save(model, folder / f"{name}.ord")
     (folder / "outputs.json").write_text(
         json.dumps({name: outputs(name, model).tolist() for name, model in models.items()})
+    )
+    (folder / "facts.json").write_text(
+        json.dumps({name: facts(model) for name, model in models.items()}, indent=1)
     )

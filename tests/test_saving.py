@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from saved_models import FOLDER, MAKERS, X, outputs, y
+from saved_models import FOLDER, MAKERS, X, facts, made, outputs, y
 from sklearn.linear_model import LogisticRegression
 from tables import T, survey
 
@@ -26,25 +26,25 @@ def rewritten(source, target, change):
 
 @pytest.mark.parametrize("name", MAKERS)
 def test_a_round_trip_changes_nothing(name, tmp_path):
-    model = MAKERS[name]()
+    model = made(name)
     save(model, tmp_path / "model.ord")
     loaded = load(tmp_path / "model.ord")
     assert_array_equal(outputs(name, loaded), outputs(name, model))
     if hasattr(model, "summary"):
         assert str(loaded.summary()) == str(model.summary())
-    if hasattr(model, "get_params"):
-        assert loaded.get_params() == model.get_params()
+    assert facts(loaded) == facts(model)
 
 
 @pytest.mark.parametrize(
     "path", sorted(FOLDER.glob("*/*.ord")), ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
 def test_files_of_every_released_version_still_open(path):
-    assert_allclose(
-        outputs(path.stem, load(path)),
-        json.loads(path.with_name("outputs.json").read_text())[path.stem],
-        atol=1e-7,
+    model = load(path)
+    numbers, words = (
+        json.loads(path.with_name(name).read_text())[path.stem] for name in ("outputs.json", "facts.json")
     )
+    assert_allclose(outputs(path.stem, model), numbers, atol=1e-7)
+    assert facts(model).items() >= words.items()
 
 
 def test_a_model_that_needs_an_extra_says_so(monkeypatch):
