@@ -1,6 +1,7 @@
 import json
 import zipfile
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pytest
@@ -12,7 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from tables import T, survey
 
 import ordinate
-from ordinate import InputError, ModelFileError, extras, load, save, saving
+from ordinate import InputError, ModelFileError, extras, load, save
+from ordinate.saving import archive, linear_kinds
 
 SAMPLE = FOLDER / "v1" / "formula.ord"
 
@@ -115,7 +117,7 @@ def test_newer_foreign_and_oversized_files_are_explained(tmp_path, monkeypatch):
         )
     with pytest.raises(ModelFileError, match="not an ordinate model"):
         load(__file__)
-    monkeypatch.setattr(saving, "MAX_BYTES", 1000)
+    monkeypatch.setattr(archive, "MAX_BYTES", 1000)
     with pytest.raises(ModelFileError, match="limit"):
         load(SAMPLE)
 
@@ -149,4 +151,18 @@ def test_an_edited_manifest_never_gives_another_kind_of_error(tmp_path_factory, 
         assert isinstance(
             load(rewritten(SAMPLE, tmp_path_factory.getbasetemp() / "edited.ord", edit)),
             ordinate.FormulaModel,
+        )
+
+
+@pytest.mark.parametrize("name", ["formula", "regression"])
+def test_a_class_may_gain_a_field_and_still_open_every_file(name, monkeypatch):
+    @dataclass(frozen=True)
+    class LaterBand(linear_kinds.KINDS["tridiagonal matrix"].cls):
+        added: int = 7
+
+    kinds = linear_kinds.KINDS
+    monkeypatch.setitem(kinds, "tridiagonal matrix", replace(kinds["tridiagonal matrix"], cls=LaterBand))
+    for path in FOLDER.glob(f"*/{name}.ord"):
+        assert_allclose(
+            outputs(name, load(path)), json.loads(path.with_name("outputs.json").read_text())[name], atol=1e-7
         )

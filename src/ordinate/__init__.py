@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ordinate.linear.model import FormulaModel
     from ordinate.mixed.model import MixedModel
     from ordinate.reading import read_table
-    from ordinate.saving import load, save
+    from ordinate.saving.archive import load, save
 
 __version__ = "0.1.0"
 
@@ -58,8 +58,8 @@ __all__ = [
 _HOME_MODULES = {
     "ModelFileError": "errors",
     "read_table": "reading",
-    "load": "saving",
-    "save": "saving",
+    "load": "saving.archive",
+    "save": "saving.archive",
     "MixedModel": "mixed.model",
     "Calibrated": "calibrated",
     "KappaCuts": "decisions",

@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
             f"A fifth of the rows was held out, to calibrate {arguments.coverage * 100:g}% intervals."
         )
     if arguments.save:
-        from ordinate.saving import save
+        from ordinate.saving.archive import save
 
         save(whole, arguments.save)
     if arguments.json:

@@ -11,7 +11,7 @@ import pandas as pd
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.reading.columns import Expected
-from ordinate.saving import load
+from ordinate.saving.archive import load
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class BlendMember:
 
 def fit_blend(table: Table) -> tuple[BlendMember, dict[str, float], dict[str, float]]:
     """The blend, each member's weight, and out-of-fold scores. Members are tuned to be quick and unlike."""
-    from ordinate.learners.network import Shape, fit_network
+    from ordinate.learners.network_training import Shape, fit_network
 
     quick = {"learning_rate": 0.3, "num_leaves": 20}
     fits = {

@@ -182,7 +182,7 @@ class OrdinalMLP(TableLearner):
         extras.require("OrdinalMLP", "torch")
         import torch
 
-        from ordinate.learners.network import Shape, fit_network
+        from ordinate.learners.network_training import Shape, fit_network
 
         if str(self.device).startswith("cuda") and not torch.cuda.is_available():
             raise InputError(f"device is {self.device!r}, but torch finds no GPU. Use device='cpu'.")

@@ -41,8 +41,19 @@ class MixedModel(FormulaModel):
 
     _problem: MixedProblem | None = None
 
-    def __init__(self, *fixed: Any, groups: list[GroupEffects], points: int, problem: MixedProblem) -> None:
-        super().__init__(*fixed)
+    def __init__(
+        self,
+        formula: Any,
+        target: Any,
+        weights: Any,
+        predictor: Any,
+        estimates: Any,
+        left_out: Any,
+        groups: list[GroupEffects],
+        points: int,
+        problem: MixedProblem | None = None,
+    ) -> None:
+        super().__init__(formula, target, weights, predictor, estimates, left_out)
         self._groups, self._points, self._problem = groups, points, problem
 
     @by_partition

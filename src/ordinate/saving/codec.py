@@ -9,16 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ordinate.errors import ModelFileError
-from ordinate.saving import schema
+from ordinate.saving.records import Record
+from ordinate.saving.schema import record_of
 
 _LONGEST_INLINE_TEXT = 10_000
-_DTYPES = {
-    "bool",
-    "float16",
-    "float32",
-    "float64",
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-}
+_DTYPES = {np.dtype(code).name for code in "?efdbhiqBHIQ"}
 
 
 def encode(value: Any, parts: list[bytes]) -> Any:
@@ -39,26 +34,16 @@ def encode(value: Any, parts: list[bytes]) -> Any:
         return {"text": part(value.encode())}
     if value is None or type(value) in (bool, int, float, str):
         return value
-    if (name := schema.name_of(value)) is not None:
-        return {
-            "object": [
-                name,
-                {key: encode(field, parts) for key, field in schema.fields_of(name, value).items()},
-            ]
-        }
+    if isinstance(value, np.random.RandomState):
+        return None
     if isinstance(value, np.ndarray) and value.dtype.name in _DTYPES:
-        return {
-            "array": [
-                value.dtype.name,
-                value.shape,
-                part(value.astype(value.dtype.newbyteorder("<")).tobytes()),
-            ]
-        }
+        content = value.astype(value.dtype.newbyteorder("<")).tobytes()
+        return {"array": [value.dtype.name, value.shape, part(content)]}
     if isinstance(value, np.ndarray | pd.Index | pd.Series) and value.ndim == 1:
         return {"labels": each(value.tolist())}
     if isinstance(value, list | range):
         return each(value)
-    if isinstance(value, tuple):
+    if type(value) is tuple:
         return {"tuple": each(value)}
     if isinstance(value, dict):
         return {"dict": [each(pair) for pair in value.items()]}
@@ -66,6 +51,8 @@ def encode(value: Any, parts: list[bytes]) -> Any:
         return {"interval": each([value.left, value.right, value.closed])}
     if isinstance(value, datetime.date):
         return {"time" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    if record := record_of(value):
+        return {"object": [record.kind, dict(zip(record.fields, each(record.fields.values()), strict=True))]}
     raise ModelFileError(
         f"A model file cannot hold {value!r}, a {type(value).__name__}. Use numbers or text for labels and options."
     )
@@ -79,13 +66,10 @@ def decode(node: Any, read_part: Callable[[int], bytes]) -> Any:
     ((tag, content),) = node.items()
     match tag, content:
         case "object", [str(name), dict(fields)]:
-            return schema.build(name, {key: decode(field, read_part) for key, field in fields.items()})
+            return Record(name, {key: decode(field, read_part) for key, field in fields.items()})
         case "array", [str(dtype), list(shape), int(place)] if dtype in _DTYPES:
-            return (
-                np.frombuffer(read_part(place), np.dtype(dtype).newbyteorder("<"))
-                .reshape(shape)
-                .astype(dtype)
-            )
+            values = np.frombuffer(read_part(place), np.dtype(dtype).newbyteorder("<"))
+            return values.reshape(shape).astype(dtype)
         case "text", int(place):
             return read_part(place).decode()
         case "float", str():

@@ -8,24 +8,10 @@ from ordinate.errors import ModelFileError
 from ordinate.linear.terms import FUNCTIONS, Factor
 
 _NUMPY = "abs arctan ceil clip cos exp expm1 floor log log10 log1p log2 maximum minimum round sign sin sqrt square tanh where"
+_FORMULAIC = "I center exp exp2 log log10 log2 poly scale Treatment Sum Helmert Diff Poly"
 _CALLABLE = {
     *FUNCTIONS,
-    *[
-        "I",
-        "center",
-        "exp",
-        "exp2",
-        "log",
-        "log10",
-        "log2",
-        "poly",
-        "scale",
-        "Treatment",
-        "Sum",
-        "Helmert",
-        "Diff",
-        "Poly",
-    ],
+    *_FORMULAIC.split(),
     *(f"np.{name}" for name in _NUMPY.split()),
     *(f"contr.{name}" for name in ["SAS", "diff", "helmert", "poly", "sum", "treatment"]),
 }

@@ -1,0 +1,76 @@
+"""The records of estimators and calibration. The names are the file format: only an upgrade step may change them."""
+
+import numpy as np
+
+from ordinate import extras
+from ordinate.calibrated import Calibrated
+from ordinate.calibration import Calibrator
+from ordinate.conformal import ConformalIntervals
+from ordinate.decisions import KappaCuts
+from ordinate.errors import ModelFileError
+from ordinate.learners.blend import BlendMember
+from ordinate.learners.boosted import BoostedMember
+from ordinate.learners.cuts import CutsMember
+from ordinate.learners.encoding import DenseEncoder, TableEncoder
+from ordinate.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
+from ordinate.learners.forest import ForestMember
+from ordinate.learners.frank_hall import FrankHall
+from ordinate.learners.latent import Latent, LinearMember
+from ordinate.learners.network import NetworkMember
+from ordinate.learners.trees import Trees
+from ordinate.linear.estimator import OrdinalRegression
+from ordinate.saving.records import Kind
+
+
+def _check_frank_hall(model: FrankHall) -> None:
+    if model.estimator is not None:
+        raise ModelFileError(
+            "A FrankHall over your own classifier cannot be saved: storing that takes pickle, which runs code when "
+            "loaded. Use the default estimator, or pickle the model yourself."
+        )
+
+
+def _check_forest(forest: ForestMember) -> None:
+    if not ((forest.children < 0) | (forest.children > np.arange(len(forest.children))[:, None])).all():
+        raise ValueError("a tree has a cycle")
+
+
+_COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? target=_target"
+_ESTIMATOR = f"declared_levels=levels decode class_weight levels=_scale {_COLUMNS}"
+_LEARNER = f"{_ESTIMATOR} random_state verbose encoder=_encoder member=_member observed_ranks=_observed"
+_BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_constraints lightgbm_params link"
+KINDS = {
+    "regression": Kind(
+        OrdinalRegression,
+        f"{_ESTIMATOR} link family alpha l1_ratio thresholds design=_design fit=_estimates has_offset=_has_offset weightless=_weightless",
+        is_model=True,
+    ),
+    "boosting": Kind(OrdinalBoosting, f"{_LEARNER} {_BOOSTING}", is_model=True),
+    "mlp": Kind(OrdinalMLP, f"{_LEARNER} width depth effort device", is_model=True),
+    "ensemble": Kind(OrdinalEnsemble, f"{_LEARNER} weights=_weights scores=_scores", is_model=True),
+    "frank and hall": Kind(FrankHall, _LEARNER, _check_frank_hall, is_model=True),
+    "calibrated model": Kind(Calibrated, "model calibrator conformal", is_model=True),
+    "calibrator": Kind(
+        Calibrator,
+        "method levels=_scale temperature=temperature_? shifts=_shifts? curves=_curves?",
+        is_model=True,
+    ),
+    "conformal intervals": Kind(
+        ConformalIntervals,
+        "coverage by_level random_state levels=_scale thresholds=thresholds_",
+        is_model=True,
+    ),
+    "kappa cuts": Kind(
+        KappaCuts, "declared_levels=levels levels=_scale cuts=cuts_ kappa=kappa_", is_model=True
+    ),
+    "table encoder": Kind(TableEncoder, "kinds categories"),
+    "dense encoder": Kind(DenseEncoder, "numeric centre spread indicator_columns indicator_values"),
+    "latent model": Kind(Latent, "link thresholds slopes"),
+    "trees": Kind(Trees, "texts", lambda _: extras.require("This model", "lightgbm")),
+    "linear member": Kind(LinearMember, "encoder model"),
+    "boosted member": Kind(BoostedMember, "encoder slopes centre trees shift top"),
+    "cuts member": Kind(CutsMember, "starts trees"),
+    "forest member": Kind(ForestMember, "encoder roots column threshold children leaves", _check_forest),
+    "network member": Kind(NetworkMember, "encoder weights", lambda _: extras.require("This model", "torch")),
+    "blend member": Kind(BlendMember, "members weights sharpener"),
+}

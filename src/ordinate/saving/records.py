@@ -1,0 +1,79 @@
+"""What a model file is made of: named records of named fields, and how a kind of record stands for a class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import signature
+from operator import attrgetter
+from typing import Any
+
+from ordinate.errors import ModelFileError
+
+
+@dataclass(frozen=True)
+class Record:
+    kind: str
+    fields: dict[str, Any]
+
+
+def map_records(change: Callable[[Record], Any], value: Any) -> Any:
+    """The value with every record in it changed, innermost first."""
+    if isinstance(value, Record):
+        return change(Record(value.kind, map_records(change, value.fields)))
+    if isinstance(value, dict):
+        return {key: map_records(change, item) for key, item in value.items()}
+    return (
+        type(value)(map_records(change, item) for item in value) if isinstance(value, list | tuple) else value
+    )
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The link between a kind of record and a class. The class may change freely, so long as this follows it.
+
+    `fields` lists the record's fields, as `name` or, where the attribute is called otherwise, as `name=attribute`.
+    One that ends in ? may be absent. Those that the constructor takes are passed to it, and the rest are set after.
+    """
+
+    cls: type
+    fields: str
+    check: Callable[[Any], None] = lambda value: None
+    """Raises for what could run code, never end, or mislabel predictions."""
+    is_model: bool = False
+
+    def fields_of(self, value: Any) -> dict[str, Any]:
+        self.check(value)
+        fields = {}
+        for name, attribute, is_optional in self._entries():
+            try:
+                fields[name] = attrgetter(attribute)(value)
+            except AttributeError:
+                if not is_optional:
+                    raise ModelFileError(
+                        f"This {self.cls.__name__} is not fitted. Call fit before saving it."
+                    ) from None
+        return fields
+
+    def build(self, fields: dict[str, Any]) -> Any:
+        entries, arguments = self._entries(), signature(self.cls).parameters
+        if unknown := set(fields) - {name for name, *_ in entries}:
+            raise ValueError(f"unknown field {min(unknown)!r}")
+        values = {
+            attribute: fields[name]
+            for name, attribute, is_optional in entries
+            if name in fields or not is_optional
+        }
+        value = self.cls(
+            **{
+                name.lstrip("_"): values.pop(name)
+                for name in list(values)
+                if name.lstrip("_") in arguments and name != "_scale"
+            }
+        )
+        for attribute, fitted in values.items():
+            setattr(value, attribute, fitted)
+        self.check(value)
+        return value
+
+    def _entries(self) -> list[tuple[str, str, bool]]:
+        words = [(word.rstrip("?").split("="), word.endswith("?")) for word in self.fields.split()]
+        return [(names[0], names[-1], is_optional) for names, is_optional in words]
