@@ -122,12 +122,12 @@ def _stretch_and_shift(logits: np.ndarray, above: np.ndarray, weight: np.ndarray
     def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
         margins = sign * (logits * (x[0] / size) + x[1:])
         log_p = numpy_backend.log_sigmoid(margins)
-        pull = signed_weight * np.expm1(log_p)
+        residuals = signed_weight * np.expm1(log_p)
         # A faint prior keeps a cut with all its rows on one side finite.
         value = -(log_p.sum(1) * weight).sum() + 0.005 * (x @ x)
-        return value / len(weight), (np.append((pull * logits).sum() / size, pull.sum(0)) + 0.01 * x) / len(
-            weight
-        )
+        return value / len(weight), (
+            np.append((residuals * logits).sum() / size, residuals.sum(0)) + 0.01 * x
+        ) / len(weight)
 
     bounds = [(1e-6, None)] + [(None, None)] * cuts
     best = optimize.minimize(

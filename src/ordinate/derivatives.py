@@ -90,8 +90,10 @@ class RowTerms(ABC):
         """Each row's M x M Hessian times its part of `vector` (M, N), by default ones."""
 
     @abstractmethod
-    def second_by_cut(self, factor: np.ndarray | None = None) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """The Hessian in the thresholds, each row times `factor`: dense, or (diagonal, off-diagonal)."""
+    def second_by_cut(
+        self, multiplier: np.ndarray | None = None
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """The Hessian in the thresholds, each row times `multiplier`: dense, or (diagonal, off-diagonal)."""
 
     @abstractmethod
     def _evaluate(self, t: np.ndarray) -> None: ...
@@ -158,9 +160,9 @@ class CumulativeTerms(_LinkTerms):
         curvature = (self._first * rate).sum(0)
         return self.first * (rate * rate + curvature + self.link.pdf_bend(self._t))
 
-    def second_by_cut(self, factor: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        coupling = np.bincount(self.ranks, _scaled(self._coupling, factor), self.cuts + 1)
-        return self.by_cut(_scaled(self._diagonal, factor)), coupling[1:-1]
+    def second_by_cut(self, multiplier: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        coupling = np.bincount(self.ranks, _scaled(self._coupling, multiplier), self.cuts + 1)
+        return self.by_cut(_scaled(self._diagonal, multiplier)), coupling[1:-1]
 
     def by_cut(self, values: np.ndarray, columns: Array = None) -> np.ndarray:
         if columns is None:
@@ -203,8 +205,8 @@ class SequentialTerms(_LinkTerms):
     def second_times(self, vector: np.ndarray | None = None) -> np.ndarray:
         return _scaled(self._diagonal, vector)
 
-    def second_by_cut(self, factor: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        return self.by_cut(self._diagonal, factor), np.zeros(self.cuts - 1)
+    def second_by_cut(self, multiplier: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        return self.by_cut(self._diagonal, multiplier), np.zeros(self.cuts - 1)
 
 
 class AdjacentTerms(RowTerms):
@@ -228,8 +230,8 @@ class AdjacentTerms(RowTerms):
         result[:-1] += self._below[:-1] * _running_sum_back(_scaled(self._above, vector)[1:])
         return _scaled(result, self._second_weight)
 
-    def second_by_cut(self, factor: np.ndarray | None = None) -> np.ndarray:
-        upper = np.triu(_scaled(_scaled(self._below, self._second_weight), factor) @ self._above.T)
+    def second_by_cut(self, multiplier: np.ndarray | None = None) -> np.ndarray:
+        upper = np.triu(_scaled(_scaled(self._below, self._second_weight), multiplier) @ self._above.T)
         return upper + np.triu(upper, 1).T
 
 
@@ -253,8 +255,8 @@ def row_terms(
         return _TERMS[family.name](family, ranks, score, thresholds, weight, spread)
 
 
-def _scaled(values: np.ndarray, factor: np.ndarray | None) -> np.ndarray:
-    return values if factor is None else values * factor
+def _scaled(values: np.ndarray, multiplier: np.ndarray | None) -> np.ndarray:
+    return values if multiplier is None else values * multiplier
 
 
 def _running_sum(values: np.ndarray) -> np.ndarray:

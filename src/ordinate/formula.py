@@ -100,7 +100,7 @@ def fit_request(request: Request, frame: pd.DataFrame, levels: Any, settings: Se
         weight,
     )
     predictor, matrices = Predictor.learn(
-        request.terms, request.nominal, request.scale, request.random, frame
+        request.terms, request.nominal, request.dispersion, request.random, frame
     )
     cluster = None if request.cluster is None else pd.factorize(frame[request.cluster])[0]
     rows = matrices.with_outcome(outcome.ranks, len(outcome.observed), outcome.weight, cluster)

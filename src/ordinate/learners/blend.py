@@ -15,8 +15,8 @@ from ordinate.learners.forest import fit_forest
 from ordinate.learners.latent import fit_linear
 from ordinate.learners.table import Member, Table
 
-# In rows' worth of error: how hard weights are pulled towards equal, so that small tables do not overfit them.
-_PULL_TO_EQUAL = 3.0
+# In rows' worth of error: how far weights are shrunk towards equal, so that small tables do not overfit them.
+_SHRINKAGE = 3.0
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ def error_products(pmfs: list[np.ndarray], ranks: np.ndarray, weight: np.ndarray
 
 
 def best_weights(products: np.ndarray, rows: int) -> np.ndarray:
-    """The weights on the simplex that minimise w'Gw, plus a pull towards equal ones."""
+    """The weights on the simplex that minimise w'Gw, shrunk towards equal ones."""
     values, vectors = np.linalg.eigh(products / max(products.diagonal().min(), np.finfo(float).eps))
     # Without the constraint on their sum, w'Gw / 2 - sum(w) has the same minimiser up to scale.
-    root = vectors * np.sqrt(np.maximum(values, 0) + _PULL_TO_EQUAL / rows)
+    root = vectors * np.sqrt(np.maximum(values, 0) + _SHRINKAGE / rows)
     weights = nnls(root.T, np.linalg.solve(root, np.ones(len(root))))[0]
     return weights / weights.sum()

@@ -22,7 +22,7 @@ from ordinate.threads import map_shares
 BOOSTING_PARAMETERS: dict[str, Any] = {"min_data_in_leaf": 5, "lambda_l2": 2, "extra_trees": True}
 _ROUNDS_PER_CHECK = 20
 _CHECKS_OF_PATIENCE = 2
-_LEAST_GAIN = 2e-3
+_LEAST_IMPROVEMENT = 2e-3
 _ROUNDS_PER_THRESHOLD_STEP = 5
 
 
@@ -128,7 +128,7 @@ def fit_boosted(
                 top, loss = Latent.of_score(
                     score, table.ranks[table.held_out], table.weight[table.held_out], link
                 )
-                idle = 0 if loss < best_loss * (1 - _LEAST_GAIN) else idle + 1
+                idle = 0 if loss < best_loss * (1 - _LEAST_IMPROVEMENT) else idle + 1
                 if loss < best_loss:
                     best_loss, best = loss, (grower.sizes(), float(np.mean(shifts)), top, score)
             if done == rounds or idle >= _CHECKS_OF_PATIENCE:

@@ -14,7 +14,7 @@ from ordinate.learners.table import Fitted, Table
 from ordinate.learners.trees import Grower, Trees, binned
 from ordinate.progress import progress
 
-_ROUNDS_PER_CHECK, _MOST_ROUNDS, _LEAST_GAIN = 15, 600, 2e-3
+_ROUNDS_PER_CHECK, _MOST_ROUNDS, _LEAST_IMPROVEMENT = 15, 600, 2e-3
 CUT_PARAMETERS = {
     "learning_rate": 0.15,
     "num_leaves": 24,
@@ -54,7 +54,7 @@ def fit_cuts(table: Table, parameters: dict[str, Any]) -> Fitted:
                 )
                 if loss < best_loss:
                     best_loss, best = loss, (grower.sizes(), score)
-                if loss > previous * (1 - _LEAST_GAIN):
+                if loss > previous * (1 - _LEAST_IMPROVEMENT):
                     break
                 grower.grow(_ROUNDS_PER_CHECK)
             all_trees.append(grower.trees(best[0]))

@@ -26,7 +26,7 @@ class Origins:
 
     nominal: np.ndarray
     features: np.ndarray
-    scale: np.ndarray
+    dispersion: np.ndarray
 
     @classmethod
     def of(cls, rows: Rows) -> Origins:
@@ -35,11 +35,13 @@ class Origins:
         with np.errstate(all="ignore"):
             centre = features.mean(0, dtype=np.float64)
             is_far = abs(centre) > _FAR_FROM_ORIGIN * abs(features - centre).mean(0)
-        nominal, scale = (
-            np.zeros(0) if part is None else part.mean(0) for part in (some.nominal, some.scale)
+        nominal, dispersion = (
+            np.zeros(0) if part is None else part.mean(0) for part in (some.nominal, some.dispersion)
         )
-        # Moving the scale's origin rescales the whole score, which an offset cannot follow.
-        return cls(nominal, np.where(is_far, centre, 0.0), scale if rows.offset is None else scale * 0)
+        # Moving the dispersion's origin rescales the whole score, which an offset cannot follow.
+        return cls(
+            nominal, np.where(is_far, centre, 0.0), dispersion if rows.offset is None else dispersion * 0
+        )
 
     def centred_features(self, block: Rows) -> Array:
         """Float64. Subtracting costs a copy of each block, so it is done only for far columns."""
@@ -55,7 +57,7 @@ class Origins:
 
 @dataclass(frozen=True)
 class Moments:
-    """Weighted sums of the nominal, feature and scale columns, side by side, about their origins."""
+    """Weighted sums of the nominal, feature and dispersion columns, side by side, about their origins."""
 
     weight: float
     sums: np.ndarray
@@ -67,10 +69,10 @@ class Moments:
     @classmethod
     def of(cls, block: Rows, origins: Origins, *, cross: bool) -> Moments:
         columns = origins.centred_features(block)
-        if block.nominal is not None or block.scale is not None:
+        if block.nominal is not None or block.dispersion is not None:
             parts = [
                 part - origin if part is not None else np.empty((len(block), 0))
-                for part, origin in ((block.nominal, origins.nominal), (block.scale, origins.scale))
+                for part, origin in ((block.nominal, origins.nominal), (block.dispersion, origins.dispersion))
             ]
             columns = np.concatenate([parts[0].T, columns.T, parts[1].T]).T
         weight = np.ones(len(block)) if block.weight is None else block.weight
@@ -93,13 +95,13 @@ class Moments:
 
     def redundant(self, origins: Origins) -> np.ndarray:
         """Constant columns and, given cross-products, those that earlier ones of their kind determine."""
-        origin = np.concatenate([origins.nominal, origins.features, origins.scale])
+        origin = np.concatenate([origins.nominal, origins.features, origins.dispersion])
         found = self.high - self.low <= 16 * np.finfo(float).eps * abs(origin)
         if self.products.ndim == 2:
             centred = (self.products - np.outer(self.sums, self.sums / self.weight)) * np.outer(
                 ~found, ~found
             )
-            split = len(origin) - len(origins.scale)
+            split = len(origin) - len(origins.dispersion)
             for group in (slice(0, split), slice(split, None)):
                 found[group] = dependent_columns(centred[group, group])
         return found

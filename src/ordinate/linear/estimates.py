@@ -23,10 +23,10 @@ from ordinate.linear.settings import Settings
 class ColumnNames:
     features: list[str]
     nominal: list[str]
-    scale: list[str]
+    dispersion: list[str]
 
     def in_order(self) -> list[str]:
-        return [*self.nominal, *self.features, *(f"scale: {name}" for name in self.scale)]
+        return [*self.nominal, *self.features, *(f"scale: {name}" for name in self.dispersion)]
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,14 @@ class Estimates:
     names: ColumnNames
     parameters: np.ndarray
     """In the order of `layout`. Always finite: 0 if redundant, and large if separated."""
-    shown: np.ndarray
+    reported: np.ndarray
     """As `parameters`, but NaN or infinite where there is no finite estimate."""
     redundant: np.ndarray
     covariance: Covariance | None
     errors: str
     """"model", "sandwich", "cluster" or, if penalised, "none"."""
     loglik: float
-    degrees: int
-    """The number of free parameters."""
+    free_parameters: int
     rows: int
     clusters: int
     steps: int
@@ -64,11 +63,11 @@ class Estimates:
     @cached_property
     def layout(self) -> Layout:
         names = self.names
-        return Layout(len(self.observed) - 1, len(names.nominal), len(names.features), len(names.scale))
+        return Layout(len(self.observed) - 1, len(names.nominal), len(names.features), len(names.dispersion))
 
     @property
     def separated(self) -> np.ndarray:
-        return ~np.isfinite(self.shown) & ~self.redundant
+        return ~np.isfinite(self.reported) & ~self.redundant
 
     def cut_names(self) -> list[str]:
         labels = self.scale.labels[self.observed].tolist()
@@ -83,7 +82,7 @@ class Estimates:
         if self.covariance is None:
             return np.full(len(self.parameters), np.nan)
         return np.where(
-            np.isfinite(self.shown), np.sqrt(self.covariance.diagonal()[: len(self.shown)]), np.nan
+            np.isfinite(self.reported), np.sqrt(self.covariance.diagonal()[: len(self.reported)]), np.nan
         )
 
     def require_covariance(self) -> Covariance:
@@ -103,15 +102,15 @@ class Estimates:
             return np.concatenate([features[rows] @ slopes for rows in blocks(*features.shape)])
 
     def logits(
-        self, score: np.ndarray, nominal: np.ndarray | None = None, scale: np.ndarray | None = None
+        self, score: np.ndarray, nominal: np.ndarray | None = None, dispersion: np.ndarray | None = None
     ) -> np.ndarray:
         """(N, K-1), column-major, at the cuts between observed levels."""
-        thresholds, nominal_slopes, _, scale_slopes = self.layout.split(self.parameters)
+        thresholds, nominal_slopes, _, dispersion_slopes = self.layout.split(self.parameters)
         logits = score - thresholds[:, None]
         if nominal is not None:
             logits += nominal_slopes.T @ nominal.T
-        if scale is not None:
-            logits /= np.exp(scale @ scale_slopes)
+        if dispersion is not None:
+            logits /= np.exp(dispersion @ dispersion_slopes)
         return logits.T
 
     def distribution(self, score: np.ndarray, *columns: np.ndarray | None) -> OrdinalDistribution:
@@ -163,13 +162,15 @@ class Estimates:
         found: list[tuple[str, type[Warning]]] = [(note, OrdinateWarning) for note in notes]
         if self.separated.any():
             cuts = [
-                name for name, is_loose in zip(self.cut_names(), self.separated, strict=False) if is_loose
+                name
+                for name, is_unidentified in zip(self.cut_names(), self.separated, strict=False)
+                if is_unidentified
             ]
             overlap = " (or nominal and scale terms do one job)" * bool(
-                self.layout.nominal and self.layout.scale
+                self.layout.nominal and self.layout.dispersion
             )
             message = (
-                f"Separation: {self._columns(np.isinf(self.shown)) or 'the score'} predicts some levels perfectly{overlap}, "
+                f"Separation: {self._columns(np.isinf(self.reported)) or 'the score'} predicts some levels perfectly{overlap}, "
                 f"so there is no finite estimate for {self._columns(self.separated) or listing(cuts)}. Other terms "
                 f"and predictions stand. The remedy for separation is {penalty}merging categories."
             )

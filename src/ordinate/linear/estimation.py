@@ -28,7 +28,7 @@ def estimate(
 ) -> tuple[Estimates, Solution]:
     """Fit, and translate to the user's terms. The caller warns of any problems."""
     try:
-        solution = solve(source, settings, (len(names.nominal), len(names.features), len(names.scale)))
+        solution = solve(source, settings, (len(names.nominal), len(names.features), len(names.dispersion)))
     except NonFiniteColumns as error:
         raise non_finite_error([names.in_order()[column] for column in error.args[0]]) from None
     problem = solution.problem
@@ -37,29 +37,33 @@ def estimate(
     parameters = translate(internal[:, None], derivative=False)[:, 0]
     ranges = layout.by_parameter(problem.layout.by_column(solution.ranges), 1)
     redundant = layout.by_parameter(problem.layout.by_column(solution.redundant), False)
-    shown, loose = np.where(redundant, np.nan, parameters), np.zeros((len(layout), 0))
+    reported, unidentified = np.where(redundant, np.nan, parameters), np.zeros((len(layout), 0))
 
     def raw_directions(own: np.ndarray) -> np.ndarray:
-        # Rounding leaves specks in these, which must not cost other terms their estimates.
+        # Rounding leaves tiny entries in these. They are zeroed, or other terms would lose their estimates.
         directions = problem.expand(own)
         directions = directions / abs(directions * ranges[:, None]).max(0)
         directions = translate(np.where(abs(directions) * ranges[:, None] > 1e-6, directions, 0))
         return np.where(abs(directions) * ranges[:, None] > 1e-6, directions, 0)
 
     aliased = None
-    if redundant.any() and solution.factor is not None:
+    if redundant.any() and solution.cholesky is not None:
         separated = problem.held & ~solution.redundant
-        aliased = raw_directions(replace(problem, held=separated).loose_directions(solution.parameters)[0])
-    if solution.loose.size:
-        loose = raw_directions(solution.loose)
-        shown[loose.any(1)] = _limits(parameters, abs(internal) * ranges, loose.any(1), layout.cuts)
+        aliased = raw_directions(
+            replace(problem, held=separated).unidentified_directions(solution.parameters)[0]
+        )
+    if solution.unidentified.size:
+        unidentified = raw_directions(solution.unidentified)
+        reported[unidentified.any(1)] = _limits(
+            parameters, abs(internal) * ranges, unidentified.any(1), layout.cuts
+        )
 
     covariance, clusters = None, 0
-    if solution.factor is not None:
-        band, root = solution.factor.band, solution.factor.inverse_root
+    if solution.cholesky is not None:
+        band, root = solution.cholesky.band, solution.cholesky.inverse_root
         if errors != "model":
             band, (root, clusters) = NO_BAND, sandwich_root(solution, errors == "cluster")
-        covariance = Covariance(band, translate(problem.expand(root * ~problem.held[:, None])), loose)
+        covariance = Covariance(band, translate(problem.expand(root * ~problem.held[:, None])), unidentified)
     crossed = crossed_rows(solution)
     if crossed and curves_run_away(solution):
         raise InputError(
@@ -73,12 +77,12 @@ def estimate(
         counts=source.counts,
         names=names,
         parameters=parameters,
-        shown=shown,
+        reported=reported,
         redundant=redundant,
         covariance=covariance,
         errors=errors if covariance else "none",
         loglik=-solution.loss,
-        degrees=int((~solution.redundant).sum()),
+        free_parameters=int((~solution.redundant).sum()),
         rows=len(source),
         clusters=clusters,
         steps=solution.steps,
@@ -91,7 +95,7 @@ def estimate(
 
 def curves_run_away(solution: Solution) -> bool:
     """Whether curves cross without limit, as they do for a nominal group that lacks a middle level."""
-    return bool(solution.loose.size and crossed_rows(solution, depth=5))
+    return bool(solution.unidentified.size and crossed_rows(solution, depth=5))
 
 
 def crossed_rows(solution: Solution, depth: float = 0) -> int:
@@ -108,13 +112,13 @@ def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = T
     """Parameters (P, 1), or directions from the optimum (P, M), for columns as the user gave them."""
     likelihood = solution.problem.likelihood
     layout, origins, columns = likelihood.layout, likelihood.origins, columns.copy()
-    thresholds, nominal, slopes, scale = layout.split(columns)
+    thresholds, nominal, slopes, dispersion = layout.split(columns)
     thresholds += origins.features @ slopes
     if layout.nominal:
         thresholds += np.tensordot(origins.nominal, nominal, 1)
-    if layout.scale:
+    if layout.dispersion:
         optimum = solution.problem.expand(solution.parameters)[:, None]
-        log_stretch = origins.scale @ optimum[layout.slopes.stop :, 0]
+        log_stretch = origins.dispersion @ optimum[layout.slopes.stop :, 0]
         if abs(log_stretch) > 300:
             raise InputError(
                 "A scale column lies so far from 0 that the estimates overflow. Wrap it in center()."
@@ -122,11 +126,13 @@ def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = T
         location = columns[: layout.slopes.stop]
         location *= np.exp(log_stretch)
         if derivative:
-            location += to_raw_origins(solution, optimum, False)[: len(location)] * (origins.scale @ scale)
+            location += to_raw_origins(solution, optimum, False)[: len(location)] * (
+                origins.dispersion @ dispersion
+            )
     return columns
 
 
-def _limits(parameters: np.ndarray, sizes: np.ndarray, loose: Array, cuts: int) -> np.ndarray:
+def _limits(parameters: np.ndarray, sizes: np.ndarray, unidentified: Array, cuts: int) -> np.ndarray:
     """Infinity for the columns that drive a separation, and NaN for what it merely leaves undetermined."""
-    sizes = np.where(loose & (np.arange(len(sizes)) >= cuts), sizes, 0)
-    return np.where(sizes > sizes.max() / 4, np.copysign(np.inf, parameters), np.nan)[loose]
+    sizes = np.where(unidentified & (np.arange(len(sizes)) >= cuts), sizes, 0)
+    return np.where(sizes > sizes.max() / 4, np.copysign(np.inf, parameters), np.nan)[unidentified]

@@ -82,12 +82,12 @@ class Hessian:
         ).plus_diagonal(held)
 
 
-class Factor:
+class Cholesky:
     """A Hessian, ready to solve with. One that is not positive definite is first made so.
 
     Attributes
     ----------
-    pull : band^-1 cross
+    multipliers : band^-1 cross
     schur : the corner once the band is eliminated
     exact : False if the Hessian had to be changed
     """
@@ -98,8 +98,8 @@ class Factor:
             neighbours = np.append(abs(band.off), 0) + np.append(0, abs(band.off))
             diagonal = np.maximum(abs(band.diagonal), 1.001 * neighbours)
             band = Band(diagonal + _LEAST_EIGENVALUE * (diagonal.max() or 1), band.off)
-        self.band, self.pull = band, band.solve(hessian.cross)
-        self.schur = hessian.corner - hessian.cross.T @ self.pull
+        self.band, self.multipliers = band, band.solve(hessian.cross)
+        self.schur = hessian.corner - hessian.cross.T @ self.multipliers
         self._root, failed = lapack.dpotrf(self.schur, lower=True) if self.schur.size else (self.schur, 0)
         if failed:
             # Flipping negative curvature keeps the step's size, and points it downhill.
@@ -112,11 +112,11 @@ class Factor:
 
     def reduce(self, right: np.ndarray) -> np.ndarray:
         """The right-hand side that goes with `schur`."""
-        return right[len(self.band) :] - self.pull.T @ right[: len(self.band)]
+        return right[len(self.band) :] - self.multipliers.T @ right[: len(self.band)]
 
     def complete(self, right: np.ndarray, tail: np.ndarray) -> np.ndarray:
         """The whole solution, from its part outside the band."""
-        return np.concatenate([self.band.solve(right[: len(self.band)]) - self.pull @ tail, tail])
+        return np.concatenate([self.band.solve(right[: len(self.band)]) - self.multipliers @ tail, tail])
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         tail = self.reduce(right)
@@ -126,30 +126,30 @@ class Factor:
     def inverse_root(self) -> np.ndarray:
         """R such that the inverse Hessian is R R', plus the band's own inverse in its corner."""
         tail = lapack.dtrtri(self._root, lower=True)[0].T if self._root.size else self._root
-        return np.concatenate([-self.pull @ tail, tail])
+        return np.concatenate([-self.multipliers @ tail, tail])
 
 
 @dataclass(frozen=True)
 class Covariance:
     """root root', plus the inverse of `band` in its top-left corner. Never K x K unless asked for.
 
-    The columns of `loose` are the directions that the data leave undetermined. A Jacobian may leave
+    The columns of `unidentified` are the directions that the data leave undetermined. A Jacobian may leave
     out the last parameters, those of random effects, if it does not depend on them.
     """
 
     band: Band
     root: np.ndarray
-    loose: np.ndarray
+    unidentified: np.ndarray
 
     def diagonal(self) -> np.ndarray:
         variances = (self.root**2).sum(1)
         variances[: len(self.band)] += self.band.inverse_diagonal()
-        return np.where(self.loose.any(1), np.nan, variances)
+        return np.where(self.unidentified.any(1), np.nan, variances)
 
     def of(self, jacobian: np.ndarray) -> np.ndarray:
         """The covariance (M, M) of M functions of the parameters, by the delta method."""
         top, rooted = jacobian[:, : len(self.band)], jacobian @ self.root[: jacobian.shape[1]]
-        known = np.where(self.is_loose(jacobian), np.nan, 1)
+        known = np.where(self.is_unidentified(jacobian), np.nan, 1)
         return (rooted @ rooted.T + top @ self.band.solve(top.T)) * np.outer(known, known)
 
     def variances(self, jacobian: np.ndarray) -> np.ndarray:
@@ -158,16 +158,16 @@ class Covariance:
         variances = ((jacobian @ self.root[: jacobian.shape[1]]) ** 2).sum(1) + (
             top * self.band.solve(top)
         ).sum(0)
-        return np.where(self.is_loose(jacobian), np.nan, variances)
+        return np.where(self.is_unidentified(jacobian), np.nan, variances)
 
-    def is_loose(self, jacobian: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
-        """Which functions move along the loose directions, or along others."""
-        loose = (self.loose if directions is None else directions)[: jacobian.shape[1]]
-        jacobian = jacobian[:, : len(loose)]
-        if not loose.size:
+    def is_unidentified(self, jacobian: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
+        """Which functions move along the unidentified directions, or along others."""
+        unidentified = (self.unidentified if directions is None else directions)[: jacobian.shape[1]]
+        jacobian = jacobian[:, : len(unidentified)]
+        if not unidentified.size:
             return np.zeros(len(jacobian), bool)
-        # Loose directions move the logits by about 1, so compare with the pull of the parameters as a whole.
+        # Unidentified directions move the logits by about 1, so compare with how far all the parameters move the function.
         reach = np.sqrt(((jacobian @ self.root[: jacobian.shape[1]]) ** 2).sum(1, keepdims=True)) + abs(
             jacobian
-        ) @ abs(loose)
-        return (abs(jacobian @ loose) > 1e-3 * reach).any(1)
+        ) @ abs(unidentified)
+        return (abs(jacobian @ unidentified) > 1e-3 * reach).any(1)

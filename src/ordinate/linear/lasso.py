@@ -4,25 +4,28 @@ import warnings
 
 import numpy as np
 
-from ordinate.linear.hessian import Factor
+from ordinate.linear.hessian import Cholesky
 
 
-def lasso_step(factor: Factor, gradient: np.ndarray, parameters: np.ndarray, lasso: np.ndarray) -> np.ndarray:
+def lasso_step(
+    cholesky: Cholesky, gradient: np.ndarray, parameters: np.ndarray, lasso: np.ndarray
+) -> np.ndarray:
     """The step that minimises the quadratic model plus the L1 penalties `lasso`."""
-    start, weights = parameters[len(factor.band) :], lasso[len(factor.band) :]
-    matrix, target = factor.schur, factor.schur @ start - factor.reduce(gradient)
-    free, kinked = weights == 0, weights > 0
+    start, weights = parameters[len(cholesky.band) :], lasso[len(cholesky.band) :]
+    matrix, target = cholesky.schur, cholesky.schur @ start - cholesky.reduce(gradient)
+    free, penalised = weights == 0, weights > 0
     # Eliminate the unpenalised parameters, and give the rest a penalty of 1.
-    coupling = matrix[np.ix_(free, kinked)]
+    coupling = matrix[np.ix_(free, penalised)]
     solved = np.linalg.solve(matrix[np.ix_(free, free)], np.c_[coupling, target[free]])
-    units = weights[kinked]
-    reduced = (matrix[np.ix_(kinked, kinked)] - coupling.T @ solved[:, :-1]) / units / units[:, None]
+    units = weights[penalised]
+    reduced = (matrix[np.ix_(penalised, penalised)] - coupling.T @ solved[:, :-1]) / units / units[:, None]
     best = np.empty_like(start)
-    best[kinked] = (
-        _lasso(reduced, (target[kinked] - coupling.T @ solved[:, -1]) / units, start[kinked] * units) / units
+    best[penalised] = (
+        _lasso(reduced, (target[penalised] - coupling.T @ solved[:, -1]) / units, start[penalised] * units)
+        / units
     )
-    best[free] = solved[:, -1] - solved[:, :-1] @ best[kinked]
-    return factor.complete(-gradient, best - start)
+    best[free] = solved[:, -1] - solved[:, :-1] @ best[penalised]
+    return cholesky.complete(-gradient, best - start)
 
 
 def _lasso(matrix: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from ordinate.linear.hessian import Band, Hessian
 from ordinate.linear.rows import Rows
 from ordinate.threads import product
 
-# A margin whose pull on its row's log-probability is below this no longer informs the fit.
+# A margin in which its row's log-probability has a derivative below this no longer informs the fit.
 _SATURATED = 1e-7
 
 
@@ -34,15 +34,15 @@ class Totals:
 
 @dataclass(frozen=True)
 class Layout:
-    """The order of the parameters: thresholds, each nominal column's slopes by cut, slopes, scale terms.
+    """The order of the parameters: thresholds, each nominal column's slopes by cut, slopes, dispersion terms.
 
-    The logit at cut k is (x slopes + w nominal_k + offset - threshold_k) / exp(s scale).
+    The logit at cut k is (x slopes + w nominal_k + offset - threshold_k) / exp(s dispersion).
     """
 
     cuts: int
     nominal: int
     features: int
-    scale: int
+    dispersion: int
 
     @cached_property
     def slopes(self) -> slice:
@@ -50,19 +50,19 @@ class Layout:
         return slice(start, start + self.features)
 
     def __len__(self) -> int:
-        return self.slopes.stop + self.scale
+        return self.slopes.stop + self.dispersion
 
     def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Views of the thresholds (K-1, ...), nominal slopes (Q, K-1, ...), slopes and scale terms."""
+        """Views of the thresholds (K-1, ...), nominal slopes (Q, K-1, ...), slopes and dispersion terms."""
         nominal = parameters[self.cuts : self.slopes.start].reshape(
             self.nominal, self.cuts, *parameters.shape[1:]
         )
         return parameters[: self.cuts], nominal, parameters[self.slopes], parameters[self.slopes.stop :]
 
-    def places(self, nominal: list[int], features: list[int], scale: list[int]) -> np.ndarray:
+    def places(self, nominal: list[int], features: list[int], dispersion: list[int]) -> np.ndarray:
         """The positions of the parameters that belong to these columns."""
         _, by_cut, slopes, spreads = self.split(np.arange(len(self)))
-        return np.concatenate([by_cut[nominal].ravel(), slopes[features], spreads[scale]])
+        return np.concatenate([by_cut[nominal].ravel(), slopes[features], spreads[dispersion]])
 
     def by_column(self, by_parameter: np.ndarray) -> np.ndarray:
         """The inverse of `by_parameter`."""
@@ -71,7 +71,7 @@ class Layout:
         )
 
     def by_parameter(self, by_column: np.ndarray, thresholds: float) -> np.ndarray:
-        """One value for each nominal, feature and scale column, spread over the parameters."""
+        """One value for each nominal, feature and dispersion column, spread over the parameters."""
         head = np.repeat(
             np.append(np.array(thresholds, by_column.dtype), by_column[: self.nominal]), self.cuts
         )
@@ -98,21 +98,21 @@ class Likelihood:
 
     def totals(self, parameters: np.ndarray, hessian: bool, block: Rows) -> Totals:
         with np.errstate(all="ignore"):
-            terms, features, by_cut, scale = self._terms(parameters, block)
+            terms, features, by_cut, dispersion = self._terms(parameters, block)
             parts = [terms.by_cut(terms.first)]
             if self.layout.nominal:
                 parts += [terms.by_cut(terms.first * column) for column in by_cut[1:]]
             parts.append(product(terms.score_gradient, features))
-            if scale is not None:
-                parts.append(-(terms.first * _finite(terms.margins)).sum(0) @ scale)
-            second = _hessian(terms, features, by_cut, scale) if hessian else None
+            if dispersion is not None:
+                parts.append(-(terms.first * _finite(terms.margins)).sum(0) @ dispersion)
+            second = _hessian(terms, features, by_cut, dispersion) if hessian else None
             return Totals(terms.loss, np.concatenate(parts), second)
 
     def support(self, parameters: np.ndarray, block: Rows) -> Hessian:
         """The Gram matrix of the margins that still inform the fit. What it misses has no finite estimate."""
         with np.errstate(all="ignore"):
-            terms, features, by_cut, scale = self._terms(parameters, block)
-            return _hessian(_Support(terms), features, by_cut, scale)
+            terms, features, by_cut, dispersion = self._terms(parameters, block)
+            return _hessian(_Support(terms), features, by_cut, dispersion)
 
     def crossings(self, parameters: np.ndarray, depth: float, block: Rows) -> int:
         thresholds, nominal_slopes, _, _ = self.layout.split(parameters)
@@ -124,34 +124,34 @@ class Likelihood:
 
     def row_gradients(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
         """The gradient of each row's weighted loss, (N, P)."""
-        terms, features, by_cut, scale = self._terms(parameters, block)
+        terms, features, by_cut, dispersion = self._terms(parameters, block)
         first = terms.by_row(terms.first)
         parts = [first if column is None else first * column for column in by_cut]
         parts.append((features.toarray() if sparse.issparse(features) else features).T * terms.score_gradient)
-        if scale is not None:
-            parts.append(scale.T * -(terms.first * _finite(terms.margins)).sum(0))
+        if dispersion is not None:
+            parts.append(dispersion.T * -(terms.first * _finite(terms.margins)).sum(0))
         return np.concatenate(parts).T
 
     def _terms(self, parameters: np.ndarray, block: Rows) -> tuple[RowTerms, Array, list, np.ndarray | None]:
-        """The row terms; the features; what each by-cut parameter multiplies (None: 1); the scale columns."""
-        thresholds, nominal_slopes, slopes, scale_slopes = self.layout.split(parameters)
+        """The row terms; the features; what each by-cut parameter multiplies (None: 1); the dispersion columns."""
+        thresholds, nominal_slopes, slopes, dispersion_slopes = self.layout.split(parameters)
         features = self.origins.centred_features(block)
         score = features @ slopes
         if block.offset is not None:
             score += block.offset
-        by_cut, scale, spread = [None], None, None
+        by_cut, dispersion, spread = [None], None, None
         if block.nominal is not None:
             nominal = np.ascontiguousarray((self.origins.nominal - block.nominal).T)
             thresholds = thresholds[:, None] + nominal_slopes.T @ nominal
             by_cut += list(nominal)
-        if block.scale is not None:
-            scale = block.scale - self.origins.scale
-            spread = np.exp(scale @ scale_slopes)
+        if block.dispersion is not None:
+            dispersion = block.dispersion - self.origins.dispersion
+            spread = np.exp(dispersion @ dispersion_slopes)
         return (
             row_terms(self.family, block.ranks, score, thresholds, block.weight, spread),
             features,
             by_cut,
-            scale,
+            dispersion,
         )
 
 
@@ -165,16 +165,18 @@ class _Support:
     def second_times(self, vector: np.ndarray | None = None) -> np.ndarray:
         return self._diagonal if vector is None else self._diagonal * vector
 
-    def second_by_cut(self, factor: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        diagonal = self.by_cut(self.second_times(factor))
+    def second_by_cut(self, multiplier: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        diagonal = self.by_cut(self.second_times(multiplier))
         return diagonal, np.zeros(len(diagonal) - 1)
 
 
-def _hessian(terms: RowTerms | _Support, features: Array, by_cut: list, scale: np.ndarray | None) -> Hessian:
-    features, pull = dense_if_quicker(features), terms.second_times()
-    top, corner = terms.second_by_cut(), gram(features, pull.sum(0))
-    if len(by_cut) == 1 and scale is None and isinstance(top, tuple):
-        return Hessian(Band(*top), -terms.by_cut(pull, features), corner)
+def _hessian(
+    terms: RowTerms | _Support, features: Array, by_cut: list, dispersion: np.ndarray | None
+) -> Hessian:
+    features, curvature = dense_if_quicker(features), terms.second_times()
+    top, corner = terms.second_by_cut(), gram(features, curvature.sum(0))
+    if len(by_cut) == 1 and dispersion is None and isinstance(top, tuple):
+        return Hessian(Band(*top), -terms.by_cut(curvature, features), corner)
 
     def cut_block(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray:
         block = top if second is None else terms.second_by_cut(second if first is None else first * second)
@@ -188,13 +190,13 @@ def _hessian(terms: RowTerms | _Support, features: Array, by_cut: list, scale: n
     places = range(len(by_cut))
     blocks = {(i, j): cut_block(by_cut[i], by_cut[j]) for i in places for j in places[i:]}
     cuts = np.block([[blocks[min(i, j), max(i, j)] for j in places] for i in places])
-    cross = against(pull, features)
-    if scale is not None:
+    cross = against(curvature, features)
+    if dispersion is not None:
         margins = _finite(terms.margins)
         stretch = terms.first + terms.second_times(margins)
-        mixed = features.T @ (scale * stretch.sum(0)[:, None])
-        cross = np.c_[cross, against(stretch, scale)]
-        corner = np.block([[corner, mixed], [mixed.T, gram(scale, (stretch * margins).sum(0))]])
+        mixed = features.T @ (dispersion * stretch.sum(0)[:, None])
+        cross = np.c_[cross, against(stretch, dispersion)]
+        corner = np.block([[corner, mixed], [mixed.T, gram(dispersion, (stretch * margins).sum(0))]])
     return Hessian.from_dense(np.block([[cuts, cross], [cross.T, corner]]))
 
 

@@ -137,7 +137,7 @@ class FormulaModel(LinearResults):
     def _linear_parts(self, inputs: Matrices) -> list[Any]:
         """The arguments of `Estimates.logits`."""
         score = self._estimates.score(inputs.features)
-        return [score if inputs.offset is None else score + inputs.offset, inputs.nominal, inputs.scale]
+        return [score if inputs.offset is None else score + inputs.offset, inputs.nominal, inputs.dispersion]
 
     def _inputs(self, data: Any) -> list[Any]:
         frame, complete = self._complete(as_frame(data))
@@ -156,7 +156,7 @@ class FormulaModel(LinearResults):
         return self._training
 
     def _fit_without(self, columns: dict[str, list[int]]) -> tuple[float, int]:
-        """The log-likelihood and free parameters without these "features", "nominal" and "scale" columns."""
+        """The log-likelihood and free parameters without these "features", "nominal" and "dispersion" columns."""
         training = self._require_training()
         rest = {
             role: np.delete(getattr(training.rows, role), gone, 1) for role, gone in columns.items() if gone

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ordinate.linear.hessian import Factor
+from ordinate.linear.hessian import Cholesky
 from ordinate.linear.lasso import lasso_step
 from ordinate.linear.likelihood import Totals
 
@@ -22,10 +22,10 @@ _SLOW_STEPS_TO_PAUSE = 6
 
 
 @dataclass(frozen=True)
-class Outcome:
+class NewtonResult:
     parameters: np.ndarray
     loss: float
-    factor: Factor
+    cholesky: Cholesky
     decrement: float
     """g' H^-1 g before the last step: twice the loss that was still to be gained."""
     steps: int
@@ -53,33 +53,37 @@ def minimize(
     totals: Totals,
     tolerance: Tolerance,
     *,
-    guess: Factor | None = None,
+    guess: Cholesky | None = None,
     lasso: np.ndarray | None = None,
     pause_below: float = 0.0,
-) -> Outcome:
+) -> NewtonResult:
     """Step downhill from `parameters`, where the objective is `totals`.
 
     `guess`, an approximate Hessian, saves computing true ones for as long as it makes quick progress.
     Convergence is only ever declared on the true Hessian. `lasso` holds each parameter's L1 penalty.
     """
 
-    def added_kinks(move: np.ndarray) -> float:
+    def added_lasso(move: np.ndarray) -> float:
         return 0.0 if lasso is None else float(lasso @ (abs(parameters + move) - abs(parameters)))
 
     previous, slow_steps = np.inf, 0
     for steps in range(1, _MOST_STEPS + 1):
-        factor = Factor(totals.hessian) if totals.hessian else guess
-        assert factor is not None
+        cholesky = Cholesky(totals.hessian) if totals.hessian else guess
+        assert cholesky is not None
         gradient = totals.gradient
-        step = -factor.solve(gradient) if lasso is None else lasso_step(factor, gradient, parameters, lasso)
-        decrement = max(-float(gradient @ step) - added_kinks(step), 0.0)
+        step = (
+            -cholesky.solve(gradient) if lasso is None else lasso_step(cholesky, gradient, parameters, lasso)
+        )
+        decrement = max(-float(gradient @ step) - added_lasso(step), 0.0)
         rate, previous = decrement / previous, decrement or np.inf
         if totals.hessian:
             if tolerance.is_met(decrement, step):
-                return Outcome(parameters + step, totals.loss - decrement / 2, factor, decrement, steps)
+                return NewtonResult(
+                    parameters + step, totals.loss - decrement / 2, cholesky, decrement, steps
+                )
             slow_steps = slow_steps + 1 if rate > _SLOW and decrement < pause_below else 0
             if slow_steps == _SLOW_STEPS_TO_PAUSE:
-                return Outcome(parameters, totals.loss, factor, decrement, steps, paused=True)
+                return NewtonResult(parameters, totals.loss, cholesky, decrement, steps, paused=True)
         else:
             expected_rate = 1.5 * rate if steps > 1 else _SLOW
             if rate > _SLOW or tolerance.is_met(decrement * expected_rate, step * expected_rate**0.5):
@@ -89,7 +93,7 @@ def minimize(
         ceiling = totals.loss + 1e-11 * abs(totals.loss)
         for share in 0.5 ** np.arange(_MOST_HALVINGS):
             found = objective(parameters + share * step, guess is None)
-            if found.loss + added_kinks(share * step) <= ceiling - 1e-4 * share * decrement and is_finite(
+            if found.loss + added_lasso(share * step) <= ceiling - 1e-4 * share * decrement and is_finite(
                 found
             ):
                 parameters, totals = parameters + share * step, found
@@ -99,8 +103,8 @@ def minimize(
                 break
         else:
             break
-    assert factor is not None
-    return Outcome(parameters, totals.loss, factor, decrement, steps)
+    assert cholesky is not None
+    return NewtonResult(parameters, totals.loss, cholesky, decrement, steps)
 
 
 def is_finite(totals: Totals) -> bool:

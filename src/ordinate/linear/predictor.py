@@ -19,13 +19,13 @@ class Matrices(NamedTuple):
     features: np.ndarray
     offset: np.ndarray | None
     nominal: np.ndarray | None
-    scale: np.ndarray | None
+    dispersion: np.ndarray | None
     random: np.ndarray | None
 
     def with_outcome(
         self, ranks: np.ndarray, size: int, weight: np.ndarray | None, cluster: np.ndarray | None
     ) -> Rows:
-        return Rows(self.features, ranks, size, weight, self.offset, self.nominal, self.scale, cluster)
+        return Rows(self.features, ranks, size, weight, self.offset, self.nominal, self.dispersion, cluster)
 
     def rows(self, rows: slice) -> Matrices:
         return Matrices(self.features[rows], *(None if part is None else part[rows] for part in self[1:]))
@@ -41,9 +41,9 @@ class Predictor:
     location: Design
     nominal_terms: list[int]
     """Which of the location design's terms have a slope for each cut."""
-    scale: Design
-    scale_origins: np.ndarray
-    """Slopes are reported where the scale columns are 0, so one far from 0, like a year, is measured from nearby."""
+    dispersion: Design
+    dispersion_origins: np.ndarray
+    """Slopes are reported where the dispersion columns are 0, so one far from 0, like a year, is measured from nearby."""
     random: list[Design]
     random_intercepts: list[bool]
 
@@ -52,7 +52,7 @@ class Predictor:
         cls,
         terms: Any,
         nominal: Any,
-        scale: Any,
+        dispersion: Any,
         random: Any,
         frame: pd.DataFrame,
         settled: Settled | None = None,
@@ -60,7 +60,7 @@ class Predictor:
         by_cut = {frozenset(term) for term in nominal}
         known = {frozenset(term) for term in terms}
         terms = sorted([*terms, *(term for term in nominal if frozenset(term) not in known)], key=len)
-        parts = [terms, scale, *(term.terms for term in random)]
+        parts = [terms, dispersion, *(term.terms for term in random)]
         designs, matrices = zip(*(Design.learn(part, frame, settled) for part in parts), strict=True)
         for design, matrix in zip(designs[2:], matrices[2:], strict=True):
             require_finite(matrix, design.names)
@@ -82,7 +82,7 @@ class Predictor:
 
     def designs(self) -> list[Design]:
         """In the order that `split` takes their matrices."""
-        return [self.location, self.scale, *self.random]
+        return [self.location, self.dispersion, *self.random]
 
     def roles(self) -> list[str]:
         """ "features", "offset" or "nominal", for each of the location design's terms."""
@@ -93,9 +93,11 @@ class Predictor:
 
     def column_names(self) -> ColumnNames:
         names, roles = np.array(self.location.names, dtype=object), self._column_roles()
-        pairs = zip(self.scale.names, self.scale_origins, strict=True)
-        scale = [f"{name} {-origin:+.12g}" if origin else name for name, origin in pairs]
-        return ColumnNames(names[roles == "features"].tolist(), names[roles == "nominal"].tolist(), scale)
+        pairs = zip(self.dispersion.names, self.dispersion_origins, strict=True)
+        dispersion = [f"{name} {-origin:+.12g}" if origin else name for name, origin in pairs]
+        return ColumnNames(
+            names[roles == "features"].tolist(), names[roles == "nominal"].tolist(), dispersion
+        )
 
     def complete_rows(self, frame: pd.DataFrame) -> np.ndarray:
         return complete_rows(frame, list(self.kinds))
@@ -112,9 +114,12 @@ class Predictor:
         return parts
 
     def column_groups(self) -> list[tuple[Term, str, np.ndarray]]:
-        """Each term, its role ("features", "nominal" or "scale"), and its columns' places in that matrix."""
-        groups, used = [], dict.fromkeys(("features", "nominal", "scale", "offset"), 0)
-        for design, roles in ((self.location, self.roles()), (self.scale, ["scale"] * len(self.scale.terms))):
+        """Each term, its role ("features", "nominal" or "dispersion"), and its columns' places in that matrix."""
+        groups, used = [], dict.fromkeys(("features", "nominal", "dispersion", "offset"), 0)
+        for design, roles in (
+            (self.location, self.roles()),
+            (self.dispersion, ["dispersion"] * len(self.dispersion.terms)),
+        ):
             for term, role, names in zip(design.terms, roles, design.columns, strict=True):
                 groups.append((term, role, np.arange(used[role], used[role] + len(names))))
                 used[role] += len(names)
@@ -125,7 +130,7 @@ class Predictor:
             np.array(self.roles(), dtype=object), [len(names) for names in self.location.columns]
         )
 
-    def split(self, location: np.ndarray, scale: np.ndarray, *random: np.ndarray) -> Matrices:
+    def split(self, location: np.ndarray, dispersion: np.ndarray, *random: np.ndarray) -> Matrices:
         roles = self._column_roles()
         features, offsets, nominal = (
             location if (roles == role).all() else location.T[roles == role].T
@@ -143,7 +148,7 @@ class Predictor:
             features,
             offset,
             nominal.astype(np.float64, copy=False) if nominal.shape[1] else None,
-            scale - self.scale_origins if scale.shape[1] else None,
+            dispersion - self.dispersion_origins if dispersion.shape[1] else None,
             joined,
         )
 

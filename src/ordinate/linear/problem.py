@@ -60,7 +60,7 @@ class Problem:
     @cached_property
     def _expansion(self) -> np.ndarray:
         layout = self.layout
-        return block_diag(*[self.basis] * (1 + layout.nominal), np.eye(layout.features + layout.scale))
+        return block_diag(*[self.basis] * (1 + layout.nominal), np.eye(layout.features + layout.dispersion))
 
     def __call__(self, own: np.ndarray, hessian: bool = False) -> Totals:
         parameters = self.expand(own)
@@ -78,23 +78,24 @@ class Problem:
             second = second and second.plus_diagonal(self.ridge)
         return Totals(loss, np.where(self.held, 0, gradient), second)
 
-    def loose_directions(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def unidentified_directions(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The directions (P, D) in which only saturated rows move, and one parameter to hold for each."""
         support = self.source.total(
             partial(self.likelihood.support, self.expand(own)), self.likelihood.margins
         )
         support = self._constrained(support)
-        # The support's band is diagonal.
+        # `support` counts each row's margins one at a time, so no entry couples two thresholds: its threshold block
+        # is diagonal, and dividing by that diagonal eliminates the thresholds.
         unseen = support.band.diagonal == 0
-        pull = support.cross / np.where(unseen, 1, support.band.diagonal)[:, None]
-        schur = support.corner - support.cross.T @ pull
+        multipliers = support.cross / np.where(unseen, 1, support.band.diagonal)[:, None]
+        schur = support.corner - support.cross.T @ multipliers
         dependent = dependent_columns(schur, support.corner.diagonal())
         pivots = np.concatenate([unseen, dependent])
         directions = np.zeros((len(own), pivots.sum()))
         directions[pivots] = np.eye(pivots.sum())
         tail, kept = directions[len(unseen) :], ~dependent
         tail[kept] = -np.linalg.solve(schur[np.ix_(kept, kept)], schur[kept] @ tail)
-        directions[: len(unseen)] -= pull @ tail
+        directions[: len(unseen)] -= multipliers @ tail
         return directions, pivots
 
     def _constrained(self, hessian: Hessian) -> Hessian:

@@ -23,7 +23,7 @@ class Request:
     terms: tuple[Term, ...]
     random: tuple[RandomTerm, ...] = ()
     nominal: tuple[Term, ...] = ()
-    scale: tuple[Term, ...] = ()
+    dispersion: tuple[Term, ...] = ()
     frequency_weights: str | None = None
     sampling_weights: str | None = None
     cluster: str | None = None
@@ -34,7 +34,7 @@ class Request:
         cls,
         formula: str,
         nominal: str | None,
-        scale: str | None,
+        dispersion: str | None,
         roles: dict[str, Any],
         columns: tuple[str, ...],
     ) -> Request:
@@ -53,14 +53,14 @@ class Request:
         if target is None:
             raise InputError(f"The formula must name an outcome and terms, as in 'y ~ x'; got {formula!r}.")
         request = cls(formula, target, terms, random, **roles)
-        request = request.with_parts(nominal, scale, tuple(name for name in columns if name != target))
+        request = request.with_parts(nominal, dispersion, tuple(name for name in columns if name != target))
         if target in request.variables() + request.grouping_variables():
             raise InputError(f"The outcome {target!r} cannot also be one of its own predictors.")
         return request
 
-    def with_parts(self, nominal: str | None, scale: str | None, columns: tuple[str, ...]) -> Request:
+    def with_parts(self, nominal: str | None, dispersion: str | None, columns: tuple[str, ...]) -> Request:
         request = self
-        for option, text in (("nominal", nominal), ("scale", scale)):
+        for option, text in (("nominal", nominal), ("scale", dispersion)):
             if text is not None:
                 outcome, terms = parse(text, columns) if isinstance(text, str) else ("", ())
                 if outcome is not None or any(map(is_offset, terms)):
@@ -68,7 +68,7 @@ class Request:
                         f"{option} must be terms alone, as in '~ a + b', with no offset; got {text!r}."
                     )
                 changes: dict[str, Any] = {
-                    option: terms,
+                    "dispersion" if option == "scale" else option: terms,
                     "description": f"{request.description}, {option} {text}",
                 }
                 request = replace(request, **changes)
@@ -78,7 +78,7 @@ class Request:
         return [
             *self.terms,
             *self.nominal,
-            *self.scale,
+            *self.dispersion,
             *(term for random in self.random for term in random.terms),
         ]
 

@@ -19,14 +19,14 @@ class LinearResults:
     def coef_(self) -> np.ndarray:
         """The slopes, (P,): 0 for a redundant column, and not finite for a separated one."""
         estimates = self._estimates
-        return np.where(estimates.redundant, 0.0, estimates.shown)[estimates.layout.slopes]
+        return np.where(estimates.redundant, 0.0, estimates.reported)[estimates.layout.slopes]
 
     @property
     def thresholds_(self) -> np.ndarray:
         """The thresholds, (K-1,). An empty level's are those that give it probability 0."""
         estimates = self._estimates
         observed, ranks = estimates.observed, np.arange(len(estimates.scale) - 1)
-        padded = np.r_[-np.inf, estimates.shown[: len(observed) - 1], np.inf]
+        padded = np.r_[-np.inf, estimates.reported[: len(observed) - 1], np.inf]
         thresholds = padded[np.searchsorted(observed, ranks, side="right")]
         if estimates.settings.family != "cumulative":
             thresholds[~np.isin(ranks, observed)] = -np.inf
@@ -62,7 +62,7 @@ class LinearResults:
     def covariance(self) -> pd.DataFrame:
         """The covariance matrix of the thresholds and coefficients."""
         estimates = self._estimates
-        known = np.where(np.isfinite(estimates.shown), 1, np.nan)
+        known = np.where(np.isfinite(estimates.reported), 1, np.nan)
         matrix = estimates.require_covariance().of(np.eye(len(known))) * np.outer(known, known)
         return pd.DataFrame(matrix, estimates.parameter_names(), estimates.parameter_names())
 
@@ -80,10 +80,10 @@ class LinearResults:
     def _table(self, level: float) -> pd.DataFrame:
         estimates = self._estimates
         index = pd.Index(estimates.parameter_names(), name="term")
-        return wald_table(estimates.shown, estimates.standard_errors(), index, level)
+        return wald_table(estimates.reported, estimates.standard_errors(), index, level)
 
     def _criterion(self, price: float) -> float:
         estimates = self._estimates
         if estimates.settings.alpha or estimates.has_sampling_weights:
             return np.nan
-        return float(price * estimates.degrees - 2 * estimates.loglik)
+        return float(price * estimates.free_parameters - 2 * estimates.loglik)

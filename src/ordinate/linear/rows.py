@@ -54,7 +54,7 @@ class Rows:
     weight: np.ndarray | None = None
     offset: np.ndarray | None = None
     nominal: np.ndarray | None = None
-    scale: np.ndarray | None = None
+    dispersion: np.ndarray | None = None
     cluster: np.ndarray | None = None
     index: np.ndarray | None = None
     """The row of `features` for each entry, so that dropping or repeating rows needs no copy of it."""

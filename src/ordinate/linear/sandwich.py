@@ -18,8 +18,8 @@ def sandwich_root(solution: Solution, clustered: bool) -> tuple[np.ndarray, int]
 
     As in R's sandwich package: HC0, times G / (G - 1) for G clusters.
     """
-    problem, factor = solution.problem, solution.factor
-    assert factor is not None
+    problem, cholesky = solution.problem, solution.cholesky
+    assert cholesky is not None
     likelihood, parameters = problem.likelihood, problem.expand(solution.parameters)
     if len(parameters) > MAX_DENSE_PARAMETERS:
         raise InputError(
@@ -36,7 +36,7 @@ def sandwich_root(solution: Solution, clustered: bool) -> tuple[np.ndarray, int]
     meat = problem.contract(problem.contract(meat).T) * np.outer(~problem.held, ~problem.held)
     units = np.sqrt(meat.diagonal()) + (meat.diagonal() == 0)
     values, vectors = np.linalg.eigh(meat / units / units[:, None])
-    return factor.solve(units[:, None] * vectors * np.sqrt(np.maximum(values, 0))), clusters
+    return cholesky.solve(units[:, None] * vectors * np.sqrt(np.maximum(values, 0))), clusters
 
 
 def _products(likelihood: Likelihood, parameters: np.ndarray, block: Rows) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ordinate.errors import InputError
 from ordinate.linear.columns import Moments, Origins
-from ordinate.linear.hessian import Factor
+from ordinate.linear.hessian import Cholesky
 from ordinate.linear.likelihood import Layout, Likelihood, Totals
 from ordinate.linear.newton import Tolerance, is_finite, minimize
 from ordinate.linear.problem import Problem, threshold_basis
@@ -29,15 +29,15 @@ class Solution:
     """The optimum in the solver's own terms."""
 
     problem: Problem
-    """It holds the redundant parameters, and one for each loose direction."""
+    """It holds the redundant parameters, and one for each unidentified direction."""
     parameters: np.ndarray
     loss: float
     """Without the penalty."""
     redundant: np.ndarray
     ranges: np.ndarray
     """How far a unit of each parameter moves the logits across the data."""
-    loose: np.ndarray
-    factor: Factor | None = None
+    unidentified: np.ndarray
+    cholesky: Cholesky | None = None
     """The Hessian at the optimum, unless penalised."""
     steps: int = 0
     converged: bool = False
@@ -48,7 +48,7 @@ class NonFiniteColumns(InputError):
 
 
 def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Solution:
-    """Fit rows that have these numbers of nominal, feature and scale columns."""
+    """Fit rows that have these numbers of nominal, feature and dispersion columns."""
     layout = Layout(len(source.counts) - 1, *columns)
     is_wide = settings.alpha > 0 and layout.features > _MOST_PENALISED_NEWTON_COLUMNS and not layout.nominal
     _check_size(layout, settings, is_wide)
@@ -85,7 +85,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     if source is not sample:
         unseen = by_parameter(redundant_in_sample & ~redundant, False)
         start, totals, guess = warm_start(problem, sample, start, ranges, unseen)
-    elif layout.scale:
+    elif layout.dispersion:
         start = fit_location(problem, start)
     totals = totals or problem(start, True)
     if not is_finite(totals):
@@ -94,39 +94,39 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     if not settings.alpha:
         return maximise(replace(solution, parameters=start), totals, guess, deviations**2 * weight)
     tolerance = _tolerance(source, ranges)
-    outcome = minimize(problem, start, totals, tolerance, guess=guess, lasso=problem.lasso)
-    return _penalised(solution, outcome.parameters, outcome.steps, outcome.decrement <= _LENIENCE * weight)
+    result = minimize(problem, start, totals, tolerance, guess=guess, lasso=problem.lasso)
+    return _penalised(solution, result.parameters, result.steps, result.decrement <= _LENIENCE * weight)
 
 
-def maximise(begun: Solution, totals: Totals, guess: Factor | None, squares: np.ndarray) -> Solution:
+def maximise(begun: Solution, totals: Totals, guess: Cholesky | None, squares: np.ndarray) -> Solution:
     """Newton's method to the end. Each direction that turns out to be infinite is held once it saturates."""
-    problem, parameters, loose, steps = begun.problem, begun.parameters, begun.loose, 0
+    problem, parameters, unidentified, steps = begun.problem, begun.parameters, begun.unidentified, 0
     tolerance, weight = _tolerance(problem.source, begun.ranges), problem.source.counts.sum()
     pause_below = 1e-3 * weight
     for _ in range(_MOST_ROUNDS):
-        outcome = minimize(problem, parameters, totals, tolerance, guess=guess, pause_below=pause_below)
-        parameters, guess, steps = outcome.parameters, None, steps + outcome.steps
-        is_doubtful = outcome.paused or outcome.decrement > tolerance.decrement or loose.size
-        if not (is_doubtful or _is_inflated(outcome.factor, squares)):
+        result = minimize(problem, parameters, totals, tolerance, guess=guess, pause_below=pause_below)
+        parameters, guess, steps = result.parameters, None, steps + result.steps
+        is_doubtful = result.paused or result.decrement > tolerance.decrement or unidentified.size
+        if not (is_doubtful or _is_inflated(result.cholesky, squares)):
             break
-        loose, pivots = begun.problem.loose_directions(parameters)
-        if not outcome.paused and (problem.held == begun.problem.held | pivots).all():
+        unidentified, pivots = begun.problem.unidentified_directions(parameters)
+        if not result.paused and (problem.held == begun.problem.held | pivots).all():
             break
         problem = replace(problem, held=begun.problem.held | pivots)
         totals = problem(parameters, True)
         # Holding some directions while others still run would have the two work against each other.
-        if outcome.paused and pivots.any() and _decrement(totals) > 1e-3 * outcome.decrement:
-            problem, loose = begun.problem, begun.loose
+        if result.paused and pivots.any() and _decrement(totals) > 1e-3 * result.decrement:
+            problem, unidentified = begun.problem, begun.unidentified
             totals = problem(parameters, True)
-    converged = outcome.decrement <= _LENIENCE * weight and outcome.factor.exact
+    converged = result.decrement <= _LENIENCE * weight and result.cholesky.exact
     return Solution(
         problem,
         parameters,
-        outcome.loss,
+        result.loss,
         begun.redundant,
         begun.ranges,
-        loose,
-        outcome.factor,
+        unidentified,
+        result.cholesky,
         steps,
         converged,
     )
@@ -134,7 +134,7 @@ def maximise(begun: Solution, totals: Totals, guess: Factor | None, squares: np.
 
 def _decrement(totals: Totals) -> float:
     assert totals.hessian is not None
-    return float(totals.gradient @ Factor(totals.hessian).solve(totals.gradient))
+    return float(totals.gradient @ Cholesky(totals.hessian).solve(totals.gradient))
 
 
 def _tolerance(source: Source, ranges: np.ndarray) -> Tolerance:
@@ -150,7 +150,7 @@ def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: b
 
 def _check_size(layout: Layout, settings: Settings, is_wide: bool) -> None:
     is_banded = settings.family != "adjacent" and settings.thresholds == "flexible"
-    is_banded = is_banded and not layout.nominal and not layout.scale
+    is_banded = is_banded and not layout.nominal and not layout.dispersion
     dense = len(layout) - layout.cuts * is_banded
     if dense > MAX_DENSE_PARAMETERS and not is_wide:
         remedy = "Use fewer columns, or a penalty (alpha > 0)."
@@ -169,6 +169,6 @@ def _finite(moments: Moments) -> Moments:
     return moments
 
 
-def _is_inflated(factor: Factor, squares: np.ndarray) -> bool:
+def _is_inflated(cholesky: Cholesky, squares: np.ndarray) -> bool:
     """Whether some parameter is far less certain than its column's sum of squares would suggest."""
-    return not factor.exact or bool(((factor.inverse_root**2).sum(1) * squares > 1e4).any())
+    return not cholesky.exact or bool(((cholesky.inverse_root**2).sum(1) * squares > 1e4).any())

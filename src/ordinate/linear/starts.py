@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ordinate.errors import InputError
-from ordinate.linear.hessian import Factor
+from ordinate.linear.hessian import Cholesky
 from ordinate.linear.likelihood import Totals
-from ordinate.linear.newton import Outcome, Tolerance, is_finite, minimize
+from ordinate.linear.newton import NewtonResult, Tolerance, is_finite, minimize
 from ordinate.linear.problem import Problem
 from ordinate.linear.rows import Rows, Source
 
@@ -40,8 +40,8 @@ def null_start(problem: Problem, sample: Source) -> np.ndarray:
 
 
 def _rough_fit(
-    problem: Problem, start: np.ndarray, totals: Totals | None = None, guess: Factor | None = None
-) -> Outcome:
+    problem: Problem, start: np.ndarray, totals: Totals | None = None, guess: Cholesky | None = None
+) -> NewtonResult:
     """Close enough that the remaining error is less than the sampling error."""
     totals = totals or problem(start, True)
     if not is_finite(totals):
@@ -53,29 +53,29 @@ def _rough_fit(
 
 
 def fit_location(problem: Problem, start: np.ndarray) -> np.ndarray:
-    """With no slopes yet, the scale terms have next to nothing to act on, so they wait."""
-    is_scale = np.arange(len(start)) >= problem.layout.slopes.stop
-    return _rough_fit(replace(problem, held=problem.held | is_scale), start).parameters
+    """With no slopes yet, the dispersion terms have next to nothing to act on, so they wait."""
+    is_dispersion = np.arange(len(start)) >= problem.layout.slopes.stop
+    return _rough_fit(replace(problem, held=problem.held | is_dispersion), start).parameters
 
 
 def warm_start(
     problem: Problem, sample: Source, null: np.ndarray, ranges: np.ndarray, unseen: np.ndarray
-) -> tuple[np.ndarray, Totals | None, Factor | None]:
+) -> tuple[np.ndarray, Totals | None, Cholesky | None]:
     """The sample's optimum, the whole's totals there and the sample's Hessian; or `null`, if that is safer."""
     stages = [sample.sample(len(sample) // 8), sample] if len(sample) > 400 * len(null) else [sample]
-    is_slope, outcome, weight = np.arange(len(null)) >= problem.layout.cuts, None, problem.source.counts.sum()
+    is_slope, result, weight = np.arange(len(null)) >= problem.layout.cuts, None, problem.source.counts.sum()
     for rows in stages:
         # A faint ridge keeps a dummy with a handful of sampled rows from running away.
         ridge = 0.02 * ranges**2 * weight / len(rows) * is_slope + (
             0 if problem.ridge is None else problem.ridge
         )
         small = replace(problem, source=rows, held=problem.held | unseen, ridge=ridge)
-        if outcome and _is_plausible(totals := small(outcome.parameters), small, null, len(stages[0])):
-            outcome = _rough_fit(small, outcome.parameters, totals, outcome.factor)
+        if result and _is_plausible(totals := small(result.parameters), small, null, len(stages[0])):
+            result = _rough_fit(small, result.parameters, totals, result.cholesky)
         else:
-            outcome = _rough_fit(small, fit_location(small, null) if problem.layout.scale else null)
-    assert outcome is not None
-    start, guess = outcome.parameters, None if unseen.any() else outcome.factor
+            result = _rough_fit(small, fit_location(small, null) if problem.layout.dispersion else null)
+    assert result is not None
+    start, guess = result.parameters, None if unseen.any() else result.cholesky
     totals = problem(start, guess is None)
     return (start, totals, guess) if _is_plausible(totals, problem, null, len(sample)) else (null, None, None)
 

@@ -54,7 +54,7 @@ class Summary:
         return f"<div><p><strong>{escape(self.title)}</strong></p><table>{facts}</table>{tables}{notes}</div>"
 
 
-def summarise(model: Any, level: float) -> Summary:
+def summarise(model: Any, confidence: float) -> Summary:
     estimates = model._estimates
     settings, layout = estimates.settings, estimates.layout
     labels = [str(label) for label in estimates.scale.labels[: _MOST_THRESHOLDS_SHOWN + 1]]
@@ -79,24 +79,28 @@ def summarise(model: Any, level: float) -> Summary:
         f"{'converged' if estimates.converged else 'DID NOT CONVERGE'} in {estimates.steps} steps"
     )
 
-    coefficients, thresholds, tables = model.coefficients(level), model.threshold_table(level), {}
-    location, scale = np.split(np.arange(len(coefficients)), [len(coefficients) - layout.scale])
-    has_odds = settings.link == "logit" and not layout.scale
+    coefficients, thresholds, tables = model.coefficients(confidence), model.threshold_table(confidence), {}
+    location, dispersion = np.split(np.arange(len(coefficients)), [len(coefficients) - layout.dispersion])
+    has_odds = settings.link == "logit" and not layout.dispersion
     if len(location):
-        tables["Coefficients"] = format_estimates(coefficients.iloc[location], level, "odds ratio" * has_odds)
-    if len(scale):
-        tables["Log of the spread"] = format_estimates(coefficients.iloc[scale], level, "spread ratio")
+        tables["Coefficients"] = format_estimates(
+            coefficients.iloc[location], confidence, "odds ratio" * has_odds
+        )
+    if len(dispersion):
+        tables["Log of the spread"] = format_estimates(
+            coefficients.iloc[dispersion], confidence, "spread ratio"
+        )
     notes = [message for message, _ in estimates.problems()]
     if len(thresholds) > _MOST_THRESHOLDS_SHOWN:
         notes.append(f"Shown are 9 of the {len(thresholds):,} thresholds; threshold_table() has them all.")
         thresholds = thresholds.iloc[np.linspace(0, len(thresholds) - 1, 9).round().astype(int)]
     heading = "Thresholds" if settings.thresholds == "flexible" else f"Thresholds ({settings.thresholds})"
-    tables[heading] = format_estimates(thresholds, level)
+    tables[heading] = format_estimates(thresholds, confidence)
     title = f"Ordinal regression: {settings.family} family, {settings.link} link"
     return Summary(title, {name: text for name, text in facts.items() if text}, tables, notes)
 
 
-def format_estimates(table: pd.DataFrame, level: float, ratio: str = "") -> pd.DataFrame:
+def format_estimates(table: pd.DataFrame, confidence: float, ratio: str = "") -> pd.DataFrame:
     """A Wald table as text, with exp(estimate) under the heading `ratio` if one is given."""
     cells = {
         "estimate": [format_number(value) if np.isfinite(value) else "none" for value in table["estimate"]]
@@ -106,7 +110,7 @@ def format_estimates(table: pd.DataFrame, level: float, ratio: str = "") -> pd.D
         if "z" in table:
             cells["z"] = ["" if np.isnan(value) else f"{value:.2f}" for value in table["z"]]
             cells["p"] = [format_p(value) for value in table["p_value"]]
-        cells[f"{level * 100:g}% interval"] = [
+        cells[f"{confidence * 100:g}% interval"] = [
             "" if np.isnan(low) else f"{format_number(low)} to {format_number(high)}"
             for low, high in zip(table["ci_low"], table["ci_high"], strict=True)
         ]
@@ -137,7 +141,7 @@ def _equation(model: Any) -> str:
         left = "log(P(Y = k) / P(Y = k+1))"
     else:
         left = f"{settings.link} P(Y {'<= k' if settings.family == 'cumulative' else '= k | Y >= k'})"
-    right = f"({margin}) / spread" if layout.scale else margin
+    right = f"({margin}) / spread" if layout.dispersion else margin
     return f"{left} = {right}; a positive coefficient means higher levels"
 
 

@@ -10,16 +10,16 @@ from scipy import special
 from ordinate.errors import InputError, listing
 
 
-def critical_value(level: float) -> float:
-    if not 0 < level < 1:
-        raise InputError(f"level must be between 0 and 1, such as 0.95; got {level}.")
-    return float(special.ndtri(0.5 + level / 2))
+def critical_value(confidence: float) -> float:
+    if not 0 < confidence < 1:
+        raise InputError(f"level must be between 0 and 1, such as 0.95; got {confidence}.")
+    return float(special.ndtri(0.5 + confidence / 2))
 
 
-def wald_table(estimate: np.ndarray, std_error: np.ndarray, index: Any, level: float) -> pd.DataFrame:
+def wald_table(estimate: np.ndarray, std_error: np.ndarray, index: Any, confidence: float) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         z = estimate / std_error
-    margin = critical_value(level) * std_error
+    margin = critical_value(confidence) * std_error
     values = np.c_[estimate, std_error, z, 2 * special.ndtr(-abs(z)), estimate - margin, estimate + margin]
     return pd.DataFrame(values, index, ["estimate", "std_error", "z", "p_value", "ci_low", "ci_high"])
 

@@ -19,13 +19,14 @@ class Training:
     solution: Solution
 
     def refit(self, settings: Settings, **matrices: np.ndarray | None) -> Solution:
-        """The same rows with other features, nominal or scale columns."""
+        """The same rows with other features, nominal or dispersion columns."""
         parts = {
-            role: matrices.get(role, getattr(self.rows, role)) for role in ("nominal", "features", "scale")
+            role: matrices.get(role, getattr(self.rows, role))
+            for role in ("nominal", "features", "dispersion")
         }
-        nominal, features, scale = (0 if part is None else part.shape[1] for part in parts.values())
+        nominal, features, dispersion = (0 if part is None else part.shape[1] for part in parts.values())
         parts = {
             role: part if role == "features" or (part is not None and part.size) else None
             for role, part in parts.items()
         }
-        return solve(replace(self.rows, **parts), settings, (nominal, features, scale))
+        return solve(replace(self.rows, **parts), settings, (nominal, features, dispersion))

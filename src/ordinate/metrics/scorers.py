@@ -19,7 +19,7 @@ _LOSSES = (
     "ranked_probability_score",
     "root_mean_squared_error",
 )
-_GAINS = ("accuracy", "concordance", "kendall_tau", "linear_kappa", "quadratic_kappa", "spearman")
+_HIGHER_IS_BETTER = ("accuracy", "concordance", "kendall_tau", "linear_kappa", "quadratic_kappa", "spearman")
 _OF_PROBABILITIES = ("calibration_error", "concordance", "log_loss", "ranked_probability_score")
 
 
@@ -32,7 +32,9 @@ def scorer(metric: Any, *, levels: Any = None, **options: Any) -> "Scorer":
     >>> scorer("accuracy", within=1)
     Scorer(name='accuracy', levels=None, options={'within': 1})
     """
-    return Scorer(one_of("metric", getattr(metric, "__name__", metric), _GAINS + _LOSSES), levels, options)
+    return Scorer(
+        one_of("metric", getattr(metric, "__name__", metric), _HIGHER_IS_BETTER + _LOSSES), levels, options
+    )
 
 
 @dataclass(frozen=True)

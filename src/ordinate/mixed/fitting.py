@@ -15,7 +15,7 @@ from ordinate.errors import InputError, listing
 from ordinate.linear.columns import dependent_columns
 from ordinate.linear.estimates import Estimates
 from ordinate.linear.estimation import to_raw_origins
-from ordinate.linear.hessian import NO_BAND, Covariance, Factor, Hessian
+from ordinate.linear.hessian import NO_BAND, Cholesky, Covariance, Hessian
 from ordinate.linear.predictor import Predictor
 from ordinate.linear.request import Request
 from ordinate.linear.rows import Rows
@@ -25,7 +25,7 @@ from ordinate.linear.terms import INTERCEPT
 from ordinate.mixed import laplace, quadrature
 from ordinate.mixed.groups import GroupEffects
 from ordinate.mixed.precision import MAX_SECONDARY_EFFECTS
-from ordinate.mixed.structure import Grouped, Optimum, RandomFactor
+from ordinate.mixed.structure import Grouped, Grouping, Optimum
 from ordinate.progress import progress
 
 MAX_PARAMETERS, MAX_RANDOM_COLUMNS = 500, 20
@@ -36,8 +36,8 @@ _RUNAWAY_ROOT = 30
 
 
 @dataclass(frozen=True)
-class Grouping:
-    """A factor as the formula gives it."""
+class GroupTerms:
+    """A grouping as the formula gives it."""
 
     variables: list[str]
     places: np.ndarray
@@ -50,9 +50,9 @@ class Grouping:
         return ":".join(self.variables)
 
 
-def _groupings(request: Request, predictor: Predictor) -> list[Grouping]:
-    """Terms on the same groups make one factor, in which they do not correlate."""
-    found: dict[frozenset[str], Grouping] = {}
+def _group_terms(request: Request, predictor: Predictor) -> list[GroupTerms]:
+    """Terms on the same groups make one grouping, in which they do not correlate."""
+    found: dict[frozenset[str], GroupTerms] = {}
     start = 0
     for term, design in zip(request.random, predictor.random, strict=True):
         if design.categories and not term.intercept:
@@ -61,11 +61,11 @@ def _groupings(request: Request, predictor: Predictor) -> list[Grouping]:
             )
         names = [INTERCEPT] * term.intercept + design.names
         earlier = found.get(
-            frozenset(term.groups), Grouping(list(term.groups), np.zeros(0, np.intp), [], np.eye(0))
+            frozenset(term.groups), GroupTerms(list(term.groups), np.zeros(0, np.intp), [], np.eye(0))
         )
         places = np.append(earlier.places, np.arange(start, start := start + len(names)))
         free = block_diag(earlier.free, np.tri(len(names))).astype(bool)
-        found[frozenset(term.groups)] = Grouping(earlier.variables, places, earlier.names + names, free)
+        found[frozenset(term.groups)] = GroupTerms(earlier.variables, places, earlier.names + names, free)
     if start > MAX_RANDOM_COLUMNS:
         raise InputError(
             f"The random terms have {start} columns; the limit is {MAX_RANDOM_COLUMNS}. For many categories, use (1 | group:category)."
@@ -75,9 +75,8 @@ def _groupings(request: Request, predictor: Predictor) -> list[Grouping]:
 
 def refuse_unsupported(settings: Settings, request: Request) -> None:
     points = request.quadrature_points
-    options = {
-        name: getattr(request, name) for name in ("nominal", "scale", "sampling_weights", "cluster")
-    } | {
+    options = {name: getattr(request, name) for name in ("nominal", "sampling_weights", "cluster")} | {
+        "scale": request.dispersion,
         "family": settings.family != "cumulative",
         "thresholds": settings.thresholds != "flexible",
         "alpha": settings.alpha,
@@ -100,34 +99,34 @@ class MixedProblem:
     def __init__(
         self, request: Request, predictor: Predictor, frame: pd.DataFrame, columns: Any, weight: Any
     ) -> None:
-        groupings, points = _groupings(request, predictor), request.quadrature_points
-        self.groupings, self.points, self.total_width = groupings, points, columns.shape[1]
-        self.factors, self.labels, self.rescalings = [], [], []
-        for grouping in groupings:
-            by_group = frame.groupby(grouping.variables, observed=True, sort=True)
+        group_terms, points = _group_terms(request, predictor), request.quadrature_points
+        self.group_terms, self.points, self.total_width = group_terms, points, columns.shape[1]
+        self.groupings, self.labels, self.rescalings = [], [], []
+        for terms in group_terms:
+            by_group = frame.groupby(terms.variables, observed=True, sort=True)
             codes, rows = by_group.ngroup().to_numpy(), len(frame) if weight is None else weight.sum()
-            own = columns[:, grouping.places]
-            _require_estimable(grouping, codes, own, rows)
-            related = grouping.free | grouping.free.T
+            own = columns[:, terms.places]
+            _require_estimable(terms, codes, own, rows)
+            related = terms.free | terms.free.T
             self.rescalings.append(np.linalg.inv(np.linalg.cholesky(own.T @ own / len(own) * related)).T)
-            self.factors.append(RandomFactor(codes, own @ self.rescalings[-1], grouping.free))
+            self.groupings.append(Grouping(codes, own @ self.rescalings[-1], terms.free))
             first_rows = frame.iloc[np.unique(codes, return_index=True)[1]]
-            self.labels.append([first_rows[name].tolist() for name in grouping.variables])
-        for (first, one), (second, other) in combinations(zip(groupings, self.factors, strict=True), 2):
+            self.labels.append([first_rows[name].tolist() for name in terms.variables])
+        for (first, one), (second, other) in combinations(zip(group_terms, self.groupings, strict=True), 2):
             if set(first.names) & set(second.names) and np.array_equal(
                 pd.factorize(one.codes)[0], pd.factorize(other.codes)[0]
             ):
                 raise InputError(
                     f"{first.name!r} and {second.name!r} make the same groups, so their variances cannot be told apart. Drop one."
                 )
-        sizes = [factor.groups * factor.width for factor in self.factors]
+        sizes = [grouping.groups * grouping.width for grouping in self.groupings]
         self.order = np.argsort(-np.array(sizes), kind="stable")
         if sum(sizes) - max(sizes) > MAX_SECONDARY_EFFECTS:
             raise InputError(
                 f"Apart from the largest, the grouping factors have {sum(sizes) - max(sizes):,} effects; "
                 f"the limit is {MAX_SECONDARY_EFFECTS:,}. Drop a factor, or fit a sample of its groups."
             )
-        self.is_scalar = len(sizes) == 1 and self.factors[0].width == 1
+        self.is_scalar = len(sizes) == 1 and self.groupings[0].width == 1
         if not self.is_scalar and points not in (None, 1):
             raise InputError(
                 "Quadrature needs a single random effect for each group. Leave quadrature_points out."
@@ -141,24 +140,26 @@ class MixedProblem:
             )
         likelihood, by_first = (
             fixed.problem.likelihood,
-            np.argsort(self.factors[self.order[0]].codes, kind="stable"),
+            np.argsort(self.groupings[self.order[0]].codes, kind="stable"),
         )
-        factors = [
+        groupings = [
             replace(f, codes=f.codes[by_first], columns=f.columns[by_first])
-            for f in map(self.factors.__getitem__, self.order)
+            for f in map(self.groupings.__getitem__, self.order)
         ]
         rows = rows[by_first]
         data = Grouped(
-            likelihood.family, replace(rows, features=likelihood.origins.centred_features(rows)), factors
+            likelihood.family, replace(rows, features=likelihood.origins.centred_features(rows)), groupings
         )
-        roots = np.concatenate([0.7 * np.eye(factor.width)[factor.free] for factor in factors])
+        roots = np.concatenate([0.7 * np.eye(grouping.width)[grouping.free] for grouping in groupings])
         start, held = np.append(fixed.parameters, roots), np.append(fixed.problem.held, roots < 0)
         if self.is_scalar and self.points != 1:
             return data, quadrature.maximise(data, start, held, self.points), held
-        assert fixed.factor is not None
+        assert fixed.cholesky is not None
         is_free = ~fixed.problem.held
-        covariance = fixed.factor.solve(np.diag(is_free * 1.0))[np.ix_(is_free, is_free)]
-        errors = np.concatenate([np.full(factor.free.sum(), 0.7 / factor.groups**0.5) for factor in factors])
+        covariance = fixed.cholesky.solve(np.diag(is_free * 1.0))[np.ix_(is_free, is_free)]
+        errors = np.concatenate(
+            [np.full(grouping.free.sum(), 0.7 / grouping.groups**0.5) for grouping in groupings]
+        )
         basis = np.zeros((len(start), (~held).sum()))
         basis[~held] = block_diag(1.5 * np.linalg.cholesky(covariance), np.diag(errors))
         with progress("mixed model", None, True, "pass") as bar:
@@ -167,7 +168,7 @@ class MixedProblem:
     def fit(
         self, rows: Rows, estimates: Estimates, fixed: Solution
     ) -> tuple[Estimates, list[GroupEffects], int]:
-        """`estimates` with the random effects allowed for, each factor's effects, and the quadrature points."""
+        """`estimates` with the random effects allowed for, each grouping's effects, and the quadrature points."""
         data, optimum, held = self.maximise(rows, fixed)
         parameters, count = optimum.parameters.copy(), len(fixed.parameters)
         parameters[count:][abs(parameters[count:]) < _ZERO_ROOT] = 0
@@ -175,11 +176,11 @@ class MixedProblem:
         # Where a variance is 0, its column of the root is flat or arbitrary; errors take it as given.
         flat = [
             (np.ones_like(root, bool) & (root.diagonal() == 0))[f.free]
-            for root, f in zip(roots, data.factors, strict=True)
+            for root, f in zip(roots, data.groupings, strict=True)
         ]
         held = np.concatenate([held[:count], *flat])
-        factor = Factor(Hessian.from_dense(optimum.hessian).holding(held))
-        spread = factor.inverse_root * ~held[:, None]
+        cholesky = Cholesky(Hessian.from_dense(optimum.hessian).holding(held))
+        spread = cholesky.inverse_root * ~held[:, None]
 
         def raw_root(entries: np.ndarray) -> np.ndarray:
             """The root of all random terms together, for the columns as the user gave them."""
@@ -187,44 +188,44 @@ class MixedProblem:
             for place, root in zip(
                 self.order, data.split(np.append(parameters[:count], entries))[2], strict=True
             ):
-                whole[np.ix_(*[self.groupings[place].places] * 2)] = self.rescalings[place] @ root
+                whole[np.ix_(*[self.group_terms[place].places] * 2)] = self.rescalings[place] @ root
             return whole
 
         assert estimates.covariance is not None
         by_root = np.array([raw_root(column).ravel() for column in spread[count:].T]).T
-        loose = np.pad(estimates.covariance.loose, ((0, len(by_root)), (0, 0)))
+        unidentified = np.pad(estimates.covariance.unidentified, ((0, len(by_root)), (0, 0)))
         raw = to_raw_origins(fixed, parameters[:count, None])[:, 0]
         estimates = replace(
             estimates,
             parameters=raw,
-            shown=np.where(np.isfinite(estimates.shown), raw, estimates.shown),
+            reported=np.where(np.isfinite(estimates.reported), raw, estimates.reported),
             covariance=Covariance(
-                NO_BAND, np.vstack([to_raw_origins(fixed, spread[:count]), by_root]), loose
+                NO_BAND, np.vstack([to_raw_origins(fixed, spread[:count]), by_root]), unidentified
             ),
             random_root=raw_root(parameters[count:]),
             loglik=-optimum.loss,
-            degrees=estimates.degrees + len(parameters) - count,
+            free_parameters=estimates.free_parameters + len(parameters) - count,
             steps=optimum.steps,
-            converged=optimum.converged and factor.exact and abs(parameters[count:]).max() < _RUNAWAY_ROOT,
+            converged=optimum.converged and cholesky.exact and abs(parameters[count:]).max() < _RUNAWAY_ROOT,
         )
         return estimates, self._group_effects(data, parameters), optimum.points
 
     def _group_effects(self, data: Grouped, parameters: np.ndarray) -> list[GroupEffects]:
         modes, found, column = laplace.Laplace(data).modes(parameters), {}, 0
         covariances, places = modes.precision.row_covariances(), modes.precision.loadings.places
-        for place, factor, root in zip(self.order, data.factors, data.split(parameters)[2], strict=True):
+        for place, grouping, root in zip(self.order, data.groupings, data.split(parameters)[2], strict=True):
             rows, own = (
-                np.unique(factor.codes, return_index=True)[1],
-                slice(column, column := column + factor.width),
+                np.unique(grouping.codes, return_index=True)[1],
+                slice(column, column := column + grouping.width),
             )
-            root, grouping = self.rescalings[place] @ root, self.groupings[place]
+            root, terms = self.rescalings[place] @ root, self.group_terms[place]
             variances = np.einsum("ab,gbc,ac->ga", root, covariances[rows][:, own, own], root)
             effects = modes.effects[places[rows, own]] @ root.T
             found[place] = GroupEffects(
-                grouping.variables,
-                grouping.names,
-                grouping.places,
-                grouping.free,
+                terms.variables,
+                terms.names,
+                terms.places,
+                terms.free,
                 self.labels[place],
                 effects,
                 np.sqrt(variances),
@@ -232,17 +233,17 @@ class MixedProblem:
         return [found[place] for place in range(len(found))]
 
 
-def _require_estimable(grouping: Grouping, codes: np.ndarray, columns: np.ndarray, rows: float) -> None:
+def _require_estimable(terms: GroupTerms, codes: np.ndarray, columns: np.ndarray, rows: float) -> None:
     if codes.max() == 0:
         raise InputError(
-            f"{grouping.name!r} has a single group, so its variance cannot be estimated. Drop the term."
+            f"{terms.name!r} has a single group, so its variance cannot be estimated. Drop the term."
         )
     if codes.max() + 1 >= rows:
         raise InputError(
-            f"{grouping.name!r} has one row for each group, so its variance cannot be told from the noise. "
+            f"{terms.name!r} has one row for each group, so its variance cannot be told from the noise. "
             "Drop the term, or group by something that repeats."
         )
     if (dependent := dependent_columns(columns.T @ columns)).any():
         raise InputError(
-            f"The random term {listing(np.array(grouping.names)[dependent])} of {grouping.name!r} repeats another. Drop it."
+            f"The random term {listing(np.array(terms.names)[dependent])} of {terms.name!r} repeats another. Drop it."
         )

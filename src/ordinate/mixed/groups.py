@@ -1,4 +1,4 @@
-"""What a mixed model learned of one factor's groups."""
+"""What a mixed model learned of one grouping's groups."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class GroupEffects:
     names: list[str]
     """Of the random terms, k."""
     places: np.ndarray
-    """Their columns among those of all factors."""
+    """Their columns among those of all groupings."""
     free: np.ndarray
     """(k, k), lower triangular: which pairs of terms may correlate."""
     labels: list[list[Any]]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize
 
 from ordinate.derivatives import row_terms
-from ordinate.linear.hessian import Factor, Hessian
+from ordinate.linear.hessian import Cholesky, Hessian
 from ordinate.mixed.precision import Loadings, Precision
 from ordinate.mixed.structure import Grouped, Optimum
 
@@ -36,7 +36,7 @@ class Laplace:
 
     def modes(self, parameters: np.ndarray) -> Modes:
         rows, (thresholds, score, roots) = self.data.rows, self.data.split(parameters)
-        loadings = Loadings(self.data.factors, roots)
+        loadings = Loadings(self.data.groupings, roots)
 
         def at(effects: np.ndarray) -> tuple[Any, float]:
             terms = row_terms(
@@ -51,7 +51,7 @@ class Laplace:
         for _ in range(200):
             gradient = effects + loadings.transpose_times(terms.score_gradient)
             step = None if precision is None else precision.solve(gradient)
-            # Factorising is the dear part, so an old factor serves while it makes quick progress.
+            # Factorising is the dear part, so an old factorisation serves while it makes quick progress.
             if step is None or gradient @ step > previous / 30:
                 precision = Precision(loadings, np.maximum(terms.score_curvature, 0))
                 step = precision.solve(gradient)
@@ -89,10 +89,12 @@ class Laplace:
             + terms.score_curvature[:, None] * covariance
             - terms.score_gradient[:, None] * adjoint[loadings.places]
         )
-        parts = np.split(by_loading, np.cumsum([factor.width for factor in self.data.factors])[:-1], axis=1)
+        parts = np.split(
+            by_loading, np.cumsum([grouping.width for grouping in self.data.groupings])[:-1], axis=1
+        )
         by_root = [
-            (factor.columns.T @ part)[factor.free]
-            for factor, part in zip(self.data.factors, parts, strict=True)
+            (grouping.columns.T @ part)[grouping.free]
+            for grouping, part in zip(self.data.groupings, parts, strict=True)
         ]
         gradient = np.concatenate([terms.by_cut(by_margin), by_score @ self.data.rows.features, *by_root])
         return modes.loss + precision.log_determinant / 2, gradient
@@ -117,9 +119,9 @@ def maximise(data: Grouped, start: np.ndarray, basis: np.ndarray, tick: Any) -> 
         / _HESSIAN_STEP
     )
     hessian = (hessian + hessian.T) / 2
-    factor = Factor(Hessian.from_dense(hessian))
+    cholesky = Cholesky(Hessian.from_dense(hessian))
     for _ in range(10):
-        step = factor.solve(gradient)
+        step = cholesky.solve(gradient)
         if gradient @ step < 1e-12 or not (trial := objective(x - step))[0] <= loss + 1e-9:
             break
         x, (loss, gradient) = x - step, trial
@@ -127,5 +129,5 @@ def maximise(data: Grouped, start: np.ndarray, basis: np.ndarray, tick: Any) -> 
         np.linalg.pinv(basis / (units := np.linalg.norm(basis, axis=1) + ~basis.any(1))[:, None], rcond=1e-13)
         / units
     )
-    converged = bool(np.isfinite(loss) and gradient @ factor.solve(gradient) < 1e-4)
+    converged = bool(np.isfinite(loss) and gradient @ cholesky.solve(gradient) < 1e-4)
     return Optimum(start + basis @ x, loss, inverse.T @ hessian @ inverse, result.nit, converged)

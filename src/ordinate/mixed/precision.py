@@ -1,7 +1,7 @@
 """The precision of the random effects, I + A'WA, factorised through its structure.
 
-No two groups of the first factor share a row, so its part is block diagonal, however large. Eliminating it
-leaves a dense matrix the size of the other factors.
+No two groups of the first grouping share a row, so its part is block diagonal, however large. Eliminating it
+leaves a dense matrix the size of the other groupings.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from ordinate.arrays import Array, blocks
-from ordinate.mixed.structure import RandomFactor
+from ordinate.mixed.structure import Grouping
 
 MAX_SECONDARY_EFFECTS = 8_000
 _MOST_DENSE_CELLS = 2**17
@@ -20,15 +20,17 @@ _MOST_DENSE_CELLS = 2**17
 class Loadings:
     """A: the sparse matrix from standard normal effects to the rows' scores."""
 
-    def __init__(self, factors: list[RandomFactor], roots: list[np.ndarray]) -> None:
-        self.first = factors[0]
+    def __init__(self, groupings: list[Grouping], roots: list[np.ndarray]) -> None:
+        self.first = groupings[0]
         self.size = self.first.groups * self.first.width
-        starts = np.cumsum([0] + [factor.groups * factor.width for factor in factors])
-        self.values = np.hstack([factor.columns @ root for factor, root in zip(factors, roots, strict=True)])
+        starts = np.cumsum([0] + [grouping.groups * grouping.width for grouping in groupings])
+        self.values = np.hstack(
+            [grouping.columns @ root for grouping, root in zip(groupings, roots, strict=True)]
+        )
         self.places = np.hstack(
             [
                 start + f.codes[:, None] * f.width + np.arange(f.width)
-                for f, start in zip(factors, starts, strict=False)
+                for f, start in zip(groupings, starts, strict=False)
             ]
         )
         self.total = int(starts[-1])
@@ -42,7 +44,7 @@ class Loadings:
     def products(
         self, left: slice, right: slice, weight: np.ndarray, shape: tuple[int, int], dense: bool
     ) -> Array:
-        """One block of A'WA: the first factor's columns or the others', by the others'."""
+        """One block of A'WA: the first grouping's columns or the others', by the others'."""
         rows = self.places[:, left, None] - (self.size if left.start else 0)
         columns = self.places[:, None, right] - self.size
         values = ((self.values[:, left] * weight[:, None])[:, :, None] * self.values[:, None, right]).ravel()
@@ -71,7 +73,7 @@ class Precision:
         else:
             self.log_determinant = 2 * np.log(np.linalg.cholesky(block).diagonal(axis1=1, axis2=2)).sum()
             self.block_inverse = np.linalg.inv(block)
-        self.pull: Array = np.zeros((size, 0))
+        self.multipliers: Array = np.zeros((size, 0))
         self.root = np.eye(0)
         if rest:
             cross = loadings.products(own, others, weight, (size, rest), size * rest <= _MOST_DENSE_CELLS)
@@ -79,11 +81,11 @@ class Precision:
                 diagonal = sparse.bsr_array(
                     (self.block_inverse, np.arange(first.groups), np.arange(first.groups + 1))
                 )
-                self.pull = diagonal.tocsr() @ cross
-                explained = (cross.T @ self.pull).toarray()
+                self.multipliers = diagonal.tocsr() @ cross
+                explained = (cross.T @ self.multipliers).toarray()
             else:
-                self.pull = (self.block_inverse @ cross.reshape(-1, width, rest)).reshape(size, rest)
-                explained = cross.T @ self.pull
+                self.multipliers = (self.block_inverse @ cross.reshape(-1, width, rest)).reshape(size, rest)
+                explained = cross.T @ self.multipliers
             schur = loadings.products(others, others, weight, (rest, rest), True) - explained
             schur[np.diag_indices(rest)] += 1
             self.root, failed = lapack.dpotrf(schur.T, lower=True, overwrite_a=True)
@@ -96,8 +98,8 @@ class Precision:
         alone = np.einsum("gab,gb->ga", self.block_inverse, head.reshape(len(self.block_inverse), -1)).ravel()
         if not len(tail):
             return alone
-        tail = lapack.dpotrs(self.root, tail - self.pull.T @ head, lower=True)[0]
-        return np.concatenate([alone - self.pull @ tail, tail])
+        tail = lapack.dpotrs(self.root, tail - self.multipliers.T @ head, lower=True)[0]
+        return np.concatenate([alone - self.multipliers @ tail, tail])
 
     def row_covariances(self) -> np.ndarray:
         """The inverse's entries among each row's own effects, (N, k, k), without forming the inverse."""
@@ -111,10 +113,10 @@ class Precision:
         covariances = np.empty((len(places), *loadings.places.shape[1:] * 2))
         covariances[:, width:, width:] = inverse[places[:, :, None], places[:, None]]
         for groups in blocks(first.groups, width * rest // 4):
-            pull = self.pull[groups.start * width : groups.stop * width]
-            spread = (pull @ inverse).reshape(-1, width, rest)
-            pull = pull.toarray() if sparse.issparse(pull) else pull
-            own[groups] += np.einsum("gar,gbr->gab", spread, pull.reshape(-1, width, rest))
+            multipliers = self.multipliers[groups.start * width : groups.stop * width]
+            spread = (multipliers @ inverse).reshape(-1, width, rest)
+            multipliers = multipliers.toarray() if sparse.issparse(multipliers) else multipliers
+            own[groups] += np.einsum("gar,gbr->gab", spread, multipliers.reshape(-1, width, rest))
             rows = slice(*np.searchsorted(first.codes, [groups.start, groups.stop]))
             covariances[rows, width:, :width] = -spread[
                 first.codes[rows, None] - groups.start, :, places[rows]

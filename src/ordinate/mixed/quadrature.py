@@ -15,7 +15,7 @@ from scipy import sparse, special
 
 from ordinate.derivatives import row_terms
 from ordinate.linear.columns import gram
-from ordinate.linear.hessian import Band, Factor, Hessian
+from ordinate.linear.hessian import Band, Cholesky, Hessian
 from ordinate.linear.likelihood import Totals
 from ordinate.linear.newton import is_finite
 from ordinate.mixed.structure import Grouped, Optimum
@@ -30,9 +30,9 @@ _MOST_STEPS = 100
 
 class Quadrature:
     def __init__(self, data: Grouped) -> None:
-        self.data, (self.factor,) = data, data.factors
-        self.bounds = np.searchsorted(self.factor.codes, np.arange(self.factor.groups + 1))
-        self.modes = np.zeros(self.factor.groups)
+        self.data, (self.grouping,) = data, data.groupings
+        self.bounds = np.searchsorted(self.grouping.codes, np.arange(self.grouping.groups + 1))
+        self.modes = np.zeros(self.grouping.groups)
 
     def totals(self, parameters: np.ndarray, points: int) -> Totals:
         if not self.data.allows(parameters):
@@ -41,7 +41,7 @@ class Quadrature:
         nodes, weights = special.roots_hermitenorm(points)
         rule = nodes[:, None], (np.log(weights / weights.sum()) + nodes**2 / 2)[:, None]
         edges = np.searchsorted(self.bounds, np.arange(0, len(score), _BLOCK_CELLS // points))
-        pieces = list(pairwise(np.unique(np.append(edges, self.factor.groups))))
+        pieces = list(pairwise(np.unique(np.append(edges, self.grouping.groups))))
         block = partial(self._block_totals, thresholds, score, root.item(), rule)
         return sum_threaded(block, pieces)
 
@@ -50,8 +50,8 @@ class Quadrature:
     ) -> Totals:
         with np.errstate(all="ignore"):
             span = slice(*self.bounds[list(groups)])
-            rows, column, score = self.data.rows[span], self.factor.columns[span, 0], score[span]
-            starts, codes = self.bounds[slice(*groups)] - span.start, self.factor.codes[span] - groups[0]
+            rows, column, score = self.data.rows[span], self.grouping.columns[span, 0], score[span]
+            starts, codes = self.bounds[slice(*groups)] - span.start, self.grouping.codes[span] - groups[0]
 
             def given(effects: np.ndarray) -> tuple[Any, np.ndarray]:
                 """The row terms at effects (Q, G), and each group's log joint density there."""
@@ -110,7 +110,7 @@ def _derivatives(
     chance, lever = posterior.take(codes, 1), effects.take(codes, 1) * column
     # A node with no posterior mass may have overflowed.
     is_live = chance.ravel() > 1e-100
-    first, pull = (np.where(is_live, values, 0) for values in (tiled.first, tiled.second_times()))
+    first, second = (np.where(is_live, values, 0) for values in (tiled.first, tiled.second_times()))
 
     cells = (np.arange(points)[:, None] * groups + codes).ravel()
     by_end = np.bincount(
@@ -126,11 +126,13 @@ def _derivatives(
     means = np.einsum("qg,qgp->gp", posterior, scores.reshape(points, groups, -1))
     spread = gram(scores, posterior.ravel()) - product(means.T, means)
 
-    pull = pull.reshape(2, points, rows) * chance
-    plain, levered = pull.sum(1), (pull * lever).sum(1)
+    second = second.reshape(2, points, rows) * chance
+    plain, levered = second.sum(1), (second * lever).sum(1)
     cross = -np.c_[single.by_cut(plain, features), single.by_cut(levered)]
     edge = levered.sum(0) @ features
-    corner = np.block([[gram(features, plain.sum(0)), edge[:, None]], [edge, (pull.sum(0) * lever**2).sum()]])
+    corner = np.block(
+        [[gram(features, plain.sum(0)), edge[:, None]], [edge, (second.sum(0) * lever**2).sum()]]
+    )
     diagonal, off = tiled.second_by_cut(np.where(is_live, chance.ravel(), 0))
     return means.sum(0), Hessian.from_dense(Hessian(Band(diagonal, off), cross, corner).dense() - spread)
 
@@ -142,7 +144,7 @@ def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: in
     for steps in range(1, _MOST_STEPS + 1):
         assert totals.hessian is not None
         gradient = np.where(held, 0, totals.gradient)
-        step = -Factor(totals.hessian.holding(held)).solve(gradient)
+        step = -Cholesky(totals.hessian.holding(held)).solve(gradient)
         decrement, steps_on_rule = -gradient @ step, steps_on_rule + 1
         # On a finer rule's first step, this says that the coarser was within 0.003 standard errors.
         is_settled = decrement < (1e-5 if steps_on_rule == 1 and steps > 1 else 1e-8)

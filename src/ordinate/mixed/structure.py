@@ -1,4 +1,4 @@
-"""The data of a mixed model: rows, and the factors that group them."""
+"""The data of a mixed model: rows, and the groupings that group them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ordinate.linear.rows import Rows
 
 
 @dataclass(frozen=True)
-class RandomFactor:
+class Grouping:
     """One grouping, with all the random terms on it."""
 
     codes: np.ndarray
@@ -33,26 +33,26 @@ class RandomFactor:
 
 @dataclass(frozen=True)
 class Grouped:
-    """Rows sorted by the first factor, which has the most random effects.
+    """Rows sorted by the first grouping, which has the most random effects.
 
-    The parameters are the thresholds, the slopes, and then each factor's free entries.
+    The parameters are the thresholds, the slopes, and then each grouping's free entries.
     """
 
     family: Family
     rows: Rows
-    factors: list[RandomFactor]
+    groupings: list[Grouping]
 
     def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        """The thresholds, the rows' fixed scores, and each factor's root."""
+        """The thresholds, the rows' fixed scores, and each grouping's root."""
         sizes = [
             self.rows.size - 1,
             self.rows.features.shape[1],
-            *(factor.free.sum() for factor in self.factors),
+            *(grouping.free.sum() for grouping in self.groupings),
         ]
         thresholds, slopes, *entries = np.split(parameters, np.cumsum(sizes)[:-1])
-        roots = [np.zeros(factor.free.shape) for factor in self.factors]
-        for root, factor, values in zip(roots, self.factors, entries, strict=True):
-            root[factor.free] = values
+        roots = [np.zeros(grouping.free.shape) for grouping in self.groupings]
+        for root, grouping, values in zip(roots, self.groupings, entries, strict=True):
+            root[grouping.free] = values
         score = self.rows.features @ slopes
         return thresholds, score if self.rows.offset is None else score + self.rows.offset, roots
 

@@ -130,14 +130,14 @@ class OrdinalLoss(nn.Module):
 
         if inside is not None and counted is not None:
             skipped = ~counted.unsqueeze(1)
-            gains = self._gains_within(logits, inside | skipped, torch.where(skipped, 0, target))
+            negated = self._negated_loss_within(logits, inside | skipped, torch.where(skipped, 0, target))
         elif thresholds is None:
-            gains = self._gains(logits, target, soft)
+            negated = self._negated_loss(logits, target, soft)
         else:
-            gains = self._gains_from_score(logits, thresholds, target, soft)
+            negated = self._negated_loss_from_score(logits, thresholds, target, soft)
         if (threshold_weight := self.threshold_weight) is not None:
-            gains = weighted(gains, along_levels(xp.convert(threshold_weight, gains), gains))
-        return self._reduce(gains, rows, weight, counted)
+            negated = weighted(negated, along_levels(xp.convert(threshold_weight, negated), negated))
+        return self._reduce(negated, rows, weight, counted)
 
     def distribution(
         self, logits: Tensor, *, thresholds: Tensor | None = None, levels: Any = None
@@ -164,9 +164,9 @@ class OrdinalLoss(nn.Module):
     def _sums_over_cuts(self) -> bool:
         return False
 
-    def _gains_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
-        """As `_gains`, for ranges: the levels inside each, and `_shares_within` them."""
-        return self._gains(logits, shares, True)
+    def _negated_loss_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
+        """As `_negated_loss`, for ranges: the levels inside each, and `_shares_within` them."""
+        return self._negated_loss(logits, shares, True)
 
     def _shares_within(self, inside: Tensor, logits: Tensor) -> Tensor:
         """The model's own belief within each range, less the tilt of class weights. As a soft target, it makes
@@ -179,12 +179,14 @@ class OrdinalLoss(nn.Module):
             belief = belief - along_levels(torch.where(weights > 0, weights, 1).log(), belief)
         return torch.where(inside, belief, -torch.inf).softmax(1)
 
-    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+    def _negated_loss(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         """Minus the loss: of each row (N, ...), or in terms to be summed over axis 1 (N, C, ...)."""
         raise NotImplementedError
 
-    def _gains_from_score(self, score: Tensor, thresholds: Tensor, target: Tensor, soft: bool) -> Tensor:
-        return self._gains(logits_of(score, thresholds), target, soft)
+    def _negated_loss_from_score(
+        self, score: Tensor, thresholds: Tensor, target: Tensor, soft: bool
+    ) -> Tensor:
+        return self._negated_loss(logits_of(score, thresholds), target, soft)
 
     def _checked_inputs(
         self, logits: Tensor, thresholds: Tensor | None, target_ndim: int = 0
@@ -248,14 +250,14 @@ class OrdinalLoss(nn.Module):
             )
 
     def _reduce(
-        self, gains: Tensor, rows: tuple[int, ...], weight: Tensor | None, counted: Tensor | None
+        self, negated: Tensor, rows: tuple[int, ...], weight: Tensor | None, counted: Tensor | None
     ) -> Tensor:
         if counted is None and weight is None and self.reduction != "none":
             count = 1
             for length in rows if self.reduction == "mean" else ():
                 count *= length
-            return gains.sum() / -max(count, 1)
-        losses = -(gains.sum(1) if gains.ndim > len(rows) else gains)
+            return negated.sum() / -max(count, 1)
+        losses = -(negated.sum(1) if negated.ndim > len(rows) else negated)
         if counted is not None:
             losses = torch.where(counted, losses, 0)
             weight = counted.to(losses.dtype) if weight is None else weight * counted

@@ -41,11 +41,11 @@ class OrdinalCrossEntropyLoss(OrdinalLoss):
     def __init__(self, **options: Unpack[LossOptions]) -> None:
         super().__init__(None, **options)
 
-    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+    def _negated_loss(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         log_pmf = xp.normalize_log(logits)
         return weighted(log_pmf, target) if soft else xp.pick(log_pmf, target)
 
-    def _gains_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
+    def _negated_loss_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
         return log_probability_within(xp.normalize_log(logits), inside)
 
 
@@ -68,7 +68,7 @@ class CumulativeLinkLoss(OrdinalLoss):
     def _sums_over_cuts(self) -> bool:
         return True
 
-    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+    def _negated_loss(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         if soft:
             return _soft_answers(self._family.link, logits, sums_above(target), target[:, :-1].cumsum(1))
         return _hard_answers(
@@ -100,7 +100,7 @@ class OrdinalNLLLoss(OrdinalLoss):
     def _sums_over_cuts(self) -> bool:
         return self._family.name == "sequential"
 
-    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+    def _negated_loss(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         family = self._family
         if family.name == "sequential":
             if soft:
@@ -110,9 +110,9 @@ class OrdinalNLLLoss(OrdinalLoss):
         self._require_room(logits, target, soft)
         return weighted(family.log_pmf(logits), target) if soft else family.log_likelihood(logits, target)
 
-    def _gains_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
+    def _negated_loss_within(self, logits: Tensor, inside: Tensor, shares: Tensor) -> Tensor:
         if self.threshold_weight is not None:
-            return super()._gains_within(logits, inside, shares)
+            return super()._negated_loss_within(logits, inside, shares)
         self._require_room(logits, shares, True)
         return log_probability_within(self._family.log_pmf(logits), inside)
 
@@ -124,9 +124,11 @@ class OrdinalNLLLoss(OrdinalLoss):
                 tied = (widths == 0) & (target > 0) if soft else xp.pick(widths, target) == 0
                 cumulative.require_room(widths, tied)
 
-    def _gains_from_score(self, score: Tensor, thresholds: Tensor, target: Tensor, soft: bool) -> Tensor:
+    def _negated_loss_from_score(
+        self, score: Tensor, thresholds: Tensor, target: Tensor, soft: bool
+    ) -> Tensor:
         if soft or self._family.name != "cumulative":
-            return super()._gains_from_score(score, thresholds, target, soft)
+            return super()._negated_loss_from_score(score, thresholds, target, soft)
         return cumulative.log_likelihood(self._family.link, score, thresholds, target)
 
 
@@ -167,7 +169,7 @@ class RankedProbabilityLoss(OrdinalLoss):
     def _sums_over_cuts(self) -> bool:
         return True
 
-    def _gains(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
+    def _negated_loss(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         if self._family is None:
             below, above = tails(logits.softmax(1))
         elif self._family.name == "cumulative":

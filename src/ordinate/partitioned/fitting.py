@@ -56,7 +56,9 @@ def fit_parts(
         label_array(list(found.weights)), found.order if levels is None else levels, len(weights)
     )
     settled = Settled(found.settled_categories(), transform_state(request, parts, found), rows)
-    predictor = Predictor.learn(request.terms, request.nominal, request.scale, (), found.examples, settled)[0]
+    predictor = Predictor.learn(
+        request.terms, request.nominal, request.dispersion, (), found.examples, settled
+    )[0]
     encode = partial(_encode, request, predictor, Levels(outcome.scale.labels[outcome.observed]), unit)
     with progress(f"fitting {rows:,} rows", None, True, "pass") as bar:
         source = PartitionedRows(parts, encode, np.bincount(outcome.ranks, weights / unit), rows, bar.update)

@@ -23,10 +23,10 @@ def task(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def total(function: Callable[[Any], Any], parts: Iterable[Any]) -> Any:
     """The lazy sum of `function` over the parts, as a tree, so that it is added up on the workers."""
-    level = [task(partial(function), part) for part in parts]
-    while len(level) > 1:
-        level = [task(add_up, *level[start : start + _FAN_IN]) for start in range(0, len(level), _FAN_IN)]
-    return level[0]
+    layer = [task(partial(function), part) for part in parts]
+    while len(layer) > 1:
+        layer = [task(add_up, *layer[start : start + _FAN_IN]) for start in range(0, len(layer), _FAN_IN)]
+    return layer[0]
 
 
 def identity(value: Any) -> Any:

@@ -88,7 +88,7 @@ def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | Non
     'log'
     """
     table, estimates = _choose(model.coefficients(level), terms), model._estimates
-    is_ratio = estimates.settings.link == "logit" and not estimates.layout.scale
+    is_ratio = estimates.settings.link == "logit" and not estimates.layout.dispersion
     shown = table[["estimate", "ci_low", "ci_high"]].where(np.isfinite)
     with np.errstate(over="ignore"):
         estimate, low, high = (np.exp(shown.clip(-600, 600)) if is_ratio else shown).to_numpy().T

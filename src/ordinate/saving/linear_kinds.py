@@ -30,21 +30,21 @@ KINDS = {
     "mixed model": Kind(MixedModel, f"{_FORMULA} groups=_groups points=_points", is_model=True),
     "fit": Kind(
         Estimates,
-        "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported=shown "
-        "redundant covariance errors loglik free_parameters=degrees rows clusters steps converged has_sampling_weights "
+        "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
+        "redundant covariance errors loglik free_parameters rows clusters steps converged has_sampling_weights "
         "crossed_rows aliased random_root",
         _check_fit,
     ),
     "levels": Kind(Levels, "labels inferred"),
     "settings": Kind(Settings, "family link thresholds alpha l1_ratio"),
-    "column names": Kind(ColumnNames, "features nominal dispersion=scale"),
-    "covariance": Kind(Covariance, "band root undetermined=loose"),
+    "column names": Kind(ColumnNames, "features nominal dispersion"),
+    "covariance": Kind(Covariance, "band root unidentified"),
     "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off"),
     "factor": Kind(Factor, "text is_code", require_safe),
     "design": Kind(Design, "terms kinds categories transform_state=state columns", _check_design),
     "predictor": Kind(
         Predictor,
-        "location nominal_terms dispersion=scale dispersion_origins=scale_origins random random_intercepts",
+        "location nominal_terms dispersion dispersion_origins random random_intercepts",
     ),
     "group effects": Kind(GroupEffects, "variables names places free labels effects errors"),
 }

@@ -17,7 +17,7 @@ _KINDS_OF_VERSION_1 = {
 }
 _FIELDS_OF_VERSION_1 = (
     "levels=declared_levels scale=levels observed=observed_ranks n_features_in_=feature_count feature_names_in_=feature_names "
-    "estimates=fit shown=reported counts=level_weights degrees=free_parameters loose=undetermined off=off_diagonal "
+    "estimates=fit shown=reported counts=level_weights degrees=free_parameters loose=unidentified off=off_diagonal "
     "state=transform_state scale_origins=dispersion_origins"
 )
 

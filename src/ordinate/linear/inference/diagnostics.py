@@ -45,7 +45,7 @@ def pseudo_r2(model: FormulaModel) -> pd.Series:
         "nagelkerke": cox_snell / -np.expm1(2 * null / total),
     }
     has_one_latent_scale = (
-        estimates.settings.family == "cumulative" and not layout.nominal and not layout.scale
+        estimates.settings.family == "cumulative" and not layout.nominal and not layout.dispersion
     )
     if has_one_latent_scale and (noise := LINKS[estimates.settings.link].variance) and model._training:
         rows = model._training.rows

@@ -60,16 +60,18 @@ class Quantity:
         jacobian = self.of(result.jacobian, -2, 0).reshape(len(values), -1)
         errors = np.sqrt(covariance.variances(jacobian))
         if self.estimates.aliased is not None:
-            is_open = covariance.is_loose(jacobian, self.estimates.aliased)
+            is_open = covariance.is_unidentified(jacobian, self.estimates.aliased)
             values, errors = np.where(is_open, np.nan, values), np.where(is_open, np.nan, errors)
         return values, errors
 
-    def bounded_table(self, values: np.ndarray, errors: np.ndarray, level: float) -> pd.DataFrame:
+    def bounded_table(self, values: np.ndarray, errors: np.ndarray, confidence: float) -> pd.DataFrame:
         """Intervals on the logit scale, so that they stay within the quantity's range."""
         share = (values / self.top).clip(0, 1)
         with np.errstate(all="ignore"):
             margin = np.where(
-                share % 1 == 0, 0 * errors, critical_value(level) * errors / self.top / share / (1 - share)
+                share % 1 == 0,
+                0 * errors,
+                critical_value(confidence) * errors / self.top / share / (1 - share),
             )
         low, high = (self.top * special.expit(special.logit(share) + side * margin) for side in (-1, 1))
         return pd.DataFrame(
@@ -88,7 +90,7 @@ class Quantity:
         )
 
 
-def predictions(model: FormulaModel, data: Any, name: str, level: float) -> pd.DataFrame:
+def predictions(model: FormulaModel, data: Any, name: str, confidence: float) -> pd.DataFrame:
     estimates, quantity, frame = model._estimates, Quantity(model._estimates, name), as_frame(data)
     complete, is_complete = model._complete(frame)
     results = np.full((2, len(frame), len(quantity.labels)), np.nan)
@@ -107,10 +109,12 @@ def predictions(model: FormulaModel, data: Any, name: str, level: float) -> pd.D
         results[0, is_complete] = np.where(np.isnan(results[0, is_complete]), np.nan, exact[name])
     cases = frame[list(model._predictor.kinds)].reset_index(drop=True)
     cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
-    return quantity.labelled(cases, quantity.bounded_table(results[0].ravel(), results[1].ravel(), level))
+    return quantity.labelled(
+        cases, quantity.bounded_table(results[0].ravel(), results[1].ravel(), confidence)
+    )
 
 
-def average_predictions(population: Population, at: Any, name: str, level: float) -> pd.DataFrame:
+def average_predictions(population: Population, at: Any, name: str, confidence: float) -> pd.DataFrame:
     quantity = Quantity(population.estimates, name)
     at = (
         {}
@@ -124,11 +128,11 @@ def average_predictions(population: Population, at: Any, name: str, level: float
     cases = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
     values, errors = np.hstack([quantity.with_errors(population.average(case), 1) for case in cases])
     return quantity.labelled(
-        pd.DataFrame(cases, range(len(cases))), quantity.bounded_table(values, errors, level)
+        pd.DataFrame(cases, range(len(cases))), quantity.bounded_table(values, errors, confidence)
     )
 
 
-def marginal_effects(population: Population, variables: Any, name: str, level: float) -> pd.DataFrame:
+def marginal_effects(population: Population, variables: Any, name: str, confidence: float) -> pd.DataFrame:
     quantity = Quantity(population.estimates, name)
     if not isinstance(variables, Mapping):
         variables = (
@@ -153,21 +157,21 @@ def marginal_effects(population: Population, variables: Any, name: str, level: f
         [_moves_a_separated_column(population, *case[:2]) for case in found], len(quantity.labels)
     )
     errors = np.where(is_separated | (errors == 0), np.nan, errors)
-    return quantity.labelled(cases, wald_table(values, errors, None, level))
+    return quantity.labelled(cases, wald_table(values, errors, None, confidence))
 
 
 def _moves_a_separated_column(population: Population, variable: str, contrast: str) -> bool:
     estimates, categories = population.estimates, population.predictor.categories.get(variable, [])
     for term, role, columns in population.predictor.column_groups():
         if variable in variables_of([term]) and role == "features":
-            loose = [
+            unidentified = [
                 estimates.names.features[c]
                 for c in columns
                 if estimates.separated[estimates.layout.slopes][c]
             ]
             if any(
                 not categories or any(f"[T.{side}]" in name for side in contrast.split(" - "))
-                for name in loose
+                for name in unidentified
             ):
                 return True
     return False

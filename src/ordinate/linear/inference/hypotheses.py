@@ -65,7 +65,7 @@ def likelihood_ratio_test(*models: Any) -> pd.DataFrame:
     """
     if len(models) < 2 or not all(hasattr(model, "_training") for model in models):
         raise InputError("Give two or more models from ordinate.fit.")
-    ordered = sorted(models, key=lambda model: model._estimates.degrees)
+    ordered = sorted(models, key=lambda model: model._estimates.free_parameters)
     for model in ordered:
         require_likelihood(model._estimates, "A likelihood-ratio test", "Use wald_test or term_tests.")
     for small, large in pairwise(ordered):
@@ -73,7 +73,7 @@ def likelihood_ratio_test(*models: Any) -> pd.DataFrame:
     # Laplace and quadrature differ by more than a term is worth, so all must use the same one.
     by_laplace = any(getattr(model, "_points", None) == 1 for model in ordered)
     logliks = np.array([model._laplace_loglik() if by_laplace else model.loglik_ for model in ordered])
-    degrees = np.array([model._estimates.degrees for model in ordered])
+    degrees = np.array([model._estimates.free_parameters for model in ordered])
     tests = [(np.nan, 0), *zip(2 * np.diff(logliks), np.diff(degrees), strict=True)]
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
     for place, (small, large) in enumerate(pairwise(ordered), 1):
@@ -113,7 +113,7 @@ def _require_nested(small: Any, large: Any) -> None:
     structures = ("equidistant", "symmetric", "flexible")
     if (
         (first.family, first.link) != (second.family, second.link)
-        or small._estimates.degrees == large._estimates.degrees
+        or small._estimates.free_parameters == large._estimates.free_parameters
         or structures.index(first.thresholds) > structures.index(second.thresholds)
         or not _is_inside(inner, outer)
         or not small._random_entries() <= large._random_entries()
@@ -128,7 +128,7 @@ def _is_inside(inner: Rows, outer: Rows) -> bool:
     for needed, given in (
         ([inner.features, offsets], [outer.features, outer.nominal]),
         ([inner.nominal], [outer.nominal]),
-        ([inner.scale], [outer.scale]),
+        ([inner.dispersion], [outer.dispersion]),
     ):
         wanted, basis = (_standardised(parts, len(inner)) for parts in (needed, given))
         fitted = (
@@ -159,11 +159,11 @@ def term_tests(model: FormulaModel, method: str | None) -> pd.DataFrame:
             return 0.0, 0
         columns = {
             role: [column for place in dropped if groups[place][1] == role for column in groups[place][2]]
-            for role in ("nominal", "features", "scale")
+            for role in ("nominal", "features", "dispersion")
         }
         if method == "likelihood_ratio":
             loglik, degrees = model._fit_without(columns)
-            return 2 * (estimates.loglik - loglik), estimates.degrees - degrees
+            return 2 * (estimates.loglik - loglik), estimates.free_parameters - degrees
         places = estimates.layout.places(**columns)
         places = places[~estimates.redundant[places]]
         picks = (places[:, None] == np.arange(len(estimates.parameters))).astype(float)
@@ -175,10 +175,10 @@ def term_tests(model: FormulaModel, method: str | None) -> pd.DataFrame:
         above = [
             i
             for i, other in enumerate(groups)
-            if set(term) < set(other[0]) and (other[1] == "scale") == (role == "scale")
+            if set(term) < set(other[0]) and (other[1] == "dispersion") == (role == "dispersion")
         ]
         with_term, without = cost_of_dropping(tuple(above)), cost_of_dropping(tuple(sorted([*above, place])))
-        tests["scale: " * (role == "scale") + term_name(term)] = (
+        tests["scale: " * (role == "dispersion") + term_name(term)] = (
             without[0] - with_term[0],
             without[1] - with_term[1],
         )

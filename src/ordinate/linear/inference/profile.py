@@ -19,18 +19,18 @@ if TYPE_CHECKING:
 _MOST_REFITS = 40
 
 
-def profile_intervals(model: FormulaModel, terms: Any, level: float) -> pd.DataFrame:
-    estimates, critical = model._estimates, critical_value(level)
+def profile_intervals(model: FormulaModel, terms: Any, confidence: float) -> pd.DataFrame:
+    estimates, critical = model._estimates, critical_value(confidence)
     require_likelihood(
         estimates, "A profile interval", "coefficients() has Wald intervals that allow for them."
     )
     solution, layout = model._require_training().solution, estimates.layout
     problem, optimum = solution.problem, solution.parameters.copy()
-    if layout.scale:
-        # The solver centres the scale columns, which rescales the slopes; profile them as they are reported.
+    if layout.dispersion:
+        # The solver centres the dispersion columns, which rescales the slopes; profile them as they are reported.
         origins, location = problem.likelihood.origins, slice(problem.layout.slopes.stop)
-        optimum[location] *= np.exp(origins.scale @ optimum[location.stop :])
-        likelihood = replace(problem.likelihood, origins=replace(origins, scale=0 * origins.scale))
+        optimum[location] *= np.exp(origins.dispersion @ optimum[location.stop :])
+        likelihood = replace(problem.likelihood, origins=replace(origins, dispersion=0 * origins.dispersion))
         problem = replace(problem, likelihood=likelihood)
 
     # Under a threshold structure, a slope at one cut is not a parameter of its own.
@@ -38,7 +38,7 @@ def profile_intervals(model: FormulaModel, terms: Any, level: float) -> pd.DataF
     names, errors = estimates.parameter_names(), estimates.standard_errors()
     places = [names.index(name, first) for name in coefficients_named(terms, names[first:])]
     table = pd.DataFrame(
-        {"estimate": estimates.shown[places]}, pd.Index([names[i] for i in places], name="term")
+        {"estimate": estimates.reported[places]}, pd.Index([names[i] for i in places], name="term")
     )
     for column, side in (("ci_low", -1), ("ci_high", 1)):
         table[column] = [
@@ -74,8 +74,8 @@ def _limit(
         if not is_finite(totals):
             distance = (distance + (start[place] - optimum[place]) / error) / 2
             continue
-        outcome = minimize(pinned, trial, totals, tolerance)
-        start, root = outcome.parameters, np.sqrt(2 * max(outcome.loss - least, 1e-300))
+        result = minimize(pinned, trial, totals, tolerance)
+        start, root = result.parameters, np.sqrt(2 * max(result.loss - least, 1e-300))
         inside, outside = (distance, outside) if root < critical else (inside, distance)
         slope = problem(start).gradient[place] * error / root
         move = (critical - root) / slope if slope > 0 else np.inf

@@ -105,7 +105,7 @@ def proportional_odds_test(model: FormulaModel, method: str | None) -> Proportio
         raise InputError(
             f"This test takes at most {_MOST_LEVELS} levels and {MAX_DENSE_PARAMETERS:,} slopes by cut. Bin the outcome."
         )
-    is_plain = estimates.settings.family == "cumulative" and not layout.nominal and not layout.scale
+    is_plain = estimates.settings.family == "cumulative" and not layout.nominal and not layout.dispersion
     method = one_of(
         "method", method or ("brant" if is_plain else "likelihood_ratio"), ("brant", "likelihood_ratio")
     )
@@ -134,14 +134,14 @@ def _freeing(model: FormulaModel, columns: np.ndarray) -> tuple[float, int, str]
         rows.features[:, columns] if rows.nominal is None else np.c_[rows.nominal, rows.features[:, columns]]
     )
     freed = training.refit(estimates.settings, features=np.delete(rows.features, columns, 1), nominal=nominal)
-    df, crossed = int((~freed.redundant).sum()) - estimates.degrees, crossed_rows(freed)
+    df, crossed = int((~freed.redundant).sum()) - estimates.free_parameters, crossed_rows(freed)
     if not freed.converged:
         return np.nan, df, "no statistic: the fit with free slopes did not converge"
     if crossed and curves_run_away(freed):
         return np.nan, df, "no statistic: a group lacks a middle level, so its curves cross"
     note = (
         "separated at some cut"
-        if freed.loose.size
+        if freed.unidentified.size
         else f"free curves cross at {crossed:,} rows"
         if crossed
         else ""
@@ -161,7 +161,7 @@ def _brant(estimates: Estimates, rows: Rows, terms: dict[str, np.ndarray]) -> Pr
         estimate(_above(cut, rows), settings, Levels([0, 1]), np.arange(2), estimates.names)
         for cut in range(cuts)
     ]
-    slopes, solutions = np.array([fit.shown[1:] for fit, _ in fits]), [solution for _, solution in fits]
+    slopes, solutions = np.array([fit.reported[1:] for fit, _ in fits]), [solution for _, solution in fits]
     bread = block_diag(*(_inverse_information(solution)[1:] for solution in solutions))
     covariance = bread @ _meat(solutions, rows, estimates.errors) @ bread.T
     known = np.isfinite(slopes)
@@ -215,9 +215,9 @@ def _above(cut: int, rows: Rows) -> Rows:
 
 
 def _inverse_information(solution: Solution) -> np.ndarray:
-    assert solution.factor is not None
+    assert solution.cholesky is not None
     free = ~solution.problem.held
-    return solution.factor.solve(np.diag(free * 1.0)) * free[:, None]
+    return solution.cholesky.solve(np.diag(free * 1.0)) * free[:, None]
 
 
 def _scores(solutions: list[Solution], block: Rows) -> np.ndarray:

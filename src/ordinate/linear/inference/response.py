@@ -31,8 +31,8 @@ class Linearised:
     def __sub__(self, other: Linearised) -> Linearised:
         return self + other * -1
 
-    def __mul__(self, factor: float) -> Linearised:
-        return Linearised(self.value * factor, self.jacobian * factor)
+    def __mul__(self, multiplier: float) -> Linearised:
+        return Linearised(self.value * multiplier, self.jacobian * multiplier)
 
 
 def exceedance(
@@ -41,9 +41,11 @@ def exceedance(
     """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
     layout, family = estimates.layout, estimates.settings.get_family()
     score = estimates.score(inputs.features) + (0 if inputs.offset is None else inputs.offset)
-    logits = estimates.logits(score, inputs.nominal, inputs.scale).T
+    logits = estimates.logits(score, inputs.nominal, inputs.dispersion).T
     sharpness = (
-        1.0 if inputs.scale is None else np.exp(-inputs.scale @ estimates.parameters[layout.slopes.stop :])
+        1.0
+        if inputs.dispersion is None
+        else np.exp(-inputs.dispersion @ estimates.parameters[layout.slopes.stop :])
     )
     if shift:
         logits += shift * sharpness
@@ -67,7 +69,7 @@ def exceedance(
     by_cut = np.zeros((*lead, layout.cuts, 1 + layout.nominal, layout.cuts))
     by_score, by_spread = np.empty_like(logits), np.empty_like(logits)
     for k, (cuts, slope) in enumerate(slopes):
-        if inputs.scale is not None:
+        if inputs.dispersion is not None:
             by_spread[k] = -(slope * logits[cuts]).sum(0)
             slope = slope * sharpness
         by_score[k] = slope.sum(0)
@@ -75,8 +77,8 @@ def exceedance(
         if inputs.nominal is not None:
             by_cut[..., k, 1:, cuts] = np.swapaxes(gather(slope, inputs.nominal), -1, -2)
     parts = [by_cut.reshape(*lead, layout.cuts, -1), gather(by_score, inputs.features)]
-    if inputs.scale is not None:
-        parts.append(gather(by_spread, inputs.scale))
+    if inputs.dispersion is not None:
+        parts.append(gather(by_spread, inputs.dispersion))
     return Linearised(gather(above), np.concatenate(parts + by_root, axis=-1))
 
 
