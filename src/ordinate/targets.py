@@ -23,7 +23,7 @@ _FAR_BELOW_ZERO = -10
 def from_votes(votes: Any, levels: Any) -> Array:
     """Each level's share of the raters' votes: labels (N, raters) to probabilities (N, K).
 
-    None or NaN marks a vote that was not cast.
+    None, NaN or -100 marks a vote that was not cast.
 
     >>> from_votes([["mild", "mild", "bad", "mild"], ["bad", None, None, None]], ["none", "mild", "bad"])
     array([[0.  , 0.75, 0.25],
@@ -36,7 +36,7 @@ def from_votes(votes: Any, levels: Any) -> Array:
     if np.ndim(votes) != 2:
         raise InputError("votes must have one row for each item and one column for each rater: (N, raters).")
     labels = label_array(votes).reshape(np.shape(votes))
-    cast = ~is_missing(labels)
+    cast = ~is_missing(labels) & ~scale.ignores(labels)
     if not cast.any(1).all():
         raise InputError(f"Row {cast.any(1).argmin()} has no votes. Leave it out.")
     cells = np.nonzero(cast)[0] * len(scale) + scale.encode(labels[cast])
@@ -139,7 +139,7 @@ def bin_hard(values: Any, edges: Any, *, ignore: Padding = "auto") -> Array:
     """Ranks (N, ...) of `values` (N, ...) among K-1 rising edges. A value on an edge goes to the lower bin.
 
     `ignore` is the value that marks padding, such as 0 or NaN, or None for no such value. It gets the rank -100.
-    By default it is -100, unless an edge or another value is below -10, which shows that -100 is a measurement.
+    By default it is -100; but if an edge or another value is below -10, that is ambiguous, and you must say.
 
     >>> bin_hard([12, 18, 40, 70, -100], edges=[18, 65])
     array([   0,    0,    1,    2, -100])
@@ -176,7 +176,11 @@ def _measurements(values: Any, ignore: Padding, lowest_edge: float = 0) -> tuple
         is_ignored = np.zeros(array.shape, bool)
     elif ignore == "auto":
         is_ignored = array == IGNORED
-        is_ignored &= not (lowest_edge < _FAR_BELOW_ZERO or ((array < _FAR_BELOW_ZERO) & ~is_ignored).any())
+        if is_ignored.any() and min(lowest_edge, np.nanmin(array[~is_ignored], initial=0)) < _FAR_BELOW_ZERO:
+            raise InputError(
+                "The values hold -100, and go so far below 0 that it may be a measurement and not padding. "
+                "Pass ignore=-100 if it is padding, or ignore=None if it is not."
+            )
     else:
         is_ignored = np.isnan(array) if np.isnan(ignore) else array == ignore
     return finite_array("values", np.where(is_ignored, 0, array)), is_ignored

@@ -102,10 +102,12 @@ def test_pixels_and_padding_go_from_labels_to_the_loss(make):
     np.testing.assert_allclose(make(y.numpy()), target, atol=1e-7)
 
 
-def test_minus_100_is_a_value_where_values_go_that_low():
+def test_minus_100_is_padding_unless_it_could_be_a_value():
     assert targets.bin_hard([-100, -0.5, 3], [0]).tolist() == [-100, 0, 1]
-    assert targets.bin_hard([-100, -40, 3], [0]).tolist() == [0, 0, 1]
-    assert targets.bin_hard([-100], [-500, -50]).tolist() == [1]
+    for values, edges in [([-100, -40, 3], [0]), ([-100], [-500, -50])]:
+        with pytest.raises(InputError, match="ignore=None"):
+            targets.bin_hard(values, edges)
+    assert targets.from_votes([[1, -100]], [0, 1]).tolist() == [[0, 1]]
     assert targets.bin_hard([-100, 3], [0], ignore=None).tolist() == [0, 1]
     assert targets.bin_hard([np.nan, 3], [0], ignore=np.nan).tolist() == [-100, 1]
     assert targets.smooth([-100], [-100, 0]).sum() == pytest.approx(1)
