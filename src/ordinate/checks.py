@@ -27,6 +27,10 @@ def finite_vector(name: str, values: Any, length: int | None = None) -> np.ndarr
         vector = to_numpy(values).astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}.") from None
+    except NotImplementedError:
+        raise InputError(
+            f"{name} is a tensor with no values, as all are under from_pretrained. Pass a list."
+        ) from None
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
     if vector.ndim != 1 or length not in (None, len(vector)):

@@ -174,3 +174,8 @@ def test_from_pretrained_keeps_the_weights_of_a_loss_and_the_sums_of_a_metric(en
         for loss_fn, metric in (parts(), rater(parts).from_pretrained(encoder, dtype=torch.bfloat16).head)
     ]
     assert_close(*results)
+
+
+def test_options_that_from_pretrained_would_empty_are_explained(encoder):
+    with pytest.raises(InputError, match="Pass a list"):
+        rater(lambda: nn.CORNLoss(class_weight=torch.tensor([1.0, 2.0]))).from_pretrained(encoder)
