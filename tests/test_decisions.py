@@ -99,7 +99,7 @@ def test_calibrated_rows_are_always_distributions(method, seed, rows):
     rng = np.random.default_rng(seed)
     dist = OrdinalDistribution(rng.multinomial(2, [0.25] * 4, rows) / 2)
     pmf = Calibrator(method).fit(dist, rng.integers(4, size=rows)).transform(dist).pmf
-    assert (pmf >= 0).all()
+    assert (pmf > 0 if method == "isotonic" else pmf >= 0).all()
     assert_allclose(pmf.sum(1), 1)
 
 
@@ -168,3 +168,11 @@ def test_padded_pixels_are_calibrated_like_rows_and_stay_tensors(method):
     ]:
         assert (actual.shape, actual.dtype) == (y.shape, torch.int64)
         assert (actual.flatten().numpy() == flat).mean() > 0.99
+
+
+def test_cuts_refuse_scores_in_other_units_than_their_own():
+    logits, y = draw(200, np.random.default_rng(0))
+    dist = OrdinalDistribution.from_logits(logits, levels=[1, 2, 3, 4, 5])
+    for fitted, other in [(dist, dist.expected_value()), (dist.expected_value(), dist)]:
+        with pytest.raises(InputError, match="units"):
+            KappaCuts().fit(fitted, y + 1).predict(other)

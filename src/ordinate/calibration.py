@@ -54,6 +54,8 @@ class Calibrator:
             y, distribution, None, sample_weight, skip_padding=True
         )
         weight = np.ones(len(ranks)) if weight is None else weight / weight.mean()
+        # Curves that meet would rule out the level between them, so each level keeps half a row.
+        self.floor_ = 0.5 / len(ranks)
         above = ranks[:, None] > np.arange(len(distribution.levels) - 1)
         if self.method == "isotonic":
             exceedance = distribution.exceedance.astype(np.float64)
@@ -83,7 +85,8 @@ class Calibrator:
             )
         pairs = zip(distribution.exceedance.T, self._curves, strict=True)
         above = np.array([np.interp(values, *curve) for values, curve in pairs]).T
-        return OrdinalDistribution(pmf_of_exceedance(above), self._scale)
+        pmf = pmf_of_exceedance(above) + self.floor_
+        return OrdinalDistribution(pmf / pmf.sum(1, keepdims=True), self._scale)
 
 
 def _log_pmf(distribution: OrdinalDistribution) -> np.ndarray:

@@ -11,7 +11,7 @@ from ordinate.checks import finite_array
 from ordinate.conformal import on_scale
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
-from ordinate.levels import Levels
+from ordinate.levels import Levels, is_numeric
 from ordinate.metrics.alignment import align_distribution, align_scores
 
 
@@ -44,6 +44,7 @@ class KappaCuts:
 
     def fit(self, scores: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from held-out scores (N, ...), or a distribution's expected ranks, and true labels (N, ...)."""
+        self.took_distribution_: bool | None = isinstance(scores, OrdinalDistribution)
         if isinstance(scores, OrdinalDistribution):
             ranks, scores, weight = align_distribution(
                 y, scores, self.levels, sample_weight, skip_padding=True
@@ -71,6 +72,13 @@ class KappaCuts:
         """Labels (N, ...) for scores (N, ...) or a distribution. Tensors come back as tensors."""
         if not hasattr(self, "cuts_"):
             raise InputError("Call fit on held-out scores first.")
+        labels = self._scale.labels
+        has_two_units = is_numeric(labels) and labels.tolist() != list(range(len(labels)))
+        if has_two_units and self.took_distribution_ not in (None, isinstance(scores, OrdinalDistribution)):
+            raise InputError(
+                "The cuts were fitted to one of a distribution and plain scores, and are given the other, whose units "
+                "may differ: a distribution counts as its expected_rank(). Give fit and predict the same kind."
+            )
         if isinstance(scores, OrdinalDistribution):
             table = on_scale(scores, self._scale)
             return unflattened(table.label(np.searchsorted(self.cuts_, table.expected_rank())), scores.pmf)

@@ -52,7 +52,7 @@ KINDS = {
     "calibrated model": Kind(Calibrated, "model calibrator conformal", is_model=True),
     "calibrator": Kind(
         Calibrator,
-        "method levels=_scale temperature=temperature_? shifts=_shifts? curves=_curves?",
+        "method levels=_scale temperature=temperature_? shifts=_shifts? curves=_curves? floor=floor_",
         is_model=True,
     ),
     "conformal intervals": Kind(
@@ -61,7 +61,9 @@ KINDS = {
         is_model=True,
     ),
     "kappa cuts": Kind(
-        KappaCuts, "declared_levels=levels levels=_scale cuts=cuts_ kappa=kappa_", is_model=True
+        KappaCuts,
+        "declared_levels=levels levels=_scale cuts=cuts_ kappa=kappa_ took_distribution=took_distribution_",
+        is_model=True,
     ),
     "table encoder": Kind(TableEncoder, "kinds categories"),
     "dense encoder": Kind(DenseEncoder, "numeric centre spread indicator_columns indicator_values"),

@@ -1,6 +1,7 @@
 """Steps from each format version to the next. They see only records, so no change to a class can break them."""
 
 import re
+from typing import Any
 
 from ordinate.saving.records import Record
 
@@ -21,6 +22,11 @@ _FIELDS_OF_VERSION_1 = (
     "state=transform_state scale_origins=dispersion_origins"
 )
 
+_ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
+    "kappa cuts": {"took_distribution": None},
+    "calibrator": {"floor": 0.0},
+}
+
 
 def _from_version_1(record: Record) -> Record:
     """Version 1 had the names of classes and their attributes."""
@@ -38,7 +44,7 @@ def _from_version_1(record: Record) -> Record:
         for name, value in record.fields.items()
         if name != "estimator"
     }
-    return Record(kind, fields)
+    return Record(kind, fields | _ADDED_IN_VERSION_2.get(kind, {}))
 
 
 UPGRADES = [_from_version_1]
