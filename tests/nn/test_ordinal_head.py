@@ -81,3 +81,10 @@ def test_it_compiles_whole():
 def test_bad_sizes_are_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_it_starts_at_given_frequencies_and_refuses_a_prior_copied_into_its_bias():
+    head, shares = OrdinalHead(768, 4, counts=[50, 20, 20, 10]), torch.tensor([0.5, 0.2, 0.2, 0.1])
+    assert_close(head(torch.zeros(768)).softmax(0), shares)
+    with pytest.raises(RuntimeError, match="size"):
+        head.bias.data.copy_(shares.log())

@@ -1,6 +1,6 @@
 """A last layer that gives K class logits, and knows that the classes are in order."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,11 +11,13 @@ from ordinate.errors import InputError
 from ordinate.nn.layer import (
     COPY_SHARE,
     Layer,
+    copies_for,
     copies_per_level,
     paced,
     random_weights,
     require_count,
     score_gain,
+    starting_counts,
 )
 
 # Higher degrees would hardly move, and would make a long scale cost K^2.
@@ -37,6 +39,8 @@ class OrdinalHead(Layer):
         Class 0 is the lowest level, and class K-1 the highest.
     bias, device, dtype : optional
         As for `torch.nn.Linear`.
+    counts : sequence of K numbers, optional
+        Label counts or shares. The bias starts at these frequencies; by default, at even ones.
 
     Examples
     --------
@@ -56,16 +60,20 @@ class OrdinalHead(Layer):
         bias: bool = True,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
+        *,
+        counts: Any = None,
     ) -> None:
         super().__init__()
         require_count("in_features", in_features, 1)
-        require_count("num_classes", num_classes, 2)
         self.in_features, self.num_classes, self.out_features = in_features, num_classes, num_classes
-        degrees, copies = min(num_classes - 1, _HIGHEST_DEGREE), copies_per_level(in_features, num_classes)
-        self.register_buffer("basis", torch.empty(num_classes, degrees, device=device, dtype=dtype))
-        # It has nn.Linear's name but never its shape, so loading one as the other fails and is not skipped.
-        self.weight = nn.Parameter(torch.empty(degrees, in_features, device=device, dtype=dtype))
-        biases = nn.Parameter(torch.empty(copies, num_classes, device=device, dtype=dtype)) if bias else None
+        self._first_bias = np.log(starting_counts(num_classes, counts))
+        self._basis, self._degrees = _paced_basis(in_features, num_classes)
+        self.register_buffer("basis", torch.empty(self._basis.shape, device=device, dtype=dtype))
+        # These have nn.Linear's names but never its shapes, so that taking one for the other fails loudly.
+        self.weight = nn.Parameter(torch.empty(len(self._degrees), in_features, device=device, dtype=dtype))
+        copies = copies_per_level(in_features, num_classes)
+        copies += copies == num_classes
+        biases = nn.Parameter(torch.empty(num_classes, copies, device=device, dtype=dtype)) if bias else None
         self.register_parameter("bias", biases)
         self.reset_parameters()
 
@@ -102,21 +110,28 @@ class OrdinalHead(Layer):
         return f"in_features={self.in_features}, num_classes={self.num_classes}, bias={self.bias is not None}"
 
     def _folded(self) -> tuple[Tensor, Tensor | None]:
-        return torch.mm(self.basis, self.weight), None if self.bias is None else self.bias.sum(0) * COPY_SHARE
+        return torch.mm(self.basis, self.weight), None if self.bias is None else self.bias.sum(1) * COPY_SHARE
 
     def _starting_values(self) -> dict[str, Tensor]:
-        size, degrees = self.basis.shape
-        gains = (
-            paced(min(max(size / 10, _SHAPE_GAIN), 2), _SHAPE_GAIN, self.in_features)
-            * 2
-            / np.arange(1, degrees + 1)
-        )
-        gains[0] = _SHIFT_GAIN * score_gain(self.in_features, size)
         values = {
-            "basis": torch.from_numpy(_orthogonal_polynomials(size, degrees) * gains),
-            "weight": random_weights(self.weight),
+            "basis": torch.from_numpy(self._basis),
+            "weight": random_weights(self.weight)[self._degrees],
         }
-        return values if self.bias is None else values | {"bias": torch.zeros_like(self.bias)}
+        if self.bias is not None:
+            centred = self._first_bias - self._first_bias.mean()
+            values["bias"] = torch.from_numpy(centred[:, None] / COPY_SHARE / self.bias.shape[1])
+        return values
+
+
+def _paced_basis(in_features: int, size: int) -> tuple[np.ndarray, list[int]]:
+    """The matrix (K, M) from weights to class logits, and each column's degree less 1. A degree has several copies."""
+    shape_gain = paced(min(max(size / 10, _SHAPE_GAIN), 2), _SHAPE_GAIN, in_features)
+    gains = shape_gain * 2 / np.arange(1, min(size, _HIGHEST_DEGREE + 1))
+    gains[0] = _SHIFT_GAIN * score_gain(in_features, size)
+    copies = np.array([copies_for(gains[0]), *(copies_for(gain, _SHAPE_GAIN**2) for gain in gains[1:])])
+    copies[0] += copies.sum() == size
+    degrees = np.arange(len(gains)).repeat(copies)
+    return (_orthogonal_polynomials(size, len(gains)) * gains / copies)[:, degrees], degrees.tolist()
 
 
 def _orthogonal_polynomials(size: int, degrees: int) -> np.ndarray:

@@ -6,7 +6,15 @@ import torch
 from torch import Tensor, nn
 
 from ordinate.errors import InputError
-from ordinate.nn.layer import COPY_SHARE, Layer, copies_per_level, random_weights, require_count, score_gain
+from ordinate.nn.layer import (
+    COPY_SHARE,
+    Layer,
+    copies_for,
+    copies_per_level,
+    random_weights,
+    require_count,
+    score_gain,
+)
 from ordinate.nn.thresholds import OrderedThresholds, starting_thresholds
 
 
@@ -37,8 +45,9 @@ class CORALHead(Layer):
         super().__init__()
         require_count("in_features", in_features, 1)
         self.in_features, self.num_classes = in_features, num_classes
-        self.linear = nn.Linear(in_features, 1, bias=False, device=device, dtype=dtype)
-        self.register_buffer("gain", torch.empty(1, device=device, dtype=dtype))
+        copies = copies_for(score_gain(in_features, num_classes))
+        self.linear = nn.Linear(in_features, copies, bias=False, device=device, dtype=dtype)
+        self.register_buffer("gain", torch.empty(copies, 1, device=device, dtype=dtype))
         self.cuts = OrderedThresholds(
             num_classes, counts=counts, link=link, in_features=in_features, device=device, dtype=dtype
         )
@@ -51,19 +60,28 @@ class CORALHead(Layer):
 
     def score(self, features: Tensor) -> Tensor:
         """The latent score, (N, ...). Higher means a higher level."""
-        return self.linear(_batched(features)) @ self.gain
+        return self._score_column(features).squeeze(-1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.cuts(_levels_on_axis_one(self.linear(_batched(features)) * self.gain))
+        return self.cuts(_levels_on_axis_one(self._score_column(features)))
+
+    def _score_column(self, features: Tensor) -> Tensor:
+        return self.linear(_batched(features)) @ self.gain
 
     def _starting_values(self) -> dict[str, Tensor]:
-        gain = score_gain(self.in_features, self.num_classes)
-        return {"linear.weight": random_weights(self.linear.weight), "gain": torch.full_like(self.gain, gain)}
+        gain = score_gain(self.in_features, self.num_classes) / len(self.gain)
+        return {
+            "linear.weight": random_weights(self.linear.weight[:1]),
+            "gain": torch.full_like(self.gain, gain),
+        }
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        # Release 0.1.0 had no gain.
-        if (steps := state_dict.get(f"{prefix}cuts.steps")) is not None and steps.ndim == 1:
-            state_dict[f"{prefix}gain"] = steps.new_ones(1)
+        # Release 0.1.0 had one weight vector, and no gain.
+        if (
+            weight := state_dict.get(f"{prefix}linear.weight")
+        ) is not None and f"{prefix}gain" not in state_dict:
+            state_dict[f"{prefix}gain"] = torch.eye(len(self.gain), 1).to(weight)
+            state_dict[f"{prefix}linear.weight"] = weight.repeat(len(self.gain), 1)
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
 

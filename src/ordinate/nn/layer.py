@@ -5,11 +5,15 @@ threshold that is one parameter falls far behind. Here it is the sum of many cop
 pace under Adam and SGD alike. Near zero, weight decay has little to take, and bfloat16 still resolves a step.
 """
 
+import math
 from numbers import Integral
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ordinate.checks import weight_vector
 from ordinate.errors import InputError, listing
 
 # m copies, each counted c times, speed Adam by m c and SGD by m c^2. SGD tolerates less, so c is below 1.
@@ -78,10 +82,23 @@ def score_gain(in_features: int, num_classes: int) -> float:
     return paced(min(max(num_classes / 5, 1) ** 3, 4), 1, in_features)
 
 
+def copies_for(gain: float, most_sgd_gain: float = 8) -> int:
+    """How many copies of a weight share this gain. Under SGD a gain counts squared, and too much of it diverges."""
+    return math.ceil(gain**2 / most_sgd_gain)
+
+
 def random_weights(like: Tensor) -> Tensor:
     """The start of `nn.Linear`, less what `paced` gives a narrow layer, which would otherwise start confident."""
     bound = like.shape[1] ** -0.5 / paced(1, 1, like.shape[1])
     return torch.empty(like.shape, device=like.device).uniform_(-bound, bound)
+
+
+def starting_counts(num_classes: int, counts: Any) -> np.ndarray:
+    """K positive frequencies: even by default, and with a sliver for a level that has no rows."""
+    require_count("num_classes", num_classes, 2)
+    name = "counts (one for each level, as from bincount with minlength)"
+    counts = weight_vector(name, np.ones(num_classes) if counts is None else counts, num_classes)
+    return np.where(counts > 0, counts, min(counts.mean() / 1000, counts[counts > 0].min() / 2))
 
 
 def require_count(name: str, value: object, least: int) -> None:

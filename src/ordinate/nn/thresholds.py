@@ -8,14 +8,11 @@ from torch import Tensor, nn
 
 from ordinate.arrays import along_levels
 from ordinate.arrays import torch_backend as xp
-from ordinate.checks import weight_vector
 from ordinate.families import get_family
-from ordinate.nn.layer import COPY_SHARE, Layer, copies_per_level, require_count
+from ordinate.nn.layer import COPY_SHARE, Layer, copies_per_level, starting_counts
 
 # Training shrinks an empty level without end. This much, and this share of its first gap, keep it apart in float32.
 _LEAST_GAP, _KEPT_SHARE = 1e-5, 1e-3
-# The starting share of a level with no rows, relative to an even share.
-_EMPTY_LEVEL_SHARE = 1e-3
 # A gap is the square of what moves, so it needs a gentler pace.
 _GAP_PACE = 0.75
 
@@ -94,14 +91,7 @@ class OrderedThresholds(Layer):
 
 def starting_thresholds(family: str, link: str, num_classes: int, counts: Any) -> np.ndarray:
     """The thresholds (K-1,) at which a score of zero gives these frequencies, or even ones."""
-    require_count("num_classes", num_classes, 2)
-    if counts is None:
-        counts = np.ones(num_classes)
-    counts = weight_vector(
-        "counts (one for each level, as from bincount with minlength)", counts, num_classes
-    )
-    empty = min(counts.mean() * _EMPTY_LEVEL_SHARE, counts[counts > 0].min() / 2)
-    return get_family(family, link).null_thresholds(np.where(counts > 0, counts, empty))
+    return get_family(family, link).null_thresholds(starting_counts(num_classes, counts))
 
 
 def _steps_at(thresholds: np.ndarray) -> Tensor:
