@@ -89,7 +89,7 @@ def facts(model):
     }
     if hasattr(model, "summary"):
         found |= {name: model.summary().facts[name] for name in ("Levels", "Rows", "Fit", "Errors", "Solver")}
-    if hasattr(model, "decode") and hasattr(model, "get_params"):
+    if hasattr(model, "class_weight"):
         found |= {name: str(value) for name, value in model.get_params().items()}
     return found
 

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from ordinate.linear.inference.hypotheses import likelihood_ratio_test
     from ordinate.linear.model import FormulaModel
     from ordinate.mixed.model import MixedModel
+    from ordinate.model import Model
     from ordinate.reading import read_table
     from ordinate.saving.archive import load, save
+    from ordinate.wrapped import as_model
 
 __version__ = "0.1.0"
 
@@ -35,6 +37,7 @@ __all__ = [
     "LevelError",
     "Levels",
     "MixedModel",
+    "Model",
     "ModelFileError",
     "OrdinalBoosting",
     "OrdinalDistribution",
@@ -43,6 +46,7 @@ __all__ = [
     "OrdinalRegression",
     "OrdinateWarning",
     "SeparationWarning",
+    "as_model",
     "datasets",
     "fit",
     "imbalance",
@@ -56,6 +60,8 @@ __all__ = [
 
 # Names load on first use, so each kind of user imports only the libraries that they need.
 _HOME_MODULES = {
+    "Model": "model",
+    "as_model": "wrapped",
     "ModelFileError": "errors",
     "read_table": "reading",
     "load": "saving.archive",

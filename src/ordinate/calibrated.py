@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +12,15 @@ from ordinate.calibration import Calibrator
 from ordinate.conformal import ConformalIntervals, on_scale
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
-from ordinate.lazy import by_partition
+from ordinate.estimator import OrdinalEstimator
+from ordinate.levels import Levels
 from ordinate.metrics.alignment import align_distribution
+from ordinate.model import Schema
+from ordinate.wrapped import as_model
 
 
-class Calibrated:
-    """Wraps any fitted model that has `predict_distribution`, so that all three parts predict and save as one.
+class Calibrated(OrdinalEstimator):
+    """Wraps any fitted model, or a Pipeline that ends in one, so that all three parts predict and save as one.
 
     Parameters
     ----------
@@ -36,48 +41,59 @@ class Calibrated:
     def __init__(
         self, model: Any, calibrator: Calibrator | None = None, conformal: ConformalIntervals | None = None
     ) -> None:
-        if not hasattr(model, "predict_distribution"):
-            raise InputError(
-                f"{type(model).__name__} has no predict_distribution. Calibrate its distributions directly."
-            )
+        as_model(model)
         self.model, self.calibrator, self.conformal = model, calibrator, conformal
 
     @property
-    def levels_(self) -> np.ndarray:
+    def scale_(self) -> Levels:  # type: ignore[override]
         """The model's, and any number that only the calibration rows held."""
         parts: list[Any] = [self.conformal, self.calibrator]
-        return next((part._scale.labels for part in parts if hasattr(part, "_scale")), self.model.levels_)
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from rows that the model has not seen. Given both parts, each gets a random half of them."""
-        ranks, distribution, _ = align_distribution(y, self.model.predict_distribution(X), None, None)
-        labels = distribution.levels[ranks]
-        # The guarantee needs rows that the calibrator has not seen either.
-        halves = np.array_split(
-            np.random.default_rng(0).permutation(len(ranks)), 2 if self.calibrator and self.conformal else 1
+        return (
+            next((part.scale_ for part in parts if hasattr(part, "scale_")), None)
+            or as_model(self.model).scale_
         )
+
+    @property
+    def schema_(self) -> Schema:
+        return as_model(self.model).schema_
+
+    @property
+    def decode(self) -> Any:
+        """The model's own decoding rule."""
+        return as_model(self.model).decode
+
+    def fit(self, X: Any, y: Any, **options: Any) -> Self:
+        """Learn from rows that the model has not seen. Given both parts, each gets a random half of them."""
+        ranks, predicted, _ = align_distribution(
+            y, as_model(self.model).predict_distribution(X, **options), None, None
+        )
+        labels, order = predicted.levels[ranks], np.random.default_rng(0).permutation(len(ranks))
+        # The guarantee needs rows that the calibrator has not seen either.
+        halves = np.array_split(order, 2 if self.calibrator and self.conformal else 1)
         if self.calibrator:
-            distribution = self.calibrator.fit(distribution[halves[0]], labels[halves[0]]).transform(
-                distribution
-            )
+            predicted = self.calibrator.fit(predicted[halves[0]], labels[halves[0]]).transform(predicted)
         if self.conformal:
-            self.conformal.fit(distribution[halves[-1]], labels[halves[-1]])
+            self.conformal.fit(predicted[halves[-1]], labels[halves[-1]])
         return self
 
-    @by_partition
-    def predict_distribution(self, X: Any) -> OrdinalDistribution:
-        """Calibrated probabilities (N, K)."""
-        distribution = self.model.predict_distribution(X)
-        distribution = self.calibrator.transform(distribution) if self.calibrator else distribution
-        return on_scale(distribution, self.conformal._scale) if self.conformal else distribution
-
-    @by_partition
-    def predict(self, X: Any) -> np.ndarray:
-        """Labels (N,), by the model's own decoding rule."""
-        return self.predict_distribution(X).decode(getattr(self.model, "decode", "median"))
-
-    def predict_interval(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_interval(self, X: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest label (N,) of each conformal interval."""
         if self.conformal is None:
             raise InputError("Intervals need conformal=ConformalIntervals(...).")
-        return self.conformal.predict(self.predict_distribution(X))
+        return self.conformal.predict(self.predict_distribution(X, **options))
+
+    def without_training_rows(self) -> Self:
+        return type(self)(as_model(self.model).without_training_rows(), self.calibrator, self.conformal)
+
+    def __sklearn_clone__(self) -> Self:
+        """`fit` never refits the model, so a clone keeps it fitted, and starts only the other two parts afresh."""
+        parts: list[Any] = [self.calibrator, self.conformal]
+        fresh = [
+            part and type(part)(**{name: getattr(part, name) for name in signature(type(part)).parameters})
+            for part in parts
+        ]
+        return type(self)(deepcopy(self.model), *fresh)
+
+    def _distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
+        predicted = as_model(self.model).predict_distribution(X, **options)
+        return on_scale(self.calibrator.transform(predicted) if self.calibrator else predicted, self.scale_)

@@ -43,7 +43,7 @@ class Calibrator:
     array([0.8, 0.2])
     """
 
-    _scale: Levels
+    scale_: Levels
 
     def __init__(self, method: str = "thresholds") -> None:
         self.method = one_of("method", method, ("thresholds", "temperature", "isotonic"))
@@ -59,34 +59,34 @@ class Calibrator:
         above = ranks[:, None] > np.arange(len(distribution.levels) - 1)
         if self.method == "isotonic":
             exceedance = distribution.exceedance.astype(np.float64)
-            self._curves = [_rising_curve(*pair, weight) for pair in zip(exceedance.T, above.T, strict=True)]
+            self.curves_ = [_rising_curve(*pair, weight) for pair in zip(exceedance.T, above.T, strict=True)]
         elif self.method == "thresholds":
-            self.temperature_, self._shifts = _stretch_and_shift(_logits(distribution), above, weight)
+            self.temperature_, self.shifts_ = _stretch_and_shift(_logits(distribution), above, weight)
         else:
             self.temperature_ = _temperature(_log_pmf(distribution), ranks, weight)
         assert distribution.scale is not None
-        self._scale = distribution.scale
+        self.scale_ = distribution.scale
         return self
 
     def transform(self, distribution: OrdinalDistribution) -> OrdinalDistribution:
         """The calibrated distribution (N, K, ...). Tensors come back as tensors, without gradients."""
-        if not hasattr(self, "_scale"):
+        if not hasattr(self, "scale_"):
             raise InputError("Call fit on held-out predictions first.")
-        return self._calibrated(on_scale(distribution, self._scale)).shaped_like(distribution)
+        return self._calibrated(on_scale(distribution, self.scale_)).shaped_like(distribution)
 
     def _calibrated(self, distribution: OrdinalDistribution) -> OrdinalDistribution:
         if self.method == "temperature":
             return OrdinalDistribution.from_class_logits(
-                _log_pmf(distribution) / self.temperature_, self._scale
+                _log_pmf(distribution) / self.temperature_, self.scale_
             )
         if self.method == "thresholds":
             return OrdinalDistribution.from_logits(
-                _logits(distribution) / self.temperature_ + self._shifts, levels=self._scale
+                _logits(distribution) / self.temperature_ + self.shifts_, levels=self.scale_
             )
-        pairs = zip(distribution.exceedance.T, self._curves, strict=True)
+        pairs = zip(distribution.exceedance.T, self.curves_, strict=True)
         above = np.array([np.interp(values, *curve) for values, curve in pairs]).T
         pmf = pmf_of_exceedance(above) + self.floor_
-        return OrdinalDistribution(pmf / pmf.sum(1, keepdims=True), self._scale)
+        return OrdinalDistribution(pmf / pmf.sum(1, keepdims=True), self.scale_)
 
 
 def _log_pmf(distribution: OrdinalDistribution) -> np.ndarray:

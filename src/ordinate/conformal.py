@@ -42,7 +42,7 @@ class ConformalIntervals:
     (array([1]), array([2]))
     """
 
-    _scale: Levels
+    scale_: Levels
     thresholds_: np.ndarray
     """The highest score (K,) at which each level is still taken in."""
 
@@ -57,7 +57,7 @@ class ConformalIntervals:
         """Calibrate on held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
         ranks, distribution, _ = align_distribution(y, distribution, None, None, skip_padding=True)
         assert distribution.scale is not None
-        self._scale, size = distribution.scale, len(distribution.levels)
+        self.scale_, size = distribution.scale, len(distribution.levels)
         scores = numpy_backend.pick(_scores(distribution), ranks)
         scores += _JITTER * np.random.default_rng(self.random_state).random(len(scores))
         groups = [scores[ranks == rank] for rank in range(size)] if self.by_level else [scores]
@@ -67,7 +67,7 @@ class ConformalIntervals:
             needed = f"{self.coverage * 100:g}% coverage takes at least {least} calibration rows"
             if self.by_level:
                 warn(
-                    f"{needed} of each level, so every interval will reach {listing(self._scale.labels[is_short])}."
+                    f"{needed} of each level, so every interval will reach {listing(self.scale_.labels[is_short])}."
                 )
             else:
                 warn(f"{needed}; with {len(ranks)}, every interval is the whole scale.")
@@ -90,7 +90,7 @@ class ConformalIntervals:
     ) -> tuple[OrdinalDistribution, np.ndarray, np.ndarray]:
         if not hasattr(self, "thresholds_"):
             raise InputError("Call fit on held-out predictions first.")
-        table = on_scale(distribution, self._scale)
+        table = on_scale(distribution, self.scale_)
         inside = _scores(table) + _JITTER * self._draws(table)[:, None] <= self.thresholds_
         inside[np.arange(len(inside)), table.ranks()] = True
         return table, inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)

@@ -37,7 +37,7 @@ class KappaCuts:
     (array([1.05, 1.25]), array([0, 2]))
     """
 
-    _scale: Levels
+    scale_: Levels
 
     def __init__(self, levels: Any = None) -> None:
         self.levels = levels
@@ -65,14 +65,14 @@ class KappaCuts:
             np.arange(len(scale)) - centre,
             weight @ (ranks - centre) ** 2,
         )
-        self.cuts_, self._scale = np.r_[-np.inf, (values[1:] + values[:-1]) / 2, np.inf][starts], scale
+        self.cuts_, self.scale_ = np.r_[-np.inf, (values[1:] + values[:-1]) / 2, np.inf][starts], scale
         return self
 
     def predict(self, scores: Any) -> Array:
         """Labels (N, ...) for scores (N, ...) or a distribution. Tensors come back as tensors."""
         if not hasattr(self, "cuts_"):
             raise InputError("Call fit on held-out scores first.")
-        labels = self._scale.labels
+        labels = self.scale_.labels
         has_two_units = is_numeric(labels) and labels.tolist() != list(range(len(labels)))
         if has_two_units and self.took_distribution_ not in (None, isinstance(scores, OrdinalDistribution)):
             raise InputError(
@@ -80,10 +80,10 @@ class KappaCuts:
                 "may differ: a distribution counts as its expected_rank(). Give fit and predict the same kind."
             )
         if isinstance(scores, OrdinalDistribution):
-            table = on_scale(scores, self._scale)
+            table = on_scale(scores, self.scale_)
             return unflattened(table.label(np.searchsorted(self.cuts_, table.expected_rank())), scores.pmf)
         return returned_like(
-            scores, self._scale.labels[np.searchsorted(self.cuts_, finite_array("scores", scores))]
+            scores, self.scale_.labels[np.searchsorted(self.cuts_, finite_array("scores", scores))]
         )
 
 

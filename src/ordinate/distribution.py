@@ -74,7 +74,7 @@ class OrdinalDistribution:
             )
 
     @classmethod
-    def _trusted(cls, pmf: Array, log_pmf: Array | None, levels: Any) -> OrdinalDistribution:
+    def unchecked(cls, pmf: Array, log_pmf: Array | None, levels: Any) -> OrdinalDistribution:
         """From probabilities that are valid by construction."""
         distribution = object.__new__(cls)
         distribution._hold(pmf, log_pmf, levels)
@@ -86,7 +86,7 @@ class OrdinalDistribution:
         logits = _as_rows("logits", logits, 2)
         xp = backend(logits)
         log_pmf = xp.normalize_log(logits)
-        return cls._trusted(xp.exp(log_pmf), log_pmf, levels)
+        return cls.unchecked(xp.exp(log_pmf), log_pmf, levels)
 
     @classmethod
     def from_logits(
@@ -103,9 +103,9 @@ class OrdinalDistribution:
         if family == "cumulative":
             logits = xp.sort_descending(logits)
         if not is_tensor(logits):
-            return cls._trusted(*model.probabilities(logits), levels)
+            return cls.unchecked(*model.probabilities(logits), levels)
         log_pmf = model.log_pmf(logits)
-        return cls._trusted(xp.exp(log_pmf), log_pmf, levels)
+        return cls.unchecked(xp.exp(log_pmf), log_pmf, levels)
 
     @property
     def levels(self) -> np.ndarray:
@@ -233,7 +233,7 @@ class OrdinalDistribution:
     def placed_on(self, scale: Levels, ranks: np.ndarray) -> OrdinalDistribution:
         """NumPy rows (N, K) on a scale where their columns have these ranks; other levels get probability 0."""
         if len(scale) == self._pmf.shape[1]:
-            return self._trusted(self._pmf, self._log_pmf, scale)
+            return self.unchecked(self._pmf, self._log_pmf, scale)
 
         def widened(values: np.ndarray, fill: float) -> np.ndarray:
             wide = np.where(np.isnan(values[:, :1]), np.nan, np.full(len(scale), fill, values.dtype))
@@ -241,22 +241,22 @@ class OrdinalDistribution:
             return wide
 
         log_pmf = None if self._log_pmf is None else widened(self._log_pmf, -np.inf)
-        return self._trusted(widened(self._pmf, 0), log_pmf, scale)
+        return self.unchecked(widened(self._pmf, 0), log_pmf, scale)
 
     def numpy(self) -> OrdinalDistribution:
         """The same distribution over NumPy arrays."""
         log_pmf = None if self._log_pmf is None else to_numpy(self._log_pmf)
-        return self._trusted(to_numpy(self._pmf), log_pmf, self.scale)
+        return self.unchecked(to_numpy(self._pmf), log_pmf, self.scale)
 
     def flattened(self) -> OrdinalDistribution:
         """The same distribution as a NumPy table (M, K), with a row for each pixel or token."""
         log_pmf = None if self._log_pmf is None else levels_last(to_numpy(self._log_pmf))
-        return self._trusted(levels_last(to_numpy(self._pmf)), log_pmf, self.scale)
+        return self.unchecked(levels_last(to_numpy(self._pmf)), log_pmf, self.scale)
 
     def shaped_like(self, other: OrdinalDistribution) -> OrdinalDistribution:
         """The inverse of `other.flattened()`: this table in the other's shape, and as tensors if it holds them."""
         log_pmf = None if self._log_pmf is None else unflattened(self._log_pmf, other.pmf)
-        return self._trusted(unflattened(self._pmf, other.pmf), log_pmf, self.scale)
+        return self.unchecked(unflattened(self._pmf, other.pmf), log_pmf, self.scale)
 
     def __len__(self) -> int:
         return len(self._pmf)
@@ -267,7 +267,7 @@ class OrdinalDistribution:
             raise InputError("A distribution is indexed by rows alone. Index `.pmf` to choose levels.")
         if getattr(rows, "ndim", None) == 0 or isinstance(rows, int):
             rows = [int(rows)]
-        return self._trusted(
+        return self.unchecked(
             self._pmf[rows], None if self._log_pmf is None else self._log_pmf[rows], self.scale
         )
 

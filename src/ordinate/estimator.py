@@ -1,4 +1,4 @@
-"""What every scikit-learn estimator here shares: levels, decoding, and the sorted `classes_`."""
+"""What every scikit-learn estimator here shares: its columns, its target and its score."""
 
 from __future__ import annotations
 
@@ -6,98 +6,79 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ordinate import metrics
 from ordinate.distribution import OrdinalDistribution
-from ordinate.errors import InputError, listing
-from ordinate.frames import is_frame
-from ordinate.lazy import by_partition, is_lazy, refuse_lazy
+from ordinate.errors import InputError, warn
+from ordinate.frames import as_frame, is_frame, is_table, select_columns
+from ordinate.lazy import is_lazy, refuse_lazy
 from ordinate.levels import Levels, label_array
+from ordinate.model import Model
 from ordinate.outcome import Outcome
 
 
-class OrdinalEstimator(ClassifierMixin, BaseEstimator):
-    """A subclass supplies `fit` and `predict_distribution`."""
+class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
+    """A `Model` that scikit-learn can fit, clone and score."""
 
     levels: Any
-    decode: Any
     class_weight: Any
-    _scale: Levels
-    _target: str | None = None
-
-    @property
-    def levels_(self) -> np.ndarray:
-        """The labels in rank order, (K,)."""
-        return self._scale.labels
-
-    @property
-    def classes_(self) -> np.ndarray:
-        """The labels sorted, (K,), as scikit-learn's scorers assume."""
-        return self._scale.labels[self._class_order()]
-
-    def predict_distribution(self, X: Any) -> OrdinalDistribution:
-        raise NotImplementedError
-
-    @by_partition
-    def predict(self, X: Any) -> np.ndarray:
-        """Labels (N,), by the rule `decode`."""
-        return self.predict_distribution(X).decode(self.decode)
-
-    @by_partition
-    def predict_proba(self, X: Any, **options: Any) -> np.ndarray:
-        """Probabilities (N, K) in the order of `classes_`. For rank order, use `predict_distribution`."""
-        return self.predict_distribution(X, **options).pmf[:, self._class_order()]
+    n_features_in_: int
+    target_: str | None
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, as for any classifier. `ordinate.metrics.scorer` makes scorers that use the order."""
-        if is_lazy(X):
-            return metrics.accuracy(
-                y,
-                self.predict(X),
-                sample_weight=sample_weight,
-                levels=None if self._scale.inferred else self._scale,
-            )
-        predicted = self.predict(X)
-        return metrics.accuracy(y, predicted, levels=self._scale.covering(y), sample_weight=sample_weight)
+        predicted, scale = self.predict(X), self.scale_
+        levels = scale.covering(y) if not is_lazy(X) else None if scale.inferred else scale
+        return metrics.accuracy(y, predicted, levels=levels, sample_weight=sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_scale")
+        return hasattr(self, "scale_")
 
-    def _require_fit(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+    def _column_names(self) -> list[str]:
+        names = getattr(self, "feature_names_in_", None)
+        return [f"x{column}" for column in range(self.n_features_in_)] if names is None else names.tolist()
 
-    def _check_columns(self, X: Any, reset: bool) -> None:
-        """scikit-learn refuses reordered columns too, but does not say which."""
+    def _features(self, X: Any, reset: bool, **array_options: Any) -> Any:
+        """A table as a frame of the fitted columns, in their order; anything else as a checked array."""
         refuse_lazy(X)
-        if reset or not is_frame(X) or not hasattr(self, "feature_names_in_"):
-            return
-        given, expected = list(X.columns), self.feature_names_in_.tolist()
-        if given != expected and set(given) == set(expected):
+        if not reset and not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if not is_table(X):
+            return validate_data(self, X, reset=reset, ensure_all_finite=False, **array_options)
+        frame = X if is_frame(X) else as_frame(X)
+        names, places = [str(name) for name in frame.columns], [str(place) for place in range(frame.shape[1])]
+        if reset:
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = len(names)
+            if names != places:
+                self.feature_names_in_ = np.array(names, object)
+            return frame
+        for fitted in (self._column_names(), [str(place) for place in range(self.n_features_in_)]):
+            if hasattr(self, "feature_names_in_") or set(fitted) <= set(names):
+                return select_columns(frame, fitted)
+        if len(names) != self.n_features_in_:
             raise InputError(
-                "The feature names should match those that were passed during fit.\n"
-                "Feature names must be in the same order as they were in fit.\n"
-                f"Expected {listing(expected)}; got {listing(given)}. Select X[model.feature_names_in_]."
+                f"X has {len(names)} columns, but the model was fitted to {self.n_features_in_} with no names."
             )
+        warn("The model was fitted to columns with no names, so these are taken in the order given.")
+        return frame
 
-    def _outcome(self, y: Any, rows: int, sample_weight: Any) -> Outcome:
-        """Begins a fit: until it succeeds and sets `_scale`, the estimator is not fitted."""
-        self.__dict__.pop("_scale", None)
-        refuse_lazy(y, sample_weight)
-        self._target = name if isinstance(name := getattr(y, "name", None), str) and name else None
+    def _begin_fit(self, y: Any) -> Any:
+        """Until the fit succeeds and sets `scale_`, the estimator is not fitted. Gives `y` in a form that has a shape."""
+        self.__dict__.pop("scale_", None)
+        self.target_ = name if isinstance(name := getattr(y, "name", None), str) and name else None
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if not hasattr(y, "shape") and not isinstance(y, list | tuple):
             y = label_array(y)
-        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-            y = column_or_1d(y, warn=True)
-        outcome = Outcome.of(y, self.levels, rows, sample_weight).reweighted(self.class_weight)
-        if not isinstance(self.decode, str) or self.decode != "median":
-            OrdinalDistribution(np.eye(1, len(outcome.scale))).ranks(self.decode)
-        return outcome
+        return column_or_1d(y, warn=True) if isinstance(y, np.ndarray) and y.shape[1:] == (1,) else y
 
-    def _class_order(self) -> np.ndarray:
-        labels = self._scale.labels
-        is_mixed = labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1
-        return np.argsort(labels.astype(str) if is_mixed else labels)
+    def _end_fit(self, scale: Levels) -> None:
+        if not isinstance(self.decode, str) or self.decode != "median":
+            OrdinalDistribution(np.eye(1, len(scale))).ranks(self.decode)
+        self.scale_ = scale
+
+    def _outcome(self, y: Any, rows: int, sample_weight: Any) -> Outcome:
+        refuse_lazy(y, sample_weight)
+        return Outcome.of(self._begin_fit(y), self.levels, rows, sample_weight).reweighted(self.class_weight)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordinate.errors import InputError, listing
-from ordinate.lazy import refuse_lazy
+from ordinate.errors import InputError, listing, warn
+from ordinate.lazy import is_lazy, refuse_lazy
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_KINDS = {"datetime64", "datetime", "date", "period"}
@@ -24,9 +24,11 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, Mapping):
         is_one_row = all(np.ndim(value) == 0 for value in data.values())
         data = pd.DataFrame([data]) if is_one_row else pd.DataFrame(data, copy=False)
+    elif _is_records(data):
+        data = pd.DataFrame(list(data))
     if not isinstance(data, pd.DataFrame):
         raise InputError(
-            f"The data must be a pandas or polars DataFrame, or a dict; got {type(data).__name__}."
+            f"The data must be a pandas or polars DataFrame, a dict or a list of dicts; got {type(data).__name__}."
         )
     if not all(isinstance(name, str) for name in data.columns):
         data = data.rename(columns=str)
@@ -37,9 +39,36 @@ def as_frame(data: Any) -> pd.DataFrame:
     return data
 
 
-def pandas_if_polars(data: Any) -> Any:
-    """Not every scikit-learn release can read the column names of every polars release."""
-    return as_frame(data) if hasattr(data, "get_columns") else data
+def is_table(data: Any) -> bool:
+    """Whether its columns have names: a frame, a dict, or a list of dicts."""
+    is_mapping = isinstance(data, Mapping) and not hasattr(data, "tocsr")
+    return is_mapping or _is_records(data) or is_frame(data)
+
+
+def _is_records(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and all(isinstance(row, Mapping) for row in data)
+
+
+def named_frame(data: Any, names: list[str]) -> pd.DataFrame:
+    """Any table as a frame. The columns of an array get these names."""
+    if is_table(data) or is_lazy(data):
+        return as_frame(data)
+    if np.ndim(data) != 2 or np.shape(data)[1] != len(names):
+        raise InputError(
+            f"X must be a frame, a dict, a list of dicts, or an array (N, {len(names)}) of {listing(names)}."
+        )
+    if len(names) > 1:
+        warn(f"X has no column names, so its columns are taken to be {listing(names)}, in that order.")
+    return pd.DataFrame(data, columns=names).infer_objects()
+
+
+def select_columns(frame: Any, names: list[str]) -> Any:
+    """These columns of a pandas or polars frame, in this order."""
+    own = {str(name): name for name in frame.columns}
+    if list(own) == names:
+        return frame
+    require_columns(own, names)
+    return frame[[own[name] for name in names]]
 
 
 def is_frame(data: Any) -> bool:
@@ -55,11 +84,11 @@ def is_all_numbers(frame: Any) -> bool:
     return all(dtype.is_numeric() for dtype in frame.dtypes)
 
 
-def require_columns(frame: pd.DataFrame, names: Any) -> None:
-    if missing := [name for name in names if name not in frame.columns]:
-        close = get_close_matches(str(missing[0]), list(frame.columns), 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(frame.columns)}."
-        if dotted := [name for name in frame.columns if name.startswith(f"{missing[0]}.")]:
+def require_columns(columns: Collection[str], names: Any) -> None:
+    if missing := [name for name in names if name not in columns]:
+        close = get_close_matches(str(missing[0]), list(columns), 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(columns)}."
+        if dotted := [name for name in columns if name.startswith(f"{missing[0]}.")]:
             hint = f"Inside a function, write `{dotted[0]}` in backticks."
         elif missing[0] in ("pd", "scipy", "math"):
             hint = "A formula can call np, but no other library. Compute that column in the data first."

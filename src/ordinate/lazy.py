@@ -1,13 +1,9 @@
 """The seam to Dask: recognises its collections without importing it, and hands them to `ordinate.partitioned`."""
 
-from collections.abc import Callable
-from functools import wraps
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from ordinate.errors import InputError
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 NOT_ON_PARTITIONS = (
     "This cannot run on Dask partitions, and will not pull them all into memory unasked. "
@@ -26,15 +22,3 @@ def refuse_lazy(*values: Any) -> None:
 
 def partitioned(module: str) -> Any:
     return import_module(f"ordinate.partitioned.{module}")
-
-
-def by_partition(method: Method) -> Method:
-    """Makes `predict`, `predict_proba` or `predict_distribution` lazy when it is given a Dask collection."""
-
-    @wraps(method)
-    def dispatch(self: Any, *arguments: Any, **options: Any) -> Any:
-        if not (arguments and is_lazy(arguments[0])):
-            return method(self, *arguments, **options)
-        return partitioned("predictions").predict(self, method.__name__, *arguments, **options)
-
-    return dispatch  # type: ignore[return-value]

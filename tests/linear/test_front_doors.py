@@ -65,11 +65,9 @@ def test_cross_validation_survives_a_level_that_training_lacked(scoring):
     ).all()
 
 
-def test_reordered_or_incomplete_features_are_refused():
+def test_incomplete_features_are_refused():
     X = jobs[["hour", "compounds"]]
     model = OrdinalRegression().fit(X, jobs.duration)
-    with pytest.raises(InputError, match="Expected 'hour', 'compounds'"):
-        model.predict(X.iloc[:, ::-1])
     with pytest.raises(InputError, match="'hour' hold NaN"):
         model.predict(X.assign(hour=np.nan))
 

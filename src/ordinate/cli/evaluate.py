@@ -14,38 +14,33 @@ import pandas as pd
 from ordinate.cli import batches
 from ordinate.cli.inputs import open_data
 from ordinate.cli.output import print_json
-from ordinate.cli.saved import Saved
+from ordinate.cli.saved import load_model, predict_where_possible
 from ordinate.errors import InputError, listing, warn
 from ordinate.linear.summary import text_table
 from ordinate.metrics.totals import ScoreTotals
+from ordinate.model import Model
 from ordinate.reading.columns import fold
 
 _MOST_LEVELS_SHOWN = 30
 
 
 def run(arguments: Namespace) -> None:
-    saved = Saved.load(arguments.model)
-    target = arguments.target or saved.target
+    model, inputs = load_model(arguments.model)
+    schema, known = model.schema_, model.levels_.tolist()
+    target, weights = arguments.target or schema.target, arguments.weights
     if target is None:
         raise InputError("This model does not know the name of its outcome. Give it with --target.")
-    weights, usual = arguments.weights, getattr(saved.model, "_weights", None)
-    if weights is None and isinstance(usual, str) and fold(usual) in map(fold, open_data(arguments).names):
-        weights = usual
-    wanted = [
-        (target, saved.whole.levels_.tolist()),
-        *saved.wanted(),
-        *([(weights, "number")] if weights else []),
-    ]
-    parts = batches.mapped(
-        arguments, wanted, partial(_totals, saved, saved.rule(arguments.decode), bool(weights))
-    )
-    totals = reduce(add, parts, ScoreTotals.empty())
+    if not weights and schema.weights and fold(schema.weights) in map(fold, open_data(arguments).names):
+        weights = schema.weights
+    wanted = [(target, known), *inputs, *([(weights, "number")] if weights else [])]
+    work = partial(_totals, model, arguments.decode or model.decode, bool(weights))
+    totals = reduce(add, batches.mapped(arguments, wanted, work), ScoreTotals.empty())
     if not totals.rows:
         raise InputError("No row has both a label and a prediction.")
     if totals.skipped:
         warn(f"{totals.skipped:,} rows are left out for missing values.")
     tally, levels = totals.tally(), totals.scale().labels
-    if strangers := [label for label in levels.tolist() if label not in saved.whole.levels_.tolist()]:
+    if strangers := [label for label in levels.tolist() if label not in known]:
         warn(
             f"The labels {listing(strangers)} were not in training. They count as new levels, with probability 0."
         )
@@ -82,8 +77,8 @@ def run(arguments: Namespace) -> None:
         )
 
 
-def _totals(saved: Saved, rule: Any, is_weighted: bool, batch: pd.DataFrame) -> Iterator[ScoreTotals]:
-    distribution = saved.predict(batch.iloc[:, 1 : batch.shape[1] - is_weighted])
+def _totals(model: Model, rule: Any, is_weighted: bool, batch: pd.DataFrame) -> Iterator[ScoreTotals]:
+    distribution = predict_where_possible(model, batch.iloc[:, 1 : batch.shape[1] - is_weighted])
     kept = batch.iloc[:, 0].notna().to_numpy() & ~np.isnan(distribution.pmf[:, 0])
     weight = batch.iloc[kept, -1] if is_weighted else None
     yield ScoreTotals.of(batch.iloc[kept, 0], distribution[kept], None, weight, rule, int((~kept).sum()))

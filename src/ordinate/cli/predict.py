@@ -15,25 +15,29 @@ from ordinate.arrays import blocks
 from ordinate.cli import batches
 from ordinate.cli.inputs import check_outputs, data_files
 from ordinate.cli.output import require_table_format, write_tables
-from ordinate.cli.saved import Saved
+from ordinate.cli.saved import load_model, predict_where_possible
 from ordinate.errors import InputError, warn
+from ordinate.model import Model
 
 
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.model, *data_files(arguments)])
     require_table_format(arguments.output)
-    saved = Saved.load(arguments.model)
-    if arguments.interval and getattr(saved.whole, "conformal", None) is None:
-        raise InputError(
-            "This model has no conformal calibration. Fit it with --coverage 0.9 to get intervals."
-        )
+    (model, inputs), conformal = load_model(arguments.model), None
+    if arguments.interval:
+        from ordinate.calibrated import Calibrated
+
+        if not (isinstance(model, Calibrated) and (conformal := model.conformal)):
+            raise InputError(
+                "This model has no conformal calibration. Fit it with --coverage 0.9 to get intervals."
+            )
     kept = list(dict.fromkeys(arguments.keep))
-    work = partial(_predict, saved, len(kept), saved.rule(arguments.decode), arguments.interval)
+    work = partial(_predict, model, len(kept), arguments.decode or model.decode, conformal)
     rows = absent = 0
 
     def tables() -> Iterator[pa.Table]:
         nonlocal rows, absent
-        for table in batches.mapped(arguments, [*((name, "text") for name in kept), *saved.wanted()], work):
+        for table in batches.mapped(arguments, [*((name, "text") for name in kept), *inputs], work):
             rows, absent = rows + len(table), absent + table.column(len(kept)).null_count
             yield table
 
@@ -42,15 +46,15 @@ def run(arguments: Namespace) -> None:
         warn(f"{absent:,} of {rows:,} rows have missing values, so their predictions are empty.")
 
 
-def _predict(saved: Saved, kept: int, rule: Any, interval: bool, batch: pd.DataFrame) -> Iterator[pa.Table]:
-    for rows in blocks(len(batch), len(saved.model.levels_) // 8):
+def _predict(model: Model, kept: int, rule: Any, conformal: Any, batch: pd.DataFrame) -> Iterator[pa.Table]:
+    for rows in blocks(len(batch), len(model.levels_) // 8):
         frame = batch.iloc[rows]
-        distribution = saved.predict(frame.iloc[:, kept:])
+        distribution = predict_where_possible(model, frame.iloc[:, kept:])
         labels, is_absent = distribution.levels, np.isnan(distribution.pmf[:, 0])
         levels = pa.array([str(label) for label in labels] if labels.dtype == object else labels)
         ranks = {"prediction": distribution.ranks(rule)}
-        if interval:
-            ranks["low"], ranks["high"] = saved.whole.conformal.ranks(distribution)
+        if conformal:
+            ranks["low"], ranks["high"] = conformal.ranks(distribution)
         columns = {name: levels.take(pa.array(values, mask=is_absent)) for name, values in ranks.items()}
         columns |= {
             f"p_{label}": pa.array(p, mask=is_absent)

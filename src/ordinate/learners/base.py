@@ -7,15 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
 
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.estimator import OrdinalEstimator
-from ordinate.frames import as_frame, is_frame, pandas_if_polars
-from ordinate.lazy import by_partition, refuse_lazy
+from ordinate.frames import as_frame, is_frame, is_table, named_frame
 from ordinate.learners.encoding import TableEncoder
 from ordinate.learners.table import Member, Table
+from ordinate.model import Schema
 from ordinate.outcome import Outcome
 
 MAX_LEVELS = 256
@@ -24,7 +23,7 @@ MAX_LEVELS = 256
 class TableLearner(OrdinalEstimator):
     """A subclass supplies `_fit_table`."""
 
-    _member: Member
+    member_: Member
 
     def __init__(self, levels: Any, decode: Any, class_weight: Any, random_state: Any, verbose: bool) -> None:
         self.levels = levels
@@ -42,21 +41,24 @@ class TableLearner(OrdinalEstimator):
         outcome = self._learnable_outcome(y, len(X), sample_weight)
         if outcome.index is not None:
             X = X.iloc[outcome.index] if isinstance(X, pd.DataFrame) else X[outcome.index]
-        self._encoder = TableEncoder.learn(X)
+        self.encoder_ = TableEncoder.learn(X)
         weight = np.ones(len(X)) if outcome.weight is None else outcome.weight / outcome.weight.mean()
         seed = int(check_random_state(self.random_state).randint(2**30))
-        matrix, is_categorical = self._encoder.encode(X), self._encoder.is_categorical
-        self._member = self._fit_table(
+        matrix, is_categorical = self.encoder_.encode(X), self.encoder_.is_categorical
+        self.member_ = self._fit_table(
             Table(matrix, is_categorical, outcome.ranks, weight, seed, self.verbose, outcome.index)
         )
-        self._observed, self._scale = outcome.observed, outcome.scale
+        self.observed_ = outcome.observed
+        self._end_fit(outcome.scale)
         return self
 
-    @by_partition
-    def predict_distribution(self, X: Any) -> OrdinalDistribution:
-        """The level probabilities (N, K) of rows (N, P), in rank order. An unseen category counts as missing."""
-        matrix = self._encoded(X)
-        return self._distribution(self._member.pmf(matrix))
+    @property
+    def schema_(self) -> Schema:
+        if not hasattr(self, "feature_names_in_"):
+            return Schema(None, target=self.target_)
+        kinds = ["category" if kind == "ordered" else kind for kind in self.encoder_.kinds]
+        types = [known or kind for known, kind in zip(self.encoder_.categories, kinds, strict=True)]
+        return Schema(dict(zip(self._column_names(), types, strict=True)), target=self.target_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -66,25 +68,30 @@ class TableLearner(OrdinalEstimator):
     def _fit_table(self, table: Table) -> Member:
         raise NotImplementedError
 
-    def _distribution(self, pmf: np.ndarray) -> OrdinalDistribution:
-        return OrdinalDistribution._trusted(pmf, None, None).placed_on(self._scale, self._observed)
+    def _distribution(self, X: Any) -> OrdinalDistribution:
+        return OrdinalDistribution.unchecked(self._pmf(X), None, None).placed_on(self.scale_, self.observed_)
+
+    def _pmf(self, X: Any) -> np.ndarray:
+        """Of the observed levels."""
+        matrix = self._encoded(X)
+        return self.member_.pmf(matrix)
 
     def _encoded(self, X: Any) -> np.ndarray:
-        self._require_fit()
-        return self._encoder.encode(self._checked(X, reset=False))
+        checked = self._checked(X, reset=False)
+        return self.encoder_.encode(checked)
 
     def _checked(self, X: Any, reset: bool) -> pd.DataFrame | np.ndarray:
-        refuse_lazy(X)
-        X = as_frame(X) if type(X) is dict else pandas_if_polars(X)
-        if not is_frame(X):
-            return validate_data(
-                self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=False
-            )
-        self._check_columns(X, reset)
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        if (
+            not reset
+            and not is_table(X)
+            and hasattr(self, "encoder_")
+            and set(self.encoder_.kinds) != {"number"}
+        ):
+            return named_frame(X, self._column_names())
+        X = self._features(X, reset, dtype=[np.float64, np.float32])
         if 0 in X.shape:
             raise InputError(f"X has shape {X.shape}; at least one row and one column are needed.")
-        return as_frame(X)
+        return as_frame(X) if is_frame(X) else X
 
     def _learnable_outcome(self, y: Any, rows: int, sample_weight: Any) -> Outcome:
         outcome = self._outcome(y, rows, sample_weight)
@@ -99,7 +106,3 @@ class TableLearner(OrdinalEstimator):
                 f"No row has the level {listing(np.delete(outcome.scale.labels, outcome.observed))}: it gets probability 0."
             )
         return outcome
-
-    def _raw_names(self) -> list[str]:
-        names = getattr(self, "feature_names_in_", None)
-        return [f"x{column}" for column in range(self.n_features_in_)] if names is None else names.tolist()

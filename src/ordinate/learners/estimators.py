@@ -53,7 +53,7 @@ class OrdinalBoosting(TableLearner):
     ((4331, 4), (5, 8))
     """
 
-    _member: BoostedMember
+    member_: BoostedMember
 
     def __init__(
         self,
@@ -82,21 +82,21 @@ class OrdinalBoosting(TableLearner):
 
     @property
     def thresholds_(self) -> np.ndarray:
-        return self._member.top.thresholds
+        return self.member_.top.thresholds
 
     def latent_score(self, X: Any) -> np.ndarray:
         """The score (N,): P(Y <= k) is the link's CDF at thresholds_[k] - score."""
         matrix = self._encoded(X)
-        return self._member.score(matrix) * self._member.top.slopes[0]
+        return self.member_.score(matrix) * self.member_.top.slopes[0]
 
     def contributions(self, X: Any) -> pd.DataFrame:
         """SHAP values on the latent scale, (N, P + 1). With the last column, "base", they sum to the score."""
         matrix = self._encoded(X)
-        by_encoded = self._member.contributions(matrix)
+        by_encoded = self.member_.contributions(matrix)
         values = np.zeros((self.n_features_in_ + 1, len(matrix)))
-        np.add.at(values, np.append(self._encoder.sources, -1), by_encoded.T)
+        np.add.at(values, np.append(self.encoder_.sources, -1), by_encoded.T)
         return pd.DataFrame(
-            values.T, X.index if isinstance(X, pd.DataFrame) else None, [*self._raw_names(), "base"]
+            values.T, X.index if isinstance(X, pd.DataFrame) else None, [*self._column_names(), "base"]
         )
 
     def _fit_table(self, table: Table) -> Member:
@@ -113,12 +113,12 @@ class OrdinalBoosting(TableLearner):
             "num_leaves": self.num_leaves,
         }
         if self.monotone_constraints is not None:
-            parameters["monotone_constraints"] = self._directions()[self._encoder.sources].tolist()
+            parameters["monotone_constraints"] = self._directions()[self.encoder_.sources].tolist()
         parameters |= self.lightgbm_params or {}
         return fit_boosted(table, self.link, parameters, self.n_estimators, self.early_stopping).member
 
     def _directions(self) -> np.ndarray:
-        names, given = self._raw_names(), self.monotone_constraints
+        names, given = self._column_names(), self.monotone_constraints
         if isinstance(given, Mapping):
             if unknown := set(given) - set(names):
                 raise InputError(
@@ -127,7 +127,7 @@ class OrdinalBoosting(TableLearner):
             given = [given.get(name, 0) for name in names]
         if np.shape(given) != (len(names),) or not np.isin(given, (-1, 0, 1)).all():
             raise InputError(f"monotone_constraints needs -1, 0 or 1 for each of the {len(names)} columns.")
-        for name, kind, direction in zip(names, self._encoder.kinds, given, strict=True):
+        for name, kind, direction in zip(names, self.encoder_.kinds, given, strict=True):
             if direction and kind in ("category", "date"):
                 raise InputError(
                     f"{name!r} is a {kind}. Make it a number or an ordered Categorical to constrain it."
@@ -226,15 +226,15 @@ class OrdinalEnsemble(TableLearner):
 
     @property
     def weights_(self) -> pd.Series:
-        return pd.Series(self._weights, name="weight")
+        return pd.Series(self.member_weights_, name="weight")
 
     @property
     def scores_(self) -> pd.Series:
-        return pd.Series(self._scores, name="ranked_probability_score")
+        return pd.Series(self.member_scores_, name="ranked_probability_score")
 
     def _fit_table(self, table: Table) -> Member:
         extras.require("OrdinalEnsemble", "torch", "lightgbm")
-        member, self._weights, self._scores = fit_blend(table)
+        member, self.member_weights_, self.member_scores_ = fit_blend(table)
         return member
 
 

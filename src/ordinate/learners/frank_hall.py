@@ -9,14 +9,12 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, check_random_state
-from sklearn.utils.validation import has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ordinate import extras
-from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.families import pmf_of_exceedance
 from ordinate.frames import as_frame, is_all_numbers, is_frame
-from ordinate.lazy import by_partition
 from ordinate.learners.base import TableLearner
 from ordinate.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.learners.encoding import DenseEncoder, TableEncoder
@@ -71,9 +69,9 @@ class FrankHall(TableLearner):
         X = X if outcome.index is None else _safe_indexing(X, outcome.index)
         self._dense: DenseEncoder | None = None
         if not isinstance(self.estimator, Pipeline) and not _is_plain(X):
-            self._encoder = TableEncoder.learn(checked := self._checked(X, reset=False))
-            matrix = self._encoder.encode(checked)
-            self._dense = DenseEncoder.learn(matrix, self._encoder.is_categorical)
+            self.encoder_ = TableEncoder.learn(checked := self._checked(X, reset=True))
+            matrix = self.encoder_.encode(checked)
+            self._dense = DenseEncoder.learn(matrix, self.encoder_.is_categorical)
             X = self._dense.encode(matrix)
         options = {} if outcome.weight is None else {_weight_option(self.estimator): outcome.weight}
         rng, self.estimators_ = check_random_state(self.random_state), []
@@ -87,18 +85,17 @@ class FrankHall(TableLearner):
                 classifier = clone(self.estimator).set_params(**{key: rng.randint(2**30) for key in unseeded})
                 self.estimators_.append(classifier.fit(X, (outcome.ranks > cut).astype(int), **options))
                 bar.update()
-        self._observed, self._scale = outcome.observed, outcome.scale
+        self.observed_ = outcome.observed
+        self._end_fit(outcome.scale)
         return self
 
-    @by_partition
-    def predict_distribution(self, X: Any) -> OrdinalDistribution:
-        """The level probabilities (N, K) of rows (N, P), in rank order."""
+    def _pmf(self, X: Any) -> np.ndarray:
         if self.estimator is None:
-            return super().predict_distribution(X)
-        self._require_fit()
+            return super()._pmf(X)
+        check_is_fitted(self)
         X = self._passable(X, reset=False) if self._dense is None else self._dense.encode(self._encoded(X))
         above = np.array([classifier.predict_proba(X)[:, 1] for classifier in self.estimators_], np.float64).T
-        return self._distribution(pmf_of_exceedance(above))
+        return pmf_of_exceedance(above)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -110,10 +107,8 @@ class FrankHall(TableLearner):
         return fit_cuts(table, CUT_PARAMETERS).member
 
     def _passable(self, X: Any, reset: bool) -> Any:
-        self._check_columns(X, reset)
-        is_as_given = is_frame(X) or isinstance(self.estimator, Pipeline)
-        return validate_data(
-            self, X, reset=reset, skip_check_array=is_as_given, accept_sparse="csr", ensure_all_finite=False
+        return self._features(
+            X, reset, skip_check_array=isinstance(self.estimator, Pipeline), accept_sparse="csr"
         )
 
 

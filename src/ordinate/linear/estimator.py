@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from ordinate.arrays import Array
 from ordinate.checks import finite_vector
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.estimator import OrdinalEstimator
-from ordinate.frames import as_frame, is_all_numbers, is_frame, pandas_if_polars
-from ordinate.lazy import by_partition, is_lazy, partitioned
+from ordinate.frames import as_frame, is_all_numbers, is_frame, is_table, named_frame
+from ordinate.lazy import is_lazy, partitioned
 from ordinate.linear.design import Design
 from ordinate.linear.estimates import ColumnNames, non_finite_error, warn_of_problems
 from ordinate.linear.estimation import estimate
@@ -23,6 +23,7 @@ from ordinate.linear.results import LinearResults
 from ordinate.linear.rows import Rows
 from ordinate.linear.settings import Settings
 from ordinate.linear.terms import Factor
+from ordinate.model import Schema
 
 
 class OrdinalRegression(LinearResults, OrdinalEstimator):
@@ -91,6 +92,7 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
         self._design: Design | None = None
         if is_lazy(X):
             return self._fit_partitions(X, y, sample_weight, offset, settings)
+        X = as_frame(X) if is_table(X) else X
         is_raw = is_frame(X) and not is_all_numbers(X)
         features = _complete_frame(self, X, reset=True) if is_raw else self._numeric_features(X, reset=True)
         rows = features.shape[0]
@@ -106,26 +108,32 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
                 [(Factor(name, False),) for name in features.columns], features
             )
         source = Rows(features, outcome.ranks, len(outcome.observed), outcome.weight, offset, index=index)
-        names = ColumnNames(self._column_names(), [], [])
+        names = ColumnNames(self._design_names(), [], [])
         errors = "model" if self.class_weight is None else "sandwich"
         estimates = estimate(source, settings, outcome.scale, outcome.observed, names, errors)[0]
         used = rows if outcome.index is None else np.count_nonzero(np.diff(outcome.index)) + 1
         self._estimates = replace(estimates, rows=int(used), has_sampling_weights=errors == "sandwich")
-        self._has_offset, self._weightless, self._scale = offset is not None, int(rows - used), outcome.scale
+        self._has_offset, self._weightless, self.scale_ = offset is not None, int(rows - used), outcome.scale
         warn_of_problems(self._estimates)
         return self
 
-    @by_partition
-    def predict_distribution(self, X: Any, offset: Any = None) -> OrdinalDistribution:
-        """The level probabilities (N, K) of features (N, P), in rank order."""
+    @property
+    def schema_(self) -> Schema:
+        if not hasattr(self, "feature_names_in_"):
+            return Schema(None, target=self.target_)
+        design, names = self._design, self._column_names()
+        inputs = {
+            name: design.categories.get(name, design.kinds[name]) if design else "number" for name in names
+        }
+        return Schema(inputs, tuple(names), self.target_)
+
+    def _distribution(self, X: Any, offset: Any = None) -> OrdinalDistribution:
         score = self._score(X, offset)
         return self._estimates.distribution(score)
 
-    @by_partition
-    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
-        """Labels (N,), by the rule `decode`."""
-        score = self._score(X, offset)
-        return self._estimates.decode(self.decode, score)
+    def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
+        score = self._score(X, options.get("offset"))
+        return self._estimates.decode(rule, score)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -135,7 +143,7 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
     def _fit_partitions(self, X: Any, y: Any, sample_weight: Any, offset: Any, settings: Settings) -> Self:
         if self.class_weight is not None:
             raise InputError("class_weight cannot run on partitions. Pass the same weights as sample_weight.")
-        self.__dict__.pop("_scale", None)
+        self._begin_fit(y)
         model = partitioned("fitting").fit_arrays(X, y, sample_weight, offset, self.levels, settings)
         validate_data(self, X._meta if is_frame(X) else np.empty((0, X.shape[1])), skip_check_array=True)
         if is_frame(X) and not is_all_numbers(X._meta):
@@ -145,20 +153,21 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
                 design, terms=design.terms[:count], kinds=kinds, columns=design.columns[:count]
             )
         self._estimates, self._weightless = model._estimates, model._left_out["weight 0"]
-        self._has_offset, self._scale = offset is not None, model._estimates.scale
+        self._has_offset, self.scale_ = offset is not None, model._estimates.scale
         return self
 
     def _score(self, X: Any, offset: Any) -> np.ndarray:
-        self._require_fit()
-        if self._design is None:
+        if getattr(self, "_design", None) is None:
             features = self._numeric_features(X, reset=False)
         else:
-            features = self._design.matrix(_complete_frame(self, X, reset=False))
+            features = self._design.matrix(  # type: ignore[union-attr]
+                _complete_frame(self, X, reset=False)
+            )
         score = self._estimates.score(features)
         if not np.isfinite(score).all():
             bad = features[~np.isfinite(score)][:1000]
             columns = np.flatnonzero(~np.isfinite(bad.toarray() if sparse.issparse(bad) else bad).all(0))
-            raise non_finite_error([self._column_names()[column] for column in columns])
+            raise non_finite_error([self._design_names()[column] for column in columns])
         if offset is None and self._has_offset:
             raise InputError("This model was fitted with an offset, so predictions need one: pass offset=.")
         return score if offset is None else score + finite_vector("offset", offset, len(score))
@@ -169,30 +178,25 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
         if (
             is_plain
             and not hasattr(self, "feature_names_in_")
-            and (reset or X.shape[1] == self.n_features_in_)
+            and (reset or (hasattr(self, "scale_") and X.shape[1] == self.n_features_in_))
         ):
-            self.n_features_in_: int = X.shape[1]
+            self.n_features_in_ = X.shape[1]
             return X
-        self._check_columns(X := pandas_if_polars(X), reset)
-        options = {"accept_sparse": "csr", "ensure_all_finite": False}
-        features = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], **options)
+        options: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+        features = self._features(X, reset, **options)
+        if is_frame(features):
+            features = check_array(as_frame(features), ensure_all_finite=False, **options)
         return sparse.csr_array(features) if sparse.issparse(features) else features
 
-    def _column_names(self) -> list[str]:
-        if self._design is not None:
-            return self._design.names
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_.tolist()
-        return [f"x{column}" for column in range(self.n_features_in_)]
+    def _design_names(self) -> list[str]:
+        return self._column_names() if self._design is None else self._design.names
 
     def _rows_left_out(self) -> dict[str, int]:
         return {"weight 0": self._weightless}
 
 
 def _complete_frame(estimator: OrdinalRegression, X: Any, reset: bool) -> Any:
-    frame = as_frame(X)
-    estimator._check_columns(frame, reset)
-    validate_data(estimator, frame, reset=reset, skip_check_array=True)
+    frame = as_frame(estimator._features(X if reset else named_frame(X, estimator._column_names()), reset))
     if (incomplete := frame.isna().any()).any():
         raise non_finite_error(list(frame.columns[incomplete]))
     return frame

@@ -10,17 +10,17 @@ import pandas as pd
 
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, warn
-from ordinate.frames import as_frame
-from ordinate.lazy import by_partition
+from ordinate.frames import named_frame
 from ordinate.linear.estimates import Estimates
 from ordinate.linear.inference import diagnostics, effects, hypotheses, profile, proportional_odds
 from ordinate.linear.inference.population import Population
 from ordinate.linear.predictor import Matrices, Predictor
 from ordinate.linear.results import LinearResults
 from ordinate.linear.training import Training
+from ordinate.model import Model, Schema
 
 
-class FormulaModel(LinearResults):
+class FormulaModel(LinearResults, Model):
     """A fitted ordinal regression that predicts from raw frames. `ordinate.fit` makes it.
 
     The effect methods take `quantity`: "probability" of each level, "exceedance" (the probability of being
@@ -53,21 +53,18 @@ class FormulaModel(LinearResults):
         left_out: dict[str, int],
     ) -> None:
         self.formula, self.target, self._weights, self._left_out = formula, target, weights, left_out
-        self._predictor, self._estimates = predictor, estimates
+        self._predictor, self._estimates, self.scale_ = predictor, estimates, estimates.scale
 
     @property
-    def levels_(self) -> np.ndarray:
-        return self._estimates.scale.labels
+    def schema_(self) -> Schema:
+        kinds, categories = self._predictor.kinds, self._predictor.categories
+        return Schema(kinds | categories, tuple(kinds), self.target, self._weights)
 
-    @by_partition
-    def predict_distribution(self, data: Any) -> OrdinalDistribution:
-        """The level probabilities (N, K) of a frame's rows. A row with a missing value gets NaN."""
-        return self._estimates.distribution(*self._inputs(data))
+    def _distribution(self, X: Any) -> OrdinalDistribution:
+        return self._estimates.distribution(*self._inputs(X))
 
-    @by_partition
-    def predict(self, data: Any, decode: Any = "median") -> np.ndarray:
-        """Labels (N,) by any rule of `OrdinalDistribution.decode`. A row with a missing value gets none."""
-        return self._estimates.decode(decode, *self._inputs(data))
+    def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
+        return self._estimates.decode(rule, *self._inputs(X, **options))
 
     def predictions(self, data: Any, quantity: str = "probability", level: float = 0.95) -> pd.DataFrame:
         """For each row of `data` and each level: estimate, std_error, ci_low, ci_high."""
@@ -140,7 +137,7 @@ class FormulaModel(LinearResults):
         return [score if inputs.offset is None else score + inputs.offset, inputs.nominal, inputs.dispersion]
 
     def _inputs(self, data: Any) -> list[Any]:
-        frame, complete = self._complete(as_frame(data))
+        frame, complete = self._complete(named_frame(data, list(self._predictor.kinds)))
         if not len(frame):
             return [np.full(len(complete), np.nan)]
         parts = self._linear_parts(self._predictor.matrices(frame))
@@ -174,7 +171,7 @@ class FormulaModel(LinearResults):
     def _population_distribution(self, frame: pd.DataFrame) -> OrdinalDistribution:
         return self.predict_distribution(frame)
 
-    def _without_rows(self) -> Self:
+    def without_training_rows(self) -> Self:
         bare = copy(self)
         bare.__dict__.pop("_training", None)
         bare.__dict__.pop("_problem", None)

@@ -62,8 +62,8 @@ class Scorer:
 
 
 def _scale_of(estimator: Any) -> Levels:
-    if hasattr(estimator, "_scale"):
-        return estimator._scale
+    if isinstance(getattr(estimator, "scale_", None), Levels):
+        return estimator.scale_
     if hasattr(estimator, "best_estimator_"):
         return _scale_of(estimator.best_estimator_)
     if hasattr(estimator, "steps"):

@@ -53,7 +53,7 @@ class ScoreTotals:
             aligned.scale.find(scale.labels),
             np.ones(len(ranks)) if weights is None else weights,
         )
-        own = OrdinalDistribution._trusted(aligned.pmf[:, columns], None, None)
+        own = OrdinalDistribution.unchecked(aligned.pmf[:, columns], None, None)
         summing = sparse.csc_array(
             (weights, ranks, np.arange(len(ranks) + 1)), (len(aligned.scale), len(ranks))
         )

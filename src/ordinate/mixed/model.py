@@ -13,7 +13,6 @@ import pandas as pd
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, listing
 from ordinate.frames import as_frame
-from ordinate.lazy import by_partition
 from ordinate.linear.inference.response import normal_rule
 from ordinate.linear.model import FormulaModel, aligned
 from ordinate.linear.summary import Summary, format_number
@@ -22,6 +21,7 @@ from ordinate.linear.terms import INTERCEPT
 from ordinate.links import LINKS
 from ordinate.mixed.fitting import MixedProblem
 from ordinate.mixed.groups import GroupEffects
+from ordinate.model import Schema
 
 
 class MixedModel(FormulaModel):
@@ -56,8 +56,15 @@ class MixedModel(FormulaModel):
         super().__init__(formula, target, weights, predictor, estimates, left_out)
         self._groups, self._points, self._problem = groups, points, problem
 
-    @by_partition
-    def predict_distribution(self, data: Any, *, marginal: bool = False) -> OrdinalDistribution:
+    @property
+    def schema_(self) -> Schema:
+        schema, groups = super().schema_, {}
+        for effects in self._groups:
+            for name, labels in zip(effects.variables, effects.labels, strict=True):
+                groups[name] = "date" if isinstance(labels[0], pd.Timestamp) else list(dict.fromkeys(labels))
+        return schema._replace(inputs=groups | (schema.inputs or {}))
+
+    def _distribution(self, data: Any, *, marginal: bool = False) -> OrdinalDistribution:
         """Probabilities (N, K): given its effects for a group seen in training, else averaged over them.
 
         With `marginal`, every group is taken as new, and the grouping columns are not needed.
@@ -83,10 +90,8 @@ class MixedModel(FormulaModel):
             )
         return OrdinalDistribution(aligned(pmf, complete), scale)
 
-    @by_partition
-    def predict(self, data: Any, decode: Any = "median", *, marginal: bool = False) -> np.ndarray:
-        """Labels (N,), from `predict_distribution`."""
-        return self.predict_distribution(data, marginal=marginal).decode(decode)
+    def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
+        return self._distribution(X, **options).decode(rule)
 
     def variance_components(self) -> pd.DataFrame:
         """For each factor and random term: groups, variance, std_dev, and the std_error of std_dev."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from operator import call
 from typing import Any
 
 import dask.array
@@ -72,7 +73,7 @@ class PartitionedDistribution:
     def compute(self) -> OrdinalDistribution:
         """All the rows, in memory."""
         parts = dask.compute(*self._parts)
-        return OrdinalDistribution._trusted(
+        return OrdinalDistribution.unchecked(
             np.concatenate([part.pmf for part in parts]), None, parts[0].scale
         )
 
@@ -89,31 +90,25 @@ class PartitionedDistribution:
         return [task(function, part) for part in self._parts]
 
 
-def predict(model: Any, method: str, data: Any, *arguments: Any, **options: Any) -> Any:
-    if any(is_lazy(value) for value in (*arguments, *options.values())):
-        raise InputError(f"Only the features may be partitioned here. {NOT_ON_PARTITIONS}")
+def lazy_distribution(
+    predict: Callable[..., Any], levels: np.ndarray, data: Any, options: dict[str, Any]
+) -> Any:
+    empty = OrdinalDistribution(np.empty((0, len(levels))), levels)
+    return PartitionedDistribution(_predicted(predict, empty, data, options), levels, data)
+
+
+def lazy_labels(predict: Callable[..., Any], levels: np.ndarray, data: Any, options: dict[str, Any]) -> Any:
+    return _vector(_predicted(predict, levels[:0], data, options), data, levels.dtype)
+
+
+def _predicted(predict: Callable[..., Any], empty: Any, data: Any, options: dict[str, Any]) -> list[Any]:
+    if any(np.ndim(value) == 1 for value in options.values()):
+        raise InputError(
+            f"An option with a value for each row cannot go with partitioned rows. {NOT_ON_PARTITIONS}"
+        )
     # One task holds the model, so that it crosses the network once.
-    levels, shipped = (
-        model.levels_,
-        task(partial(identity, model._without_rows() if hasattr(model, "_without_rows") else model)),
-    )
-    parts = [
-        task(partial(_predict_part, method, arguments, options), shipped, part) for part in parts_of(data)
-    ]
-    if method == "predict_distribution":
-        return PartitionedDistribution(parts, levels, data)
-    return (
-        _vector(parts, data, levels.dtype) if method == "predict" else _array(parts, data, float, len(levels))
-    )
-
-
-def _predict_part(method: str, arguments: Any, options: Any, model: Any, part: Any) -> Any:
-    if len(part):
-        return getattr(model, method)(part, *arguments, **options)
-    pmf = np.empty((0, len(model.levels_)))
-    return {"predict": model.levels_[:0], "predict_proba": pmf}.get(
-        method, OrdinalDistribution(pmf, model.levels_)
-    )
+    shipped = task(partial(identity, lambda part: predict(part, **options) if len(part) else empty))
+    return [task(call, shipped, part) for part in parts_of(data)]
 
 
 def _array(parts: list[Any], data: Any, dtype: Any, *width: int) -> Any:

@@ -54,7 +54,8 @@ def encode(value: Any, parts: list[bytes]) -> Any:
     if record := record_of(value):
         return {"object": [record.kind, dict(zip(record.fields, each(record.fields.values()), strict=True))]}
     raise ModelFileError(
-        f"A model file cannot hold {value!r}, a {type(value).__name__}. Use numbers or text for labels and options."
+        f"A model file cannot hold a {type(value).__name__}. Use numbers or text for labels and options; "
+        "a model with parts from another library can only be pickled."
     )
 
 

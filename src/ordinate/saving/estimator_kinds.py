@@ -35,9 +35,9 @@ def _check_forest(forest: ForestMember) -> None:
         raise ValueError("a tree has a cycle")
 
 
-_COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? target=_target"
-_ESTIMATOR = f"declared_levels=levels decode class_weight levels=_scale {_COLUMNS}"
-_LEARNER = f"{_ESTIMATOR} random_state verbose encoder=_encoder member=_member observed_ranks=_observed"
+_COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? target=target_"
+_ESTIMATOR = f"declared_levels=levels decode class_weight levels=scale_ {_COLUMNS}"
+_LEARNER = f"{_ESTIMATOR} random_state verbose encoder=encoder_ member=member_ observed_ranks=observed_"
 _BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_constraints lightgbm_params link"
 KINDS = {
     "regression": Kind(
@@ -47,22 +47,24 @@ KINDS = {
     ),
     "boosting": Kind(OrdinalBoosting, f"{_LEARNER} {_BOOSTING}", is_model=True),
     "mlp": Kind(OrdinalMLP, f"{_LEARNER} width depth effort device", is_model=True),
-    "ensemble": Kind(OrdinalEnsemble, f"{_LEARNER} weights=_weights scores=_scores", is_model=True),
+    "ensemble": Kind(
+        OrdinalEnsemble, f"{_LEARNER} weights=member_weights_ scores=member_scores_", is_model=True
+    ),
     "frank and hall": Kind(FrankHall, _LEARNER, _check_frank_hall, is_model=True),
     "calibrated model": Kind(Calibrated, "model calibrator conformal", is_model=True),
     "calibrator": Kind(
         Calibrator,
-        "method levels=_scale temperature=temperature_? shifts=_shifts? curves=_curves? floor=floor_",
+        "method levels=scale_ temperature=temperature_? shifts=shifts_? curves=curves_? floor=floor_",
         is_model=True,
     ),
     "conformal intervals": Kind(
         ConformalIntervals,
-        "coverage by_level random_state levels=_scale thresholds=thresholds_",
+        "coverage by_level random_state levels=scale_ thresholds=thresholds_",
         is_model=True,
     ),
     "kappa cuts": Kind(
         KappaCuts,
-        "declared_levels=levels levels=_scale cuts=cuts_ kappa=kappa_ took_distribution=took_distribution_",
+        "declared_levels=levels levels=scale_ cuts=cuts_ kappa=kappa_ took_distribution=took_distribution_",
         is_model=True,
     ),
     "table encoder": Kind(TableEncoder, "kinds categories"),

@@ -63,11 +63,7 @@ class Kind:
             if name in fields or not is_optional
         }
         value = self.cls(
-            **{
-                name.lstrip("_"): values.pop(name)
-                for name in list(values)
-                if name.lstrip("_") in arguments and name != "_scale"
-            }
+            **{name.lstrip("_"): values.pop(name) for name in list(values) if name.lstrip("_") in arguments}
         )
         for attribute, fitted in values.items():
             setattr(value, attribute, fitted)
