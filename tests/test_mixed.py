@@ -87,7 +87,7 @@ def test_the_laplace_gradient_is_exact(link, dense_cells, monkeypatch):
     monkeypatch.setattr(precision, "_MOST_DENSE_CELLS", dense_cells)
     data = grouped(25, 12, 1).assign(n=np.arange(300) % 2 + 1)
     model = fit("y ~ x + (1 + x | g) + (1 + x || h)", data, link=link, frequency_weights="n")
-    arranged, optimum, _ = model._problem.maximise(model._training.rows, model._training.solution)
+    arranged, optimum, _ = (training := model.fit_.training).mixed.maximise(training.rows, training.solution)
     objective, at = laplace.Laplace(arranged), optimum.parameters + 0.05
     numerical = [
         (objective(at + step)[0] - objective(at - step)[0]) / 2e-4 for step in 1e-4 * np.eye(len(at))
@@ -119,7 +119,7 @@ def test_predictions_for_known_and_new_groups(model):
 def test_marginal_effects_allow_for_the_variance_and_its_error():
     data = grouped(40, 10, 1.5)
     model = fit("y ~ x + (1 + x | g)", data)
-    estimates = model._estimates
+    estimates = model.fit_
 
     def effect():
         up, down = (
@@ -129,7 +129,7 @@ def test_marginal_effects_allow_for_the_variance_and_its_error():
         return (up - down) / 2e-3
 
     base, jacobian = effect(), []
-    for values in (estimates.parameters, estimates.random_root.reshape(-1)):
+    for values in (estimates.parameters, estimates.random.root.reshape(-1)):
         for place in range(len(values)):
             values[place] += 1e-6
             jacobian.append((effect() - base) / 1e-6)

@@ -20,9 +20,9 @@ from ordinate.partitioned.source import PartitionedRows
 pytestmark = pytest.mark.xdist_group("cluster")
 
 # Sorted, so that every partition lacks some levels and categories.
-DATA = survey.assign(w=survey.tv_news / 2, vote=survey.vote.astype(str)).sort_values(
-    ["party", "education"], ignore_index=True
-)
+DATA = survey.assign(
+    w=survey.tv_news / 2, year=2015 + survey.tv_news, vote=survey.vote.astype(str)
+).sort_values(["party", "education"], ignore_index=True)
 LAZY = dd.from_pandas(DATA, 6)
 
 
@@ -56,6 +56,7 @@ def assert_same_fit(partitioned, whole):
             "ideology + vote",
             {"cluster": "income", "sampling_weights": "w", "nominal": "~ vote", "scale": "~ age"},
         ),
+        ("ideology", {"scale": "~ year"}),
         ("ideology", {"family": "adjacent", "sampling_weights": "w"}),
         ("ideology + age", {"alpha": 0.01, "l1_ratio": 0.5}),
     ],
@@ -197,3 +198,20 @@ def test_a_folder_as_tools_leave_it(client, tmp_path, capfd):
     assert json.loads(capfd.readouterr().out)["loglik"] == pytest.approx(
         ordinate.fit("duration ~ .", data).loglik_
     )
+
+
+@pytest.mark.parametrize("columns", [["age", "ideology"], ["age", "vote"]])
+def test_the_estimator_gives_the_in_memory_summary(columns):
+    lazy, whole = (
+        OrdinalRegression().fit(data[columns], data.party, data.w, data.income / 9) for data in (LAZY, DATA)
+    )
+    assert_same_fit(lazy, whole)
+    assert lazy.summary().facts["Rows"] == whole.summary().facts["Rows"]
+    assert_allclose(lazy.predict_proba(DATA, offset=DATA.w), whole.predict_proba(DATA, offset=DATA.w))
+
+
+def test_the_estimator_refuses_missing_labels_and_features_on_partitions():
+    with pytest.raises(InputError, match="missing"):
+        OrdinalRegression().fit(LAZY[["age"]], LAZY.ideology.where(LAZY.age > 20))
+    with pytest.raises(InputError, match="'age'"):
+        OrdinalRegression().fit(LAZY[["age"]].where(LAZY.age > 20), LAZY.ideology)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from ordinate.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
     from ordinate.learners.frank_hall import FrankHall
     from ordinate.levels import Levels
+    from ordinate.linear.base import likelihood_ratio_test
     from ordinate.linear.estimator import OrdinalRegression
-    from ordinate.linear.inference.hypotheses import likelihood_ratio_test
     from ordinate.linear.model import FormulaModel
     from ordinate.mixed.model import MixedModel
     from ordinate.model import Model
@@ -82,7 +82,7 @@ _HOME_MODULES = {
     "OrdinalRegression": "linear.estimator",
     "SeparationWarning": "errors",
     "fit": "formula",
-    "likelihood_ratio_test": "linear.inference.hypotheses",
+    "likelihood_ratio_test": "linear.base",
     "OrdinalDistribution": "distribution",
     "OrdinateWarning": "errors",
 }

@@ -15,7 +15,6 @@ from ordinate.frames import as_frame, is_frame, is_table, select_columns
 from ordinate.lazy import is_lazy, refuse_lazy
 from ordinate.levels import Levels, label_array
 from ordinate.model import Model
-from ordinate.outcome import Outcome
 
 
 class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
@@ -78,7 +77,3 @@ class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
         if not isinstance(self.decode, str) or self.decode != "median":
             OrdinalDistribution(np.eye(1, len(scale))).ranks(self.decode)
         self.scale_ = scale
-
-    def _outcome(self, y: Any, rows: int, sample_weight: Any) -> Outcome:
-        refuse_lazy(y, sample_weight)
-        return Outcome.of(self._begin_fit(y), self.levels, rows, sample_weight).reweighted(self.class_weight)

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from ordinate.errors import InputError
-from ordinate.frames import as_frame, whole_labels
-from ordinate.lazy import is_lazy, partitioned
-from ordinate.linear.estimates import warn_of_problems
-from ordinate.linear.estimation import estimate
+from ordinate.frames import as_frame, require_columns
+from ordinate.lazy import is_lazy
+from ordinate.linear.assembly import assemble, prepare
 from ordinate.linear.model import FormulaModel
-from ordinate.linear.predictor import Predictor
-from ordinate.linear.request import Request
+from ordinate.linear.parsed import ParsedFormula
 from ordinate.linear.settings import Settings
-from ordinate.linear.training import Training
-from ordinate.outcome import Outcome
+from ordinate.linear.specification import Specification
+from ordinate.mixed.model import MixedModel
 
 
 def fit(
@@ -74,49 +67,20 @@ def fit(
     settings = Settings(family, link, thresholds, alpha, l1_ratio)
     data = data if is_lazy(data) and hasattr(data, "columns") else as_frame(data)
     roles = {"frequency_weights": frequency_weights, "sampling_weights": sampling_weights, "cluster": cluster}
-    request = Request.parse(formula, nominal, scale, roles, tuple(map(str, data.columns)))
-    request = replace(request, quadrature_points=quadrature_points)
-    if is_lazy(data):
-        return partitioned("fitting").fit_frame(request, data, levels, settings)
-    return fit_request(request, data, levels, settings)
+    parsed = ParsedFormula.of(formula, nominal, scale, list(map(str, data.columns)), **roles)
+    specification = Specification.of_formula(parsed, settings, levels, quadrature_points)
+    if not is_lazy(data):
+        return fit_frame(specification, parsed, data)
+    from ordinate.partitioned.fitting import fit_partitions
+    from ordinate.partitioned.graph import zipped
+
+    require_columns(list(map(str, data.columns)), needed := parsed.columns())
+    parts = zipped(
+        lambda part: [as_frame(part)], data[[name for name in data.columns if str(name) in needed]]
+    )
+    return FormulaModel(fit_partitions(specification, parts, parsed.batch))
 
 
-def fit_request(request: Request, frame: pd.DataFrame, levels: Any, settings: Settings) -> FormulaModel:
-    if request.random:
-        from ordinate.mixed import fitting, model
-
-        fitting.refuse_unsupported(settings, request)
-    elif request.quadrature_points is not None:
-        raise InputError("quadrature_points is for a formula with a random term, such as (1 | group).")
-    frame, omissions = request.usable_rows(frame)
-    left_out = omissions.announced()
-    weight = None if request.weights is None else frame[request.weights].to_numpy(np.float64)
-    if weight is not None and request.sampling_weights:
-        weight = weight / weight.mean()
-    outcome = Outcome.of(
-        whole_labels(frame[request.target]) if omissions.incomplete else frame[request.target],
-        levels,
-        len(frame),
-        weight,
-    )
-    predictor, matrices = Predictor.learn(
-        request.terms, request.nominal, request.dispersion, request.random, frame
-    )
-    cluster = None if request.cluster is None else pd.factorize(frame[request.cluster])[0]
-    rows = matrices.with_outcome(outcome.ranks, len(outcome.observed), outcome.weight, cluster)
-    estimates, solution = estimate(
-        rows, settings, outcome.scale, outcome.observed, predictor.column_names(), request.errors
-    )
-    estimates = replace(estimates, has_sampling_weights=request.sampling_weights is not None)
-    described = request.description, request.target, request.weights, predictor
-    if request.random:
-        problem = fitting.MixedProblem(request, predictor, frame, matrices.random, weight)
-        estimates, groups, points = problem.fit(rows, estimates, solution)
-        fitted: FormulaModel = model.MixedModel(
-            *described, estimates, left_out, groups=groups, points=points, problem=problem
-        )
-    else:
-        fitted = FormulaModel(*described, estimates, left_out)
-    fitted._training = Training(frame, rows, solution)
-    warn_of_problems(estimates)
-    return fitted
+def fit_frame(specification: Specification, parsed: ParsedFormula, frame: Any) -> FormulaModel:
+    result = assemble(specification, prepare(specification, parsed.batch(frame)))
+    return MixedModel(result) if result.random else FormulaModel(result)

@@ -95,6 +95,21 @@ def require_columns(columns: Collection[str], names: Any) -> None:
         raise InputError(f"The data has no column {listing(missing)}. {hint}")
 
 
+def complete_rows(frame: pd.DataFrame, names: Collection[str]) -> np.ndarray:
+    require_columns(frame, names)
+    missing = np.zeros(len(frame), dtype=bool)
+    for name in names:
+        missing |= pd.isna(frame[name].array)
+    return ~missing
+
+
+def non_finite_error(columns: Any) -> InputError:
+    return InputError(
+        f"The columns {listing(columns)} hold NaN, infinity or numbers too large to square. "
+        "Fill in or leave out those rows."
+    )
+
+
 def column_kind(column: pd.Series) -> str:
     """ "number", "date" or "category"."""
     if column.dtype.kind in "biufm":

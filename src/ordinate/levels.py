@@ -128,7 +128,7 @@ class Levels:
         return np.where(labels[ranks] == values, ranks, -1)
 
     def _describe_strangers(self, values: np.ndarray) -> str:
-        _refuse_missing(values)
+        refuse_missing(values)
         strangers = list(dict.fromkeys(values.tolist()))
         message = f"The labels {listing(strangers)} are not among the levels [{listing(self.labels)}]. "
         if is_numeric(values) and not is_numeric(self.labels):
@@ -166,14 +166,14 @@ def numeric_labels(y: Any) -> np.ndarray:
     """Labels that order themselves; anything else is refused."""
     values = label_array(y)
     if not is_numeric(values):
-        _refuse_missing(values)
+        refuse_missing(values)
         found = listing(dict.fromkeys(values.ravel().tolist()))
         raise LevelError(
             f"The labels {found} have no known order. Declare it, lowest first, by rearranging "
             f"levels=[{found}], or use an ordered pandas Categorical or a polars Enum."
         )
     if values.dtype.kind == "f" and not np.isfinite(values).all():
-        _refuse_missing(values)
+        refuse_missing(values)
         raise LevelError("The labels hold infinity. Give each level a finite label.")
     return values
 
@@ -205,7 +205,7 @@ def is_missing(values: np.ndarray) -> np.ndarray:
     return np.fromiter(missing, bool, values.size).reshape(values.shape)
 
 
-def _refuse_missing(values: np.ndarray) -> None:
+def refuse_missing(values: np.ndarray) -> None:
     if count := is_missing(values).sum():
         raise LevelError(f"{count} of the labels are missing (NaN or None). Leave those rows out.")
 

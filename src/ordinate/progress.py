@@ -3,10 +3,10 @@
 import sys
 from typing import Any
 
-from tqdm.auto import tqdm
-
 
 def progress(description: str, total: int | None, show: bool, unit: str = "step") -> Any:
+    from tqdm.auto import tqdm
+
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     return tqdm(
         desc=description, total=total, unit=unit, disable=not (show and is_watched), leave=False, delay=0.5

@@ -220,7 +220,7 @@ def test_effect_errors_match_numerical_derivatives(family):
     model = fit("party ~ ideology + tv_news", survey, family=family, nominal="~ vote", scale="~ ideology")
     table, parameters, rows = (
         model.marginal_effects(quantity="expected_rank"),
-        model._estimates.parameters,
+        model.fit_.parameters,
         survey,
     )
 

@@ -19,6 +19,7 @@ from ordinate.cli.inputs import openers
 from ordinate.cli.recipe import Recipe
 from ordinate.errors import InputError
 from ordinate.frames import column_kind
+from ordinate.linear.model import FormulaModel
 from ordinate.progress import progress
 from ordinate.reading import TableFile
 from ordinate.reading.columns import Expected, fold
@@ -55,7 +56,7 @@ def connected(scheduler: str | None) -> Iterator[Any]:
 
 
 def fit(recipe: Recipe, file: TableFile) -> Any:
-    from ordinate.partitioned.fitting import fit_parts
+    from ordinate.partitioned.fitting import fit_partitions
     from ordinate.partitioned.graph import identity, task, total
 
     arguments = recipe.arguments
@@ -84,14 +85,15 @@ def fit(recipe: Recipe, file: TableFile) -> Any:
         if spelled := {
             name: kind
             for name, kind in wanted.items()
-            if kind == "category" and name != recipe.request.cluster
+            if kind == "category" and name != recipe.formula.cluster
         }:
             known: dict[str, dict[str, Any]] = {name: {} for name in spelled}
             for (name, label), _ in total(_spellings, parts(spelled)).compute().most_common():
                 known[name].setdefault(fold(label), label)
             wanted |= {name: list(labels.values()) for name, labels in known.items()}
-        return fit_parts(
-            recipe.request, parts(wanted, recipe.request.target), recipe.levels, recipe.settings()
+        formula = recipe.formula
+        return FormulaModel(
+            fit_partitions(recipe.specification(), parts(wanted, formula.target), formula.batch)
         )
 
 

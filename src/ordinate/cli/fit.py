@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> None:
 
         save(whole, arguments.save)
     if arguments.json:
-        print_json({"model": kind, "target": recipe.request.target, "levels": model.levels_, **facts})
+        print_json({"model": kind, "target": recipe.formula.target, "levels": model.levels_, **facts})
     else:
         print(summary)
     if arguments.report:
@@ -59,7 +59,7 @@ def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.D
     from ordinate.cli.validation import Folds
     from ordinate.conformal import ConformalIntervals
 
-    if recipe.request.weights:
+    if recipe.formula.weights:
         raise InputError(
             "Conformal intervals need rows that count equally, so --coverage cannot go with weights."
         )
@@ -74,31 +74,29 @@ def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.D
     model = recipe.fit(kind, rest)
     return (
         model,
-        Calibrated(model, conformal=conformal).fit(
-            recipe.features(kind, held_out), held_out[recipe.request.target]
-        ),
+        Calibrated(model, conformal=conformal).fit(held_out, held_out[recipe.formula.target]),
         rest,
     )
 
 
 def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
-    estimates, summary = model._estimates, model.summary()
+    fit, summary = model.fit_, model.summary()
     facts = {
         "formula": model.formula,
-        "family": estimates.settings.family,
-        "link": estimates.settings.link,
-        "n_rows": estimates.rows,
-        "rows_left_out": model._left_out,
+        "family": fit.settings.family,
+        "link": fit.settings.link,
+        "n_rows": fit.rows,
+        "rows_left_out": model.fit_.left_out,
         "loglik": model.loglik_,
         "aic": model.aic_,
         "bic": model.bic_,
         "converged": model.converged_,
-        "errors": estimates.errors,
+        "errors": fit.errors,
         "coefficients": model.coefficients(),
         "thresholds": model.threshold_table(),
         "notes": summary.notes,
     }
-    if hasattr(model, "variance_components"):
+    if fit.random:
         facts["variance_components"] = model.variance_components().to_dict("records")
     return facts, summary
 
@@ -106,13 +104,13 @@ def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
 def _describe_learner(recipe: Recipe, model: Any, frame: pd.DataFrame) -> tuple[dict[str, Any], Summary]:
     from ordinate import metrics
 
-    target, total = recipe.request.target, len(frame)
+    target, total = recipe.formula.target, len(frame)
     frame = frame[
-        frame[target].notna() & (True if recipe.request.weights is None else recipe.weights(frame) > 0)
+        frame[target].notna() & (True if recipe.formula.weights is None else recipe.weights(frame) > 0)
     ]
     weight, distribution = (
         recipe.weights(frame),
-        model.predict_distribution(recipe.features("learner", frame)),
+        model.predict_distribution(frame),
     )
     loglik = -metrics.log_loss(frame[target], distribution, sample_weight=weight) * (
         len(frame) if weight is None else np.sum(weight)
@@ -125,7 +123,7 @@ def _describe_learner(recipe: Recipe, model: Any, frame: pd.DataFrame) -> tuple[
         "Fit": f"log-likelihood {loglik:.3f} on the training rows; `ordinate compare` gives held-out scores",
     }
     facts, tables = {"n_rows": len(frame), "loglik": loglik}, {}
-    if hasattr(model, "weights_"):
+    if recipe.arguments.model == "ensemble":
         members = pd.DataFrame(
             {"weight": model.weights_, "out-of-fold RPS": model.scores_}, model.weights_.index
         )

@@ -10,18 +10,18 @@ from typing import Any
 
 import pandas as pd
 
-import ordinate
 from ordinate.errors import InputError, listing, warn
+from ordinate.formula import fit_frame
 from ordinate.frames import column_kind, whole_labels
-from ordinate.linear.request import Request
+from ordinate.linear.parsed import ParsedFormula, Terms, parse_parts
 from ordinate.linear.settings import Settings
-from ordinate.linear.terms import Factor
+from ordinate.linear.specification import Specification
+from ordinate.linear.terms import variables_of
 from ordinate.reading import TableFile
 from ordinate.reading.columns import Expected, fold
 
 _SETTINGS = ("family", "link", "thresholds", "alpha", "l1_ratio")
 _LINEAR_ONLY = (*_SETTINGS, "nominal", "scale", "cluster", "quadrature_points")
-_LEARNERS = {"boosting": "OrdinalBoosting", "mlp": "OrdinalMLP", "ensemble": "OrdinalEnsemble"}
 _MOST_UNASKED_CATEGORIES = 200
 _NAME = re.compile(r"`([^`]+)`|([\w.]+)(?![\w.(])")
 _IDENTIFIER = re.compile(r"column 1|unnamed: 0|(.*[ _.])?id|index|row", re.IGNORECASE)
@@ -30,7 +30,7 @@ _IDENTIFIER = re.compile(r"column 1|unnamed: 0|(.*[ _.])?id|index|row", re.IGNOR
 @dataclass(frozen=True)
 class Recipe:
     arguments: Namespace
-    request: Request
+    formula: ParsedFormula
     levels: list[Any] | None
 
     @classmethod
@@ -46,48 +46,40 @@ class Recipe:
             exact = [quoted or bare for quoted, bare in _NAME.findall(arguments.formula)]
             typed = {fold(name): name for name in exact if name not in file.names}
             columns = tuple(name if name in exact else typed.get(fold(name), name) for name in columns)
-            request = Request.parse(arguments.formula, arguments.nominal, arguments.scale, roles, columns)
-            if clash := dropped & {file.find(name) for name in request.needed_columns()}:
+            formula = ParsedFormula.of(
+                arguments.formula, arguments.nominal, arguments.scale, columns, **roles
+            )
+            if clash := dropped & {file.find(name) for name in formula.needed_columns()}:
                 raise InputError(f"{listing(clash)} is both in the model and in --drop. Choose one.")
         else:
-            # Built from factors, so that no column's name is ever read as a formula.
             target = file.find(arguments.target)
             others = [name for name in columns if name not in (target, *roles.values())]
-            extras = Request.parse("y ~ 1", None, None, roles, ()).with_parts(
-                arguments.nominal, arguments.scale, tuple(others)
+            suffix, nominal, dispersion = parse_parts(arguments.nominal, arguments.scale, others)
+            spelled = {file.find(name): name for name in variables_of([*nominal, *dispersion])}
+            location = Terms.of_columns(spelled.get(name, name) for name in others).location
+            formula = ParsedFormula(
+                f"{target} ~ .{suffix}", target, Terms(location, nominal, dispersion), **roles
             )
-            spelled = {file.find(name): name for name in extras.variables()}
-            terms = tuple((Factor(spelled.get(name, name), False),) for name in others)
-            request = replace(
-                extras,
-                description=f"{target} ~ .{extras.description.removeprefix('y ~ 1')}",
-                target=target,
-                terms=terms,
-            )
-        return cls(
-            arguments,
-            replace(request, quadrature_points=arguments.quadrature_points),
-            _levels(arguments.levels),
-        )
+        return cls(arguments, formula, _levels(arguments.levels))
 
     def wanted(self, file: TableFile) -> dict[str, Expected]:
         forced = {file.find(name) for name in self.arguments.categorical}
         columns: dict[str, Expected] = {
-            name: "category" if file.find(name) in forced else None for name in self.request.needed_columns()
+            name: "category" if file.find(name) in forced else None for name in self.formula.needed_columns()
         }
         if self.levels is not None:
-            columns[self.request.target] = self.levels
-        return columns | ({self.request.weights: "number"} if self.request.weights else {})
+            columns[self.formula.target] = self.levels
+        return columns | ({self.formula.weights: "number"} if self.formula.weights else {})
 
     def read(self, file: TableFile) -> tuple[Recipe, pd.DataFrame]:
         frame = file.without_padding(file.read(self.wanted(file)))
         return self.checked_against(frame), frame.assign(
-            **{self.request.target: whole_labels(frame[self.request.target])}
+            **{self.formula.target: whole_labels(frame[self.formula.target])}
         )
 
     def checked_against(self, frame: pd.DataFrame) -> Recipe:
         """Refuses what the columns show to be a slip, in the command's own terms."""
-        request, target = self.request, frame[self.request.target]
+        formula, target = self.formula, frame[self.formula.target]
         if (
             self.levels is None
             and column_kind(target) != "number"
@@ -96,10 +88,10 @@ class Recipe:
             found = [f'"{label}"' if "," in str(label) else str(label) for label in target.dropna().unique()]
             typed = ",".join(found[:20]) + ",..." * (len(found) > 20)
             raise InputError(
-                f"The labels of {request.target!r} have no known order. Give it, lowest first, by rearranging "
+                f"The labels of {formula.target!r} have no known order. Give it, lowest first, by rearranging "
                 f"--levels {shlex.quote(typed)}"
             )
-        terms = tuple(term for term in request.terms if term[0].is_code or term[0].text in frame)
+        terms = tuple(term for term in formula.terms.location if term[0].is_code or term[0].text in frame)
         for name in [term[0].text for term in terms] if self.arguments.target else []:
             column = frame[name]
             if column.isna().all():
@@ -122,7 +114,7 @@ class Recipe:
                 warn(
                     f"The column {name!r} looks like an identifier, but is used as a number. To leave it out: --drop {name!r}."
                 )
-        return replace(self, request=replace(request, terms=terms))
+        return replace(self, formula=replace(formula, terms=replace(formula.terms, location=terms)))
 
     def refuse_linear_options(self, kind: str) -> None:
         given = [name for name in ("formula", *_LINEAR_ONLY) if getattr(self.arguments, name) is not None]
@@ -132,37 +124,29 @@ class Recipe:
                 f"{flags} is for the linear model, not for {kind}. Drop it; --target and --drop choose columns."
             )
 
-    def settings(self) -> Settings:
-        return Settings(
-            **{name: value for name in _SETTINGS if (value := getattr(self.arguments, name)) is not None}
+    def specification(self) -> Specification:
+        given = {name: value for name in _SETTINGS if (value := getattr(self.arguments, name)) is not None}
+        return Specification.of_formula(
+            self.formula, Settings(**given), self.levels, self.arguments.quadrature_points
         )
 
     def fit(self, kind: str, frame: Any) -> Any:
         if kind == "linear":
-            from ordinate.formula import fit_request
+            return fit_frame(self.specification(), self.formula, frame)
+        from ordinate.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
 
-            return fit_request(self.request, frame, self.levels, self.settings())
-        if (unlabelled := frame[self.request.target].isna()).any():
+        if (unlabelled := frame[self.formula.target].isna()).any():
             warn(
-                f"{unlabelled.sum():,} of {len(frame):,} rows are left out, as {self.request.target!r} is missing."
+                f"{unlabelled.sum():,} of {len(frame):,} rows are left out, as {self.formula.target!r} is missing."
             )
             frame = frame[~unlabelled]
         options = {"link": self.arguments.link} if kind == "boosting" and self.arguments.link else {}
-        model = getattr(ordinate, _LEARNERS[kind])(
-            levels=self.levels, random_state=self.arguments.seed, verbose=True, **options
-        )
-        return model.fit(self.features(kind, frame), frame[self.request.target], self.weights(frame))
-
-    def features(self, kind: str, frame: pd.DataFrame) -> pd.DataFrame:
-        """What a model of this kind predicts from."""
-        return (
-            frame
-            if kind == "linear"
-            else frame[list(dict.fromkeys(self.request.variables() + self.request.grouping_variables()))]
-        )
+        learner = {"boosting": OrdinalBoosting, "mlp": OrdinalMLP, "ensemble": OrdinalEnsemble}[kind]
+        model = learner(levels=self.levels, random_state=self.arguments.seed, verbose=True, **options)
+        return model.fit(frame[self.formula.terms.inputs()], frame[self.formula.target], self.weights(frame))
 
     def weights(self, frame: pd.DataFrame) -> Any:
-        return frame[self.request.weights] if self.request.weights else None
+        return frame[self.formula.weights] if self.formula.weights else None
 
 
 def _levels(labels: list[str] | None) -> list[Any] | None:

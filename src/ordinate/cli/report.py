@@ -29,7 +29,7 @@ _MOST_ROWS_TO_CROSS_VALIDATE = 50_000
 
 
 def report(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any, summary: Summary, source: str) -> str:
-    target, levels = recipe.request.target, model.levels_
+    target, levels = recipe.formula.target, model.levels_
     page = Page(f"What goes with {target}?")
     page.paragraph(
         f"An ordinal analysis of {source}: {len(frame):,} rows, with {target} on a scale of {len(levels):,} levels "
@@ -49,10 +49,10 @@ def report(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any, summary: 
         tested, failure = [], f"The model could not be tested on held-out rows. {error}"
 
     with _section(page, "Effects"):
-        if kind == "linear" and model._estimates.covariance is not None:
+        if kind == "linear" and model.fit_.covariance is not None:
             _describe_effects(page, model)
         elif folds and tested:
-            _describe_importance(page, folds, kind, tested[0])
+            _describe_importance(page, folds, tested[0])
     if kind == "linear":
         with _section(page, "Proportional odds: does one slope fit all cuts?"):
             _describe_proportional_odds(page, model)
@@ -81,9 +81,9 @@ def _section(page: Page, heading: str) -> Iterator[None]:
 
 def _describe_data(page: Page, recipe: Recipe, frame: pd.DataFrame, levels: np.ndarray) -> None:
     page.heading("The data")
-    target = recipe.request.target
+    target = recipe.formula.target
     if len(levels) <= MOST_SERIES:
-        weight = recipe.weights(frame) if recipe.request.frequency_weights else 1
+        weight = recipe.weights(frame) if recipe.formula.frequency_weights else 1
         counts = np.array([((frame[target] == level) * weight).sum() for level in levels])
         cells = {
             "count": [f"{count:,.0f}" for count in counts],
@@ -91,7 +91,7 @@ def _describe_data(page: Page, recipe: Recipe, frame: pd.DataFrame, levels: np.n
         }
         page.table(target, pd.DataFrame(cells, levels))
     rows = {}
-    for name in (name for name in recipe.request.needed_columns() if name != target):
+    for name in (name for name in recipe.formula.needed_columns() if name != target):
         column, kind = frame[name].dropna(), column_kind(frame[name])
         values = (
             f"{column.nunique():,} categories"
@@ -103,9 +103,9 @@ def _describe_data(page: Page, recipe: Recipe, frame: pd.DataFrame, levels: np.n
 
 
 def _describe_effects(page: Page, model: Any) -> None:
-    estimates, population = model._estimates, Population(model, None)
-    middle = abs(estimates.counts.cumsum()[:-1] / estimates.counts.sum() - 0.5).argmin()
-    cut, contrasts = model.levels_[estimates.observed[middle]], {}
+    fit, population = model.fit_, Population(model.fit_, None)
+    middle = abs(fit.counts.cumsum()[:-1] / fit.counts.sum() - 0.5).argmin()
+    cut, contrasts = model.levels_[fit.observed[middle]], {}
     for name in population.predictor.kinds:
         values, column = population.natural_values(name), population.frame[name]
         for shares in ([0.25, 0.75], [0, 1]):
@@ -144,7 +144,7 @@ def _describe_effects(page: Page, model: Any) -> None:
     for name in [name for name in table["variable"].unique() if len(contrasts[name]) <= 12][:_MOST_CURVES]:
         caption = f"{model.target} along {name}, averaged over the other variables, with 95% intervals."
         page.figure(partial(plots.probabilities, model, name, quantity=quantity), caption)
-    for groups in getattr(model, "_groups", []):
+    for groups in fit.random.groups if fit.random else ():
         caption = f"How far each {groups.name} lies from the average, with 95% intervals."
         page.figure(
             partial(plots.caterpillar, model, groups.name), caption, 1.1 + 0.2 * min(len(groups.effects), 25)
@@ -166,18 +166,18 @@ def _sentence(row: Any, kind: str) -> str:
     return f"With {subject}, the chance is {abs(100 * row.estimate):.1f} points {'higher' if row.estimate > 0 else 'lower'} ({interval})."
 
 
-def _describe_importance(page: Page, folds: Folds, kind: str, fold: Fold) -> None:
-    rows, rng, target = _some_rows(fold.rows), np.random.default_rng(0), folds.recipe.request.target
+def _describe_importance(page: Page, folds: Folds, fold: Fold) -> None:
+    rows, rng, target = _some_rows(fold.rows), np.random.default_rng(0), folds.recipe.formula.target
 
     def error(changed: pd.DataFrame) -> float:
         return metrics.ranked_probability_score(
-            rows[target], folds.predict(kind, fold.model, changed), sample_weight=folds.recipe.weights(rows)
+            rows[target], folds.predict(fold.model, changed), sample_weight=folds.recipe.weights(rows)
         )
 
     base, order = error(rows), rng.permutation(len(rows))
     rises = {
         name: error(rows.assign(**{name: rows[name].array[order]})) - base
-        for name in folds.recipe.request.variables()
+        for name in folds.recipe.formula.terms.variables()
     }
     page.paragraph(
         "How much the model leans on each column: the rise in its held-out error when that column is shuffled."
@@ -203,10 +203,10 @@ def _describe_proportional_odds(page: Page, model: Any) -> None:
         suspect = check.table["p_value"].iloc[:-1].fillna(1).idxmin()
         columns = next(
             places
-            for term, role, places in model._predictor.column_groups()
+            for term, role, places in model.fit_.column_groups()
             if ":".join(f.text for f in term) == suspect
         )
-        names = [model._estimates.names.features[place] for place in columns[:6]]
+        names = [model.fit_.names.features[place] for place in columns[:6]]
         height = max(
             2.4, 1.1 + len(names) * (0.2 + 0.09 * len(model.levels_)), 1.2 + 0.22 * len(model.levels_)
         )

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
-from ordinate.linear.predictor import complete_rows
+from ordinate.frames import complete_rows
 from ordinate.model import Model
 from ordinate.reading.columns import Expected
 from ordinate.saving.archive import load

@@ -14,9 +14,8 @@ from ordinate import metrics
 from ordinate.cli.recipe import Recipe
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, OrdinateWarning
-from ordinate.frames import column_kind
+from ordinate.frames import column_kind, complete_rows
 from ordinate.levels import Levels
-from ordinate.linear.predictor import complete_rows
 
 BASELINE = "no features"
 SCORES: dict[str, Any] = {
@@ -53,28 +52,28 @@ class Folds:
     """
 
     def __init__(self, recipe: Recipe, frame: pd.DataFrame, count: int, linear: bool) -> None:
-        request, rng = recipe.request, np.random.default_rng(recipe.arguments.seed)
-        is_usable = frame[request.target].notna() & (
-            True if request.weights is None else frame[request.weights] > 0
+        formula, rng = recipe.formula, np.random.default_rng(recipe.arguments.seed)
+        is_usable = frame[formula.target].notna() & (
+            True if formula.weights is None else frame[formula.weights] > 0
         )
         frame, counted = frame[is_usable], None
         if (
-            request.frequency_weights
-            and not request.cluster
+            formula.frequency_weights
+            and not formula.cluster
             and count > 1
-            and (frame[request.weights] % 1 == 0).all()
+            and (frame[formula.weights] % 1 == 0).all()
         ):
             # A counted row stands for many people, who must be shared out among the folds as any others are.
-            shares = rng.multinomial(frame[request.weights].to_numpy(np.int64), np.full(count, 1 / count))
+            shares = rng.multinomial(frame[formula.weights].to_numpy(np.int64), np.full(count, 1 / count))
             rows, counted = np.nonzero(shares)
-            frame = frame.iloc[rows].assign(**{request.frequency_weights: shares[rows, counted]})
+            frame = frame.iloc[rows].assign(**{formula.frequency_weights: shares[rows, counted]})
         self.recipe, self.frame, self.linear, self.count = recipe, frame, linear, count
-        self.scale = Levels.of(self.frame[request.target], recipe.levels)
-        self.ranks = self.scale.encode(self.frame[request.target])
+        self.scale = Levels.of(self.frame[formula.target], recipe.levels)
+        self.ranks = self.scale.encode(self.frame[formula.target])
         if counted is not None:
             self.fold = counted
-        elif request.cluster:
-            clusters = pd.factorize(self.frame[request.cluster], use_na_sentinel=False)[0]
+        elif formula.cluster:
+            clusters = pd.factorize(self.frame[formula.cluster], use_na_sentinel=False)[0]
             self.fold = rng.permutation(clusters.max() + 1)[clusters] % max(count, 1)
         else:
             self.fold = np.argsort(np.argsort(self.ranks + rng.random(len(self.ranks)))) % max(count, 1)
@@ -86,21 +85,21 @@ class Folds:
     def split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         train, test = self.fold != fold, self.fold == fold
         if self.linear:
-            request = self.recipe.request
-            complete = complete_rows(self.frame, request.needed_columns())
-            factors = [factor for term in request.all_terms() for factor in term]
+            formula = self.recipe.formula
+            complete = complete_rows(self.frame, formula.needed_columns())
+            factors = [factor for term in formula.terms.all() for factor in term]
             coded = {
                 name for factor in factors if factor.is_category_of_a_column() for name in factor.variables()
             }
             test &= complete
-            for name in request.variables():
+            for name in formula.terms.variables():
                 if name in coded or column_kind(self.frame[name]) == "category":
                     test &= self.frame[name].isin(self.frame[name][train & complete]).to_numpy()
         return train, test
 
     def size(self, rows: pd.DataFrame) -> int:
         """How many observations these rows are."""
-        counts = self.recipe.request.frequency_weights
+        counts = self.recipe.formula.frequency_weights
         return round(rows[counts].sum()) if counts else len(rows)
 
     def predictions(self, kind: str, most: int | None = None) -> Iterator[Fold]:
@@ -120,11 +119,11 @@ class Folds:
                     # The whole data's fit reports what matters; a fold's own quirks would only confuse.
                     warnings.simplefilter("ignore", OrdinateWarning)
                     model = self.recipe.fit(kind, self.frame[train])
-                distribution = self.predict(kind, model, rows)
+                distribution = self.predict(model, rows)
             yield Fold(
                 model, rows, self.scale.labels[self.ranks[test]], distribution, self.recipe.weights(rows)
             )
 
-    def predict(self, kind: str, model: Any, rows: pd.DataFrame) -> OrdinalDistribution:
-        distribution = model.predict_distribution(self.recipe.features(kind, rows))
+    def predict(self, model: Any, rows: pd.DataFrame) -> OrdinalDistribution:
+        distribution = model.predict_distribution(rows)
         return distribution.placed_on(self.scale, self.scale.encode(distribution.levels))

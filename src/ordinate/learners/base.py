@@ -12,6 +12,7 @@ from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.estimator import OrdinalEstimator
 from ordinate.frames import as_frame, is_frame, is_table, named_frame
+from ordinate.lazy import refuse_lazy
 from ordinate.learners.encoding import TableEncoder
 from ordinate.learners.table import Member, Table
 from ordinate.model import Schema
@@ -94,7 +95,10 @@ class TableLearner(OrdinalEstimator):
         return as_frame(X) if is_frame(X) else X
 
     def _learnable_outcome(self, y: Any, rows: int, sample_weight: Any) -> Outcome:
-        outcome = self._outcome(y, rows, sample_weight)
+        refuse_lazy(y, sample_weight)
+        outcome = Outcome.of(self._begin_fit(y), self.levels, rows, sample_weight).reweighted(
+            self.class_weight
+        )
         size = len(outcome.observed)
         if size > MAX_LEVELS or size > max(20, len(outcome.ranks) / 2):
             raise LevelError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import prod
@@ -34,7 +35,8 @@ class Settled(NamedTuple):
 
     categories: dict[str, list[Any]]
     state: dict[str, Any]
-    rows: int
+    moments: Callable[[Design], tuple[np.ndarray, np.ndarray]]
+    """Gives the mean and the standard deviation of each column of a design."""
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Design:
 
     @classmethod
     def learn(
-        cls, terms: Any, frame: pd.DataFrame, settled: Settled | None = None
+        cls, terms: Any, frame: pd.DataFrame, rows: int, settled: Settled | None = None
     ) -> tuple[Design, np.ndarray]:
         """The design of these terms on rows with nothing missing, and its matrix."""
         variables = variables_of(terms)
@@ -62,7 +64,7 @@ class Design:
             name: settled.categories[name] if settled else categories_of(frame[name]) for name in names
         }
         design = cls(list(terms), kinds, categories, dict(settled.state) if settled else {})
-        design._refuse_too_many_dummies(frame, settled.rows if settled else len(frame))
+        design._refuse_too_many_dummies(frame, rows)
         matrix = design.matrix(frame)
         if any(factor.is_code for term in terms for factor in term):
             design._refuse_dependence_on_other_rows(frame, matrix)

@@ -1,96 +1,59 @@
-"""Runs the solver, and puts its solution in the user's terms: raw origins, names and a covariance."""
+"""Puts a solution in the user's terms: for the columns as they were given, and without what has no estimate."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ordinate.arrays import Array
-from ordinate.errors import InputError, listing
-from ordinate.levels import Levels
-from ordinate.linear.estimates import ColumnNames, Estimates, non_finite_error
-from ordinate.linear.hessian import NO_BAND, Covariance
-from ordinate.linear.rows import Source
-from ordinate.linear.sandwich import sandwich_root
-from ordinate.linear.settings import Settings
-from ordinate.linear.solver import NonFiniteColumns, Solution, solve
+from ordinate.errors import InputError
+from ordinate.linear.hessian import Band, Covariance
+from ordinate.linear.solver import Solution
 
 
-def estimate(
-    source: Source,
-    settings: Settings,
-    scale: Levels,
-    observed: np.ndarray,
-    names: ColumnNames,
-    errors: str = "model",
-) -> tuple[Estimates, Solution]:
-    """Fit, and translate to the user's terms. The caller warns of any problems."""
-    try:
-        solution = solve(source, settings, (len(names.nominal), len(names.features), len(names.dispersion)))
-    except NonFiniteColumns as error:
-        raise non_finite_error([names.in_order()[column] for column in error.args[0]]) from None
-    problem = solution.problem
+class Estimates(NamedTuple):
+    parameters: np.ndarray
+    """In the order of the layout. Always finite: 0 if redundant, and large if separated."""
+    reported: np.ndarray
+    """As `parameters`, but NaN or infinite where there is no finite estimate."""
+    redundant: np.ndarray
+    aliased: np.ndarray | None
+    """Directions (P, D) that redundant columns leave open. An effect that moves along one has no estimate."""
+    covariance: Covariance | None
+
+
+def estimates_of(solution: Solution, covariance: tuple[Band, np.ndarray] | None = None) -> Estimates:
+    """`covariance` is a band and a root in the solver's terms. Rows past the parameters are kept as they are."""
+    problem, translate = solution.problem, partial(to_raw_origins, solution)
     layout, internal = problem.likelihood.layout, problem.expand(solution.parameters)
-    translate = partial(to_raw_origins, solution)
     parameters = translate(internal[:, None], derivative=False)[:, 0]
-    ranges = layout.by_parameter(problem.layout.by_column(solution.ranges), 1)
+    ranges = layout.by_parameter(problem.layout.by_column(solution.ranges), 1)[:, None]
     redundant = layout.by_parameter(problem.layout.by_column(solution.redundant), False)
     reported, unidentified = np.where(redundant, np.nan, parameters), np.zeros((len(layout), 0))
 
     def raw_directions(own: np.ndarray) -> np.ndarray:
         # Rounding leaves tiny entries in these. They are zeroed, or other terms would lose their estimates.
         directions = problem.expand(own)
-        directions = directions / abs(directions * ranges[:, None]).max(0)
-        directions = translate(np.where(abs(directions) * ranges[:, None] > 1e-6, directions, 0))
-        return np.where(abs(directions) * ranges[:, None] > 1e-6, directions, 0)
+        directions = directions / abs(directions * ranges).max(0)
+        directions = translate(np.where(abs(directions) * ranges > 1e-6, directions, 0))
+        return np.where(abs(directions) * ranges > 1e-6, directions, 0)
 
     aliased = None
     if redundant.any() and solution.cholesky is not None:
-        separated = problem.held & ~solution.redundant
-        aliased = raw_directions(
-            replace(problem, held=separated).unidentified_directions(solution.parameters)[0]
-        )
+        separated = replace(problem, held=problem.held & ~solution.redundant)
+        aliased = raw_directions(separated.unidentified_directions(solution.parameters)[0])
     if solution.unidentified.size:
-        unidentified = raw_directions(solution.unidentified)
-        reported[unidentified.any(1)] = _limits(
-            parameters, abs(internal) * ranges, unidentified.any(1), layout.cuts
-        )
-
-    covariance, clusters = None, 0
-    if solution.cholesky is not None:
-        band, root = solution.cholesky.band, solution.cholesky.inverse_root
-        if errors != "model":
-            band, (root, clusters) = NO_BAND, sandwich_root(solution, errors == "cluster")
-        covariance = Covariance(band, translate(problem.expand(root * ~problem.held[:, None])), unidentified)
-    crossed = crossed_rows(solution)
-    if crossed and curves_run_away(solution):
-        raise InputError(
-            f"Level-specific slopes for {listing(names.nominal)} cannot be estimated: some group has no rows at a "
-            "middle level, so its curves cross without limit. Merge that level with a neighbour, or merge the group."
-        )
-    estimates = Estimates(
-        settings=settings,
-        scale=scale,
-        observed=observed,
-        counts=source.counts,
-        names=names,
-        parameters=parameters,
-        reported=reported,
-        redundant=redundant,
-        covariance=covariance,
-        errors=errors if covariance else "none",
-        loglik=-solution.loss,
-        free_parameters=int((~solution.redundant).sum()),
-        rows=len(source),
-        clusters=clusters,
-        steps=solution.steps,
-        converged=solution.converged,
-        crossed_rows=crossed,
-        aliased=aliased,
-    )
-    return estimates, solution
+        moved = (unidentified := raw_directions(solution.unidentified)).any(1)
+        reported[moved] = _limits(parameters, abs(internal) * ranges[:, 0], moved, layout.cuts)
+    if covariance is None:
+        return Estimates(parameters, reported, redundant, aliased, None)
+    own, further = np.split(covariance[1], [len(problem.held)])
+    root = np.vstack([translate(problem.expand(own * ~problem.held[:, None])), further])
+    unidentified = np.vstack([unidentified, np.zeros((len(further), unidentified.shape[1]))])
+    return Estimates(parameters, reported, redundant, aliased, Covariance(covariance[0], root, unidentified))
 
 
 def curves_run_away(solution: Solution) -> bool:

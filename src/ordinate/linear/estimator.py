@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array
 
-from ordinate.arrays import Array
-from ordinate.checks import finite_vector
-from ordinate.distribution import OrdinalDistribution
+from ordinate.batch import Batch
+from ordinate.checks import finite_vector, weight_vector
 from ordinate.errors import InputError
 from ordinate.estimator import OrdinalEstimator
-from ordinate.frames import as_frame, is_all_numbers, is_frame, is_table, named_frame
-from ordinate.lazy import is_lazy, partitioned
-from ordinate.linear.design import Design
-from ordinate.linear.estimates import ColumnNames, non_finite_error, warn_of_problems
-from ordinate.linear.estimation import estimate
-from ordinate.linear.results import LinearResults
-from ordinate.linear.rows import Rows
+from ordinate.frames import as_frame, is_all_numbers, is_frame, is_table, named_frame, non_finite_error
+from ordinate.lazy import is_lazy, refuse_lazy
+from ordinate.linear.assembly import assemble, prepare
+from ordinate.linear.base import LinearModel
+from ordinate.linear.fit import LinearPredictor
+from ordinate.linear.parsed import Terms
+from ordinate.linear.predictor import Matrices
 from ordinate.linear.settings import Settings
-from ordinate.linear.terms import Factor
+from ordinate.linear.specification import Specification
 from ordinate.model import Schema
 
+_NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
-class OrdinalRegression(LinearResults, OrdinalEstimator):
+
+class OrdinalRegression(LinearModel, OrdinalEstimator):
     """The classical ordinal model (McCullagh 1980), by exact maximum likelihood.
 
     Parameters
@@ -61,6 +63,10 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
     array([0, 1, 2])
     """
 
+    # `predict` takes this among its options, where scikit-learn's metadata routing would not see it.
+    __metadata_request__predict: ClassVar = {"offset": None}
+    __metadata_request__predict_proba: ClassVar = {"offset": None}
+
     def __init__(
         self,
         link: str = "logit",
@@ -89,90 +95,81 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
         counts twice. `offset` (N,) is added to the score.
         """
         settings = Settings(self.family, self.link, self.thresholds, self.alpha, self.l1_ratio)
-        self._design: Design | None = None
-        if is_lazy(X):
-            return self._fit_partitions(X, y, sample_weight, offset, settings)
-        X = as_frame(X) if is_table(X) else X
-        is_raw = is_frame(X) and not is_all_numbers(X)
-        features = _complete_frame(self, X, reset=True) if is_raw else self._numeric_features(X, reset=True)
-        rows = features.shape[0]
-        outcome = self._outcome(y, rows, sample_weight)
-        offset = outcome.for_entries(None if offset is None else finite_vector("offset", offset, rows))
-        index = outcome.index
-        if is_raw:
-            if index is not None:
-                # A category seen only at weight 0 was not seen.
-                kept, index = np.unique(index, return_inverse=True)
-                features = features.iloc[kept]
-            self._design, features = Design.learn(
-                [(Factor(name, False),) for name in features.columns], features
+        y, is_partitioned = self._begin_fit(y), is_lazy(X)
+        # A Dask collection shows its columns and their types without computing anything.
+        sample = X if not is_partitioned else X._meta if is_frame(X) else np.ones((1, *X.shape[1:]))
+        sample = self._checked(sample, reset=True)
+        is_raw = is_frame(sample) and not is_all_numbers(sample)
+        terms = Terms.of_columns(sample.columns) if is_raw else None
+        options = {
+            "target": self.target_,
+            "class_weight": self.class_weight,
+            "takes_offset": offset is not None,
+        }
+        specification = Specification(settings, self.levels, terms, tuple(self._column_names()), **options)
+        if is_partitioned:
+            from ordinate.partitioned.fitting import fit_partitions
+            from ordinate.partitioned.graph import zipped
+
+            if getattr(y, "ndim", 1) > 1 and y.shape[1] != 1:
+                raise InputError(
+                    "On partitions, y must be labels (N,). Soft targets need the data in memory."
+                )
+            parts = zipped(lambda *piece: [piece], X, y, sample_weight, offset)
+            self.fit_ = fit_partitions(specification, parts, partial(_partition_batch, is_raw))
+        else:
+            refuse_lazy(y, sample_weight)
+            weight = (
+                None
+                if sample_weight is None
+                else weight_vector("sample_weight", sample_weight, sample.shape[0])
             )
-        source = Rows(features, outcome.ranks, len(outcome.observed), outcome.weight, offset, index=index)
-        names = ColumnNames(self._design_names(), [], [])
-        errors = "model" if self.class_weight is None else "sandwich"
-        estimates = estimate(source, settings, outcome.scale, outcome.observed, names, errors)[0]
-        used = rows if outcome.index is None else np.count_nonzero(np.diff(outcome.index)) + 1
-        self._estimates = replace(estimates, rows=int(used), has_sampling_weights=errors == "sandwich")
-        self._has_offset, self._weightless, self.scale_ = offset is not None, int(rows - used), outcome.scale
-        warn_of_problems(self._estimates)
+            self.fit_ = assemble(
+                specification, prepare(specification, _batch(is_raw, sample, y, weight, offset))
+            )
+        self._end_fit(self.fit_.scale)
         return self
 
     @property
     def schema_(self) -> Schema:
         if not hasattr(self, "feature_names_in_"):
             return Schema(None, target=self.target_)
-        design, names = self._design, self._column_names()
-        inputs = {
-            name: design.categories.get(name, design.kinds[name]) if design else "number" for name in names
-        }
+        predictor, names = self.fit_.predictor, self._column_names()
+        inputs = predictor.kinds | predictor.categories if predictor else dict.fromkeys(names, "number")
         return Schema(inputs, tuple(names), self.target_)
-
-    def _distribution(self, X: Any, offset: Any = None) -> OrdinalDistribution:
-        score = self._score(X, offset)
-        return self._estimates.distribution(score)
-
-    def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
-        score = self._score(X, options.get("offset"))
-        return self._estimates.decode(rule, score)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any, offset: Any, settings: Settings) -> Self:
-        if self.class_weight is not None:
-            raise InputError("class_weight cannot run on partitions. Pass the same weights as sample_weight.")
-        self._begin_fit(y)
-        model = partitioned("fitting").fit_arrays(X, y, sample_weight, offset, self.levels, settings)
-        validate_data(self, X._meta if is_frame(X) else np.empty((0, X.shape[1])), skip_check_array=True)
-        if is_frame(X) and not is_all_numbers(X._meta):
-            design, count = model._predictor.location, self.n_features_in_
-            kinds = dict(list(design.kinds.items())[:count])
-            self._design = replace(
-                design, terms=design.terms[:count], kinds=kinds, columns=design.columns[:count]
-            )
-        self._estimates, self._weightless = model._estimates, model._left_out["weight 0"]
-        self._has_offset, self.scale_ = offset is not None, model._estimates.scale
-        return self
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy holds no training rows."""
+        return super().__getstate__() | (
+            {"fit_": self.fit_.without_training()} if hasattr(self, "fit_") else {}
+        )
 
-    def _score(self, X: Any, offset: Any) -> np.ndarray:
-        if getattr(self, "_design", None) is None:
-            features = self._numeric_features(X, reset=False)
+    def _linear_predictor(self, X: Any, offset: Any = None) -> LinearPredictor:
+        if hasattr(self, "scale_") and (predictor := self.fit_.predictor):
+            frame = self._checked(named_frame(X, list(predictor.kinds)), reset=False)
+            inputs = predictor.matrices(_complete(frame.set_axis(list(predictor.kinds), axis=1)))
         else:
-            features = self._design.matrix(  # type: ignore[union-attr]
-                _complete_frame(self, X, reset=False)
-            )
-        score = self._estimates.score(features)
-        if not np.isfinite(score).all():
-            bad = features[~np.isfinite(score)][:1000]
-            columns = np.flatnonzero(~np.isfinite(bad.toarray() if sparse.issparse(bad) else bad).all(0))
-            raise non_finite_error([self._design_names()[column] for column in columns])
-        if offset is None and self._has_offset:
+            inputs = Matrices(_matrix(self._checked(X, reset=False)))
+        linear = self.fit_.linear_predictor(inputs)
+        if not np.isfinite(linear.score).all():
+            bad = inputs.features[~np.isfinite(linear.score)][:1000]
+            is_bad = ~np.isfinite(bad.toarray() if sparse.issparse(bad) else bad).all(0)
+            raise non_finite_error(np.array(self.fit_.names.features)[is_bad])
+        if offset is None and self.fit_.takes_offset:
             raise InputError("This model was fitted with an offset, so predictions need one: pass offset=.")
-        return score if offset is None else score + finite_vector("offset", offset, len(score))
+        return (
+            linear
+            if offset is None
+            else LinearPredictor(linear.score + finite_vector("offset", offset, len(linear.score)))
+        )
 
-    def _numeric_features(self, X: Any, reset: bool) -> Array:
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """A pandas frame, or a matrix of numbers."""
         # scikit-learn's checks take longer than a small prediction, and a plain matrix needs none of them.
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
         if (
@@ -182,21 +179,29 @@ class OrdinalRegression(LinearResults, OrdinalEstimator):
         ):
             self.n_features_in_ = X.shape[1]
             return X
-        options: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
-        features = self._features(X, reset, **options)
-        if is_frame(features):
-            features = check_array(as_frame(features), ensure_all_finite=False, **options)
-        return sparse.csr_array(features) if sparse.issparse(features) else features
-
-    def _design_names(self) -> list[str]:
-        return self._column_names() if self._design is None else self._design.names
-
-    def _rows_left_out(self) -> dict[str, int]:
-        return {"weight 0": self._weightless}
+        X = self._features(X, reset, **_NUMBERS)
+        return as_frame(X) if is_table(X) else X
 
 
-def _complete_frame(estimator: OrdinalRegression, X: Any, reset: bool) -> Any:
-    frame = as_frame(estimator._features(X if reset else named_frame(X, estimator._column_names()), reset))
+def _batch(is_raw: bool, X: Any, y: Any, weight: np.ndarray | None, offset: Any) -> Batch:
+    offset = None if offset is None else finite_vector("offset", offset, X.shape[0])
+    return Batch(_complete(as_frame(X)) if is_raw else _matrix(X), y, weight, offset)
+
+
+def _partition_batch(is_raw: bool, piece: tuple[Any, ...]) -> Batch:
+    X, y, weight, offset = piece
+    labels = y if isinstance(y, pd.Series) else pd.Series(np.ravel(y))
+    weight = None if weight is None else finite_vector("sample_weight", weight)
+    return _batch(is_raw, X, labels, weight, offset).without_weightless()
+
+
+def _matrix(X: Any) -> Any:
+    if isinstance(X, pd.DataFrame):
+        return check_array(X, ensure_all_finite=False, ensure_min_samples=0, **_NUMBERS)
+    return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
+def _complete(frame: pd.DataFrame) -> pd.DataFrame:
     if (incomplete := frame.isna().any()).any():
-        raise non_finite_error(list(frame.columns[incomplete]))
+        raise non_finite_error(frame.columns[incomplete])
     return frame

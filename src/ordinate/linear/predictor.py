@@ -8,30 +8,34 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ordinate.frames import require_columns
+from ordinate.frames import non_finite_error
 from ordinate.linear.design import Design, Settled
-from ordinate.linear.estimates import ColumnNames, non_finite_error
-from ordinate.linear.rows import Rows
+from ordinate.linear.parsed import Terms
 from ordinate.linear.terms import Term, is_offset
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    features: list[str]
+    nominal: list[str]
+    dispersion: list[str]
+
+    def in_order(self) -> list[str]:
+        return [*self.nominal, *self.features, *(f"scale: {name}" for name in self.dispersion)]
 
 
 class Matrices(NamedTuple):
     features: np.ndarray
-    offset: np.ndarray | None
-    nominal: np.ndarray | None
-    dispersion: np.ndarray | None
-    random: np.ndarray | None
-
-    def with_outcome(
-        self, ranks: np.ndarray, size: int, weight: np.ndarray | None, cluster: np.ndarray | None
-    ) -> Rows:
-        return Rows(self.features, ranks, size, weight, self.offset, self.nominal, self.dispersion, cluster)
+    offset: np.ndarray | None = None
+    nominal: np.ndarray | None = None
+    dispersion: np.ndarray | None = None
+    random: np.ndarray | None = None
 
     def rows(self, rows: slice) -> Matrices:
         return Matrices(self.features[rows], *(None if part is None else part[rows] for part in self[1:]))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Predictor:
     """The right-hand side of a model.
 
@@ -49,26 +53,23 @@ class Predictor:
 
     @classmethod
     def learn(
-        cls,
-        terms: Any,
-        nominal: Any,
-        dispersion: Any,
-        random: Any,
-        frame: pd.DataFrame,
-        settled: Settled | None = None,
+        cls, terms: Terms, frame: pd.DataFrame, rows: int, settled: Settled | None = None
     ) -> tuple[Predictor, Matrices]:
-        by_cut = {frozenset(term) for term in nominal}
-        known = {frozenset(term) for term in terms}
-        terms = sorted([*terms, *(term for term in nominal if frozenset(term) not in known)], key=len)
-        parts = [terms, dispersion, *(term.terms for term in random)]
-        designs, matrices = zip(*(Design.learn(part, frame, settled) for part in parts), strict=True)
-        for design, matrix in zip(designs[2:], matrices[2:], strict=True):
-            require_finite(matrix, design.names)
-        origins = np.zeros(matrices[1].shape[1]) if settled else _round_origins(matrices[1])
-        places = [place for place, term in enumerate(terms) if frozenset(term) in by_cut]
-        predictor = cls(
-            designs[0], places, designs[1], origins, list(designs[2:]), [term.intercept for term in random]
+        """From a frame that holds, or with `settled` stands for, this many rows."""
+        by_cut, known = ({frozenset(term) for term in part} for part in (terms.nominal, terms.location))
+        location = sorted(
+            [*terms.location, *(term for term in terms.nominal if frozenset(term) not in known)], key=len
         )
+        parts = [location, terms.dispersion, *(term.terms for term in terms.random)]
+        designs, matrices = zip(*(Design.learn(part, frame, rows, settled) for part in parts), strict=True)
+        for design, matrix in zip(designs[1:], matrices[1:], strict=True):
+            require_finite(matrix, design.names)
+        origins = round_origins(
+            *(settled.moments(designs[1]) if settled else (matrices[1].mean(0), matrices[1].std(0)))
+        )
+        places = [place for place, term in enumerate(location) if frozenset(term) in by_cut]
+        intercepts = [term.intercept for term in terms.random]
+        predictor = cls(designs[0], places, designs[1], origins, list(designs[2:]), intercepts)
         return predictor, predictor.split(*matrices)
 
     @property
@@ -99,12 +100,11 @@ class Predictor:
             names[roles == "features"].tolist(), names[roles == "nominal"].tolist(), dispersion
         )
 
-    def complete_rows(self, frame: pd.DataFrame) -> np.ndarray:
-        return complete_rows(frame, list(self.kinds))
-
-    def matrices(self, frame: pd.DataFrame) -> Matrices:
-        """For rows with nothing missing."""
-        return self.split(*self.design_matrices(frame))
+    def matrices(self, frame: pd.DataFrame, is_checked: bool = True) -> Matrices:
+        """For rows with nothing missing. The solver has its own check that they are finite."""
+        return self.split(
+            *self.design_matrices(frame) if is_checked else (d.matrix(frame) for d in self.designs())
+        )
 
     def design_matrices(self, frame: pd.DataFrame) -> list[np.ndarray]:
         """One for each design, checked to be finite."""
@@ -138,34 +138,21 @@ class Predictor:
         )
         require_finite(offsets, np.array(self.location.names)[roles == "offset"].tolist())
         pairs = zip(random, self.random_intercepts, strict=True)
-        joined = (
-            np.hstack([np.c_[np.ones((len(part), int(ones))), part] for part, ones in pairs])
-            if random
-            else None
-        )
-        offset = offsets.sum(1) if offsets.shape[1] else None
+        joined = [np.c_[np.ones((len(part), int(ones))), part] for part, ones in pairs]
         return Matrices(
             features,
-            offset,
+            offsets.sum(1) if offsets.shape[1] else None,
             nominal.astype(np.float64, copy=False) if nominal.shape[1] else None,
             dispersion - self.dispersion_origins if dispersion.shape[1] else None,
-            joined,
+            np.hstack(joined) if joined else None,
         )
 
 
-def _round_origins(columns: np.ndarray) -> np.ndarray:
+def round_origins(centre: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """For columns far from 0, a round number near the mean; else 0."""
     with np.errstate(all="ignore"):
-        centre, deviation = columns.mean(0), columns.std(0)
         unit = 10 ** np.floor(np.log10(deviation))
         return np.where((abs(centre) > 30 * deviation) & (deviation > 0), np.round(centre / unit) * unit, 0.0)
-
-
-def complete_rows(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
-    require_columns(frame, names)
-    missing = np.zeros(len(frame), dtype=bool)
-    for name in names:
-        missing |= pd.isna(frame[name].array)
-    return ~missing
 
 
 def require_finite(matrix: np.ndarray, names: list[str]) -> None:

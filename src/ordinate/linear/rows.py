@@ -62,6 +62,19 @@ class Rows:
     def __len__(self) -> int:
         return len(self.ranks)
 
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """The numbers of nominal, feature and dispersion columns."""
+        nominal, dispersion = (
+            0 if part is None else part.shape[1] for part in (self.nominal, self.dispersion)
+        )
+        return nominal, self.features.shape[1], dispersion
+
+    def dense(self) -> Rows:
+        """With a dense row of features for each entry."""
+        rows = self if self.index is None else self[:]
+        return replace(rows, features=rows.features.toarray()) if sparse.issparse(rows.features) else rows
+
     @cached_property
     def counts(self) -> np.ndarray:
         return np.bincount(self.ranks, self.weight, self.size).astype(np.float64)

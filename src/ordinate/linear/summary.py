@@ -5,10 +5,17 @@ from __future__ import annotations
 import textwrap
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
+
+from ordinate.linear.cautions import cautions
+from ordinate.linear.fit import Fit
+from ordinate.linear.inference import variances
+from ordinate.linear.inference.coefficients import information_criteria, parameter_tables
+from ordinate.linear.terms import INTERCEPT
+from ordinate.mixed.groups import RandomEffects
 
 _MOST_THRESHOLDS_SHOWN = 30
 _WIDTH = 100
@@ -54,32 +61,38 @@ class Summary:
         return f"<div><p><strong>{escape(self.title)}</strong></p><table>{facts}</table>{tables}{notes}</div>"
 
 
-def summarise(model: Any, confidence: float) -> Summary:
-    estimates = model._estimates
-    settings, layout = estimates.settings, estimates.layout
-    labels = [str(label) for label in estimates.scale.labels[: _MOST_THRESHOLDS_SHOWN + 1]]
-    if len(estimates.scale) > _MOST_THRESHOLDS_SHOWN:
-        labels = [*labels[:3], "...", f"{estimates.scale.labels[-1]} ({len(estimates.scale):,} levels)"]
-    facts = {"Formula": model._heading(), "Levels": " < ".join(labels), "Model": _equation(model)}
-    facts["Rows"] = f"{estimates.rows:,} used" + "".join(
-        f", {count:,} left out ({reason})" for reason, count in model._rows_left_out().items() if count
+def summarise(fit: Fit, confidence: float) -> Summary:
+    settings, layout = fit.settings, fit.layout
+    labels = [str(label) for label in fit.scale.labels[: _MOST_THRESHOLDS_SHOWN + 1]]
+    if len(fit.scale) > _MOST_THRESHOLDS_SHOWN:
+        labels = [*labels[:3], "...", f"{fit.scale.labels[-1]} ({len(fit.scale):,} levels)"]
+    facts = {"Formula": fit.formula or "", "Levels": " < ".join(labels), "Model": _equation(fit)}
+    facts["Rows"] = f"{fit.rows:,} used" + "".join(
+        f", {count:,} left out ({reason})" for reason, count in fit.left_out.items() if count
     )
-    if not np.isclose(estimates.counts.sum(), estimates.rows):
-        facts["Rows"] += f"; total weight {estimates.counts.sum():,.10g}"
+    if not np.isclose(fit.counts.sum(), fit.rows):
+        facts["Rows"] += f"; total weight {fit.counts.sum():,.10g}"
     if settings.alpha:
         facts["Penalty"] = (
             f"alpha {settings.alpha:g}, l1_ratio {settings.l1_ratio:g}, on standardised columns"
         )
-    kind = "pseudo-log-likelihood" if estimates.has_sampling_weights else "log-likelihood"
-    facts["Fit"] = f"{kind} {model.loglik_:.3f}"
-    if not np.isnan(model.aic_):
-        facts["Fit"] += f", AIC {model.aic_:.2f}, BIC {model.bic_:.2f}"
-    facts["Errors"] = _ERRORS[estimates.errors].format(clusters=estimates.clusters)
-    facts["Solver"] = (
-        f"{'converged' if estimates.converged else 'DID NOT CONVERGE'} in {estimates.steps} steps"
-    )
+    kind = "pseudo-log-likelihood" if fit.has_sampling_weights else "log-likelihood"
+    facts["Fit"] = f"{kind} {fit.loglik:.3f}"
+    if not np.isnan(criteria := information_criteria(fit)).any():
+        facts["Fit"] += ", AIC {:.2f}, BIC {:.2f}".format(*criteria)
+    facts["Errors"] = _ERRORS[fit.errors].format(clusters=fit.clusters)
+    facts["Solver"] = f"{'converged' if fit.converged else 'DID NOT CONVERGE'} in {fit.steps} steps"
 
-    coefficients, thresholds, tables = model.coefficients(confidence), model.threshold_table(confidence), {}
+    (thresholds, coefficients), tables = parameter_tables(fit, confidence), {}
+    notes: list[str] = []
+    if fit.random:
+        tables["Random effects"], notes = _describe_random_effects(fit, fit.random)
+        method = (
+            f"adaptive quadrature, {fit.random.points} points"
+            if fit.random.points > 1
+            else "the Laplace approximation"
+        )
+        facts["Solver"] += f", by {method}"
     location, dispersion = np.split(np.arange(len(coefficients)), [len(coefficients) - layout.dispersion])
     has_odds = settings.link == "logit" and not layout.dispersion
     if len(location):
@@ -90,14 +103,37 @@ def summarise(model: Any, confidence: float) -> Summary:
         tables["Log of the spread"] = format_estimates(
             coefficients.iloc[dispersion], confidence, "spread ratio"
         )
-    notes = [message for message, _ in estimates.problems()]
+    notes += [message for message, _ in cautions(fit)]
     if len(thresholds) > _MOST_THRESHOLDS_SHOWN:
         notes.append(f"Shown are 9 of the {len(thresholds):,} thresholds; threshold_table() has them all.")
         thresholds = thresholds.iloc[np.linspace(0, len(thresholds) - 1, 9).round().astype(int)]
     heading = "Thresholds" if settings.thresholds == "flexible" else f"Thresholds ({settings.thresholds})"
     tables[heading] = format_estimates(thresholds, confidence)
-    title = f"Ordinal regression: {settings.family} family, {settings.link} link"
+    title = f"{'Mixed ordinal' if fit.random else 'Ordinal'} regression: {settings.family} family, {settings.link} link"
     return Summary(title, {name: text for name, text in facts.items() if text}, tables, notes)
+
+
+def _describe_random_effects(fit: Fit, random: RandomEffects) -> tuple[pd.DataFrame, list[str]]:
+    table = variances.variance_components(fit, random)
+    cells = table[["variance", "std_dev"]].map(format_number).rename(columns={"std_dev": "std. dev."})
+    cells.insert(0, "groups", table["groups"].map("{:,}".format))
+    if fit.settings.get_family().link.variance:
+        shares = table["factor"].map(variances.intraclass_correlation(fit, random))
+        cells["intraclass corr."] = shares.where(table["term"] == INTERCEPT).map(format_number)
+    cells.index = list(table["factor"] + ": " + table["term"])
+    notes = [
+        f"The variance of {name} is estimated at 0: its groups differ no more than chance would make them."
+        for name in cells.index[table["variance"] == 0]
+    ]
+    for groups in random.groups:
+        matrix, names = variances.random_covariance(random, groups.name).to_numpy(), groups.names
+        for i, j in combinations(range(len(matrix)), 2):
+            if groups.free[j, i] and matrix[i, i] * matrix[j, j]:
+                correlation = matrix[i, j] / np.sqrt(matrix[i, i] * matrix[j, j])
+                notes.append(
+                    f"Within {groups.name}, {names[i]} and {names[j]} correlate at {correlation:.3f}."
+                )
+    return cells, notes
 
 
 def format_estimates(table: pd.DataFrame, confidence: float, ratio: str = "") -> pd.DataFrame:
@@ -134,8 +170,8 @@ def format_p(value: float) -> str:
     return "" if np.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"
 
 
-def _equation(model: Any) -> str:
-    settings, layout = model._estimates.settings, model._estimates.layout
+def _equation(fit: Fit) -> str:
+    settings, layout = fit.settings, fit.layout
     margin = "threshold[k] - score" + "[k]" * bool(layout.nominal)
     if settings.family == "adjacent":
         left = "log(P(Y = k) / P(Y = k+1))"

@@ -1,4 +1,4 @@
-"""What a mixed model learned of one grouping's groups."""
+"""What a mixed model learned of its groups."""
 
 from __future__ import annotations
 
@@ -9,25 +9,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinate.errors import InputError, listing
+
 
 @dataclass(frozen=True)
-class GroupEffects:
+class GroupTerms:
+    """The random terms on one grouping, as the formula gives them."""
+
     variables: list[str]
-    names: list[str]
-    """Of the random terms, k."""
     places: np.ndarray
-    """Their columns among those of all groupings."""
+    """Their k columns among those of all groupings."""
+    names: list[str]
     free: np.ndarray
     """(k, k), lower triangular: which pairs of terms may correlate."""
+
+    @property
+    def name(self) -> str:
+        return ":".join(self.variables)
+
+
+@dataclass(frozen=True)
+class GroupEffects(GroupTerms):
     labels: list[list[Any]]
     """For each variable, each group's value."""
     effects: np.ndarray
     """Conditional modes, (G, k)."""
     errors: np.ndarray
-
-    @property
-    def name(self) -> str:
-        return ":".join(self.variables)
 
     @cached_property
     def _index(self) -> pd.MultiIndex:
@@ -35,6 +42,61 @@ class GroupEffects:
 
     def find(self, frame: pd.DataFrame) -> np.ndarray:
         """Each row's group, or -1 for a new or missing one."""
-        return self._index.get_indexer(
-            pd.MultiIndex.from_arrays([frame[name].astype(object) for name in self.variables])
+        for name, labels in zip(self.variables, self.labels, strict=True):
+            if name not in frame.columns:
+                raise InputError(
+                    f"The data has no column {name!r}. Add it, or pass marginal=True for new groups."
+                )
+            # Otherwise "7" for 7 would silently make every group new.
+            for given in frame[name].dropna().iloc[:1].tolist():
+                if isinstance(given, str) != isinstance(labels[0], str) and len(set(map(type, labels))) == 1:
+                    raise InputError(
+                        f"The groups of {name!r} were like {labels[0]!r} in training; got {given!r}."
+                    )
+        keys = [frame[name].astype(object) for name in self.variables]
+        return self._index.get_indexer(pd.MultiIndex.from_arrays(keys))
+
+
+@dataclass(frozen=True)
+class RandomEffects:
+    root: np.ndarray
+    """R, such that R R' is the covariance of all random terms. Its entries end the fit's covariance."""
+    groups: list[GroupEffects]
+    points: int
+    """Of the quadrature rule; 1 is the Laplace approximation."""
+
+    def named(self, name: str | None) -> GroupEffects:
+        """One grouping; by default the first."""
+        if found := [groups for groups in self.groups if name in (None, groups.name)]:
+            return found[0]
+        raise InputError(
+            f"There is no factor {name!r}. They are {listing(groups.name for groups in self.groups)}."
         )
+
+    def entries(self) -> set[tuple[frozenset[str], ...]]:
+        """The variances and covariances that are estimated."""
+        return {
+            (frozenset(groups.variables), frozenset([groups.names[i], groups.names[j]]))
+            for groups in self.groups
+            for i, j in zip(*np.nonzero(groups.free), strict=True)
+        }
+
+    def mean_and_variance(self, columns: np.ndarray, frame: pd.DataFrame | None) -> np.ndarray:
+        """Of each row's random part of the score, (2, N): a known group has its effects, and a new one a variance."""
+        moments = np.zeros((2, len(columns)))
+        for groups in self.groups:
+            own, found = (
+                columns[:, groups.places],
+                np.full(len(columns), -1) if frame is None else groups.find(frame),
+            )
+            moments[0] += np.where(found < 0, 0, (own * groups.effects[found]).sum(1))
+            moments[1] += np.where(found < 0, ((own @ self.root[groups.places]) ** 2).sum(1), 0)
+        return moments
+
+
+def normal_rule(deviation: np.ndarray) -> list[tuple[float, float]]:
+    """Nodes and weights for averaging a link's CDF over normal shifts. Unlike Gauss's, they suit any spread."""
+    step = 0.5 / np.clip(deviation.max(initial=0), 0.7, 100)
+    nodes = np.arange(-np.ceil(7 / step), np.ceil(7 / step) + 1) * step
+    weights = np.exp(-(nodes**2) / 2)
+    return list(zip(nodes, weights / weights.sum(), strict=True))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 from ordinate.derivatives import row_terms
 from ordinate.linear.hessian import Cholesky, Hessian
@@ -40,7 +39,11 @@ class Laplace:
 
         def at(effects: np.ndarray) -> tuple[Any, float]:
             terms = row_terms(
-                self.data.family, rows.ranks, score + loadings.times(effects), thresholds, rows.weight
+                self.data.likelihood.family,
+                rows.ranks,
+                score + loadings.times(effects),
+                thresholds,
+                rows.weight,
             )
             return terms, terms.loss + effects @ effects / 2
 
@@ -70,7 +73,7 @@ class Laplace:
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and its gradient."""
-        if not self.data.allows(parameters):
+        if not self.data.likelihood.allows(parameters):
             return np.inf, np.zeros_like(parameters)
         try:
             with np.errstate(all="ignore"):
@@ -102,6 +105,8 @@ class Laplace:
 
 def maximise(data: Grouped, start: np.ndarray, basis: np.ndarray, tick: Any) -> Optimum:
     """BFGS along the columns of `basis`, each about a standard error long; then Newton's method to finish."""
+    from scipy import optimize
+
     laplace = Laplace(data)
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:

@@ -35,7 +35,7 @@ class Quadrature:
         self.modes = np.zeros(self.grouping.groups)
 
     def totals(self, parameters: np.ndarray, points: int) -> Totals:
-        if not self.data.allows(parameters):
+        if not self.data.likelihood.allows(parameters):
             return Totals(np.inf, np.zeros_like(parameters))
         thresholds, score, (root,) = self.data.split(parameters)
         nodes, weights = special.roots_hermitenorm(points)
@@ -58,7 +58,9 @@ class Quadrature:
                 copies = len(effects)
                 weight = None if rows.weight is None else np.tile(rows.weight, copies)
                 scores = (score + root * column * effects.take(codes, 1)).ravel()
-                terms = row_terms(self.data.family, np.tile(rows.ranks, copies), scores, thresholds, weight)
+                terms = row_terms(
+                    self.data.likelihood.family, np.tile(rows.ranks, copies), scores, thresholds, weight
+                )
                 return terms, by_group(
                     terms.log_likelihood * (1 if weight is None else weight)
                 ) - effects**2 / 2

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ordinate.families import Family
+from ordinate.linear.likelihood import Likelihood
 from ordinate.linear.rows import Rows
 
 
@@ -35,29 +35,28 @@ class Grouping:
 class Grouped:
     """Rows sorted by the first grouping, which has the most random effects.
 
-    The parameters are the thresholds, the slopes, and then each grouping's free entries.
+    The parameters follow the likelihood's layout, and then come each grouping's free entries.
     """
 
-    family: Family
+    likelihood: Likelihood
     rows: Rows
     groupings: list[Grouping]
 
     def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         """The thresholds, the rows' fixed scores, and each grouping's root."""
-        sizes = [
-            self.rows.size - 1,
-            self.rows.features.shape[1],
-            *(grouping.free.sum() for grouping in self.groupings),
-        ]
-        thresholds, slopes, *entries = np.split(parameters, np.cumsum(sizes)[:-1])
-        roots = [np.zeros(grouping.free.shape) for grouping in self.groupings]
-        for root, grouping, values in zip(roots, self.groupings, entries, strict=True):
-            root[grouping.free] = values
+        thresholds, _, slopes, entries = self.likelihood.layout.split(parameters)
         score = self.rows.features @ slopes
-        return thresholds, score if self.rows.offset is None else score + self.rows.offset, roots
+        return (
+            thresholds,
+            score if self.rows.offset is None else score + self.rows.offset,
+            self.roots(entries),
+        )
 
-    def allows(self, parameters: np.ndarray) -> bool:
-        return bool((np.diff(parameters[: self.rows.size - 1]) > 0).all())
+    def roots(self, entries: np.ndarray) -> list[np.ndarray]:
+        roots, start = [np.zeros(grouping.free.shape) for grouping in self.groupings], 0
+        for root, grouping in zip(roots, self.groupings, strict=True):
+            root[grouping.free] = entries[start : (start := start + grouping.free.sum())]
+        return roots
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 
 from ordinate.checks import one_of
 from ordinate.errors import InputError
-from ordinate.frames import as_frame, numbers
+from ordinate.frames import as_frame, complete_rows, numbers
+from ordinate.linear.base import LinearModel
+from ordinate.linear.fit import Fit
 from ordinate.linear.inference.effects import average_predictions
 from ordinate.linear.inference.population import Population
 from ordinate.linear.tables import coefficients_named, critical_value, readable
@@ -39,7 +41,7 @@ def probabilities(
     """
     if quantity != "expected_rank":
         require_few(len(model.levels_), "levels")
-    population = Population(model, data)
+    population = Population(_fit_of(model), data)
     population.require_variables([variable])
     categories = population.natural_values(variable)
     if categories is None:
@@ -87,8 +89,8 @@ def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | Non
     >>> forest(model).get_xscale()
     'log'
     """
-    table, estimates = _choose(model.coefficients(level), terms), model._estimates
-    is_ratio = estimates.settings.link == "logit" and not estimates.layout.dispersion
+    fit, table = _fit_of(model), _choose(model.coefficients(level), terms)
+    is_ratio = fit.settings.link == "logit" and not fit.layout.dispersion
     shown = table[["estimate", "ci_low", "ci_high"]].where(np.isfinite)
     with np.errstate(over="ignore"):
         estimate, low, high = (np.exp(shown.clip(-600, 600)) if is_ratio else shown).to_numpy().T
@@ -112,7 +114,7 @@ def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | Non
         steps = (1,) if decades > 2.6 else (1, 2, 5)
         ax.xaxis.set_major_locator(ticker.MaxNLocator(6) if decades < 0.8 else ticker.LogLocator(subs=steps))
         ax.xaxis.set(major_formatter=ticker.StrMethodFormatter("{x:g}"), minor_locator=ticker.NullLocator())
-    interval = f" ({level * 100:g}% interval)" if estimates.covariance else ""
+    interval = f" ({level * 100:g}% interval)" if fit.covariance else ""
     ax.set_xlabel(("Odds ratio for a higher level" if is_ratio else "Coefficient") + interval)
     return ax
 
@@ -127,23 +129,20 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
     >>> len(latent(model, {"ideology": 6}).collections)
     7
     """
-    estimates = model._estimates
-    if estimates.settings.family != "cumulative":
+    fit = _fit_of(model)
+    if fit.settings.family != "cumulative":
         raise InputError("Only the cumulative family has one latent variable to draw.")
-    require_few(len(estimates.observed), "levels")
-    frame = model._require_training("Pass a row to draw.").frame if row is None else as_frame(row)
-    if (row is not None and len(frame) != 1) or not model._predictor.complete_rows(frame).all():
+    require_few(len(fit.observed), "levels")
+    predictor = fit.require_predictor()
+    frame = fit.require_training("Pass a row to draw.").frame if row is None else as_frame(row)
+    if (row is not None and len(frame) != 1) or not complete_rows(frame, predictor.kinds).all():
         raise InputError(f"row must be one row with nothing missing; got {len(frame)} rows.")
-    score, *columns = model._linear_parts(model._predictor.matrices(frame))
-    chosen = np.argsort(score)[[len(score) // 2]]
-    centre, columns = score[chosen], [None if part is None else part[chosen] for part in columns]
-    spread = (
-        1.0
-        if columns[1] is None
-        else np.exp(columns[1][0] @ estimates.parameters[estimates.layout.slopes.stop :])
-    )
-    cuts = np.sort(centre - estimates.logits(centre, *columns)[0] * spread)
-    link = estimates.settings.get_family().link
+    linear = fit.linear_predictor(predictor.matrices(frame))
+    linear = linear.rows(np.argsort(linear.score)[[len(frame) // 2]])
+    centre, slopes = linear.score, fit.layout.split(fit.parameters)[3]
+    spread = 1.0 if linear.dispersion is None else np.exp(linear.dispersion[0] @ slopes)
+    cuts = np.sort(centre - fit.logits(linear)[0] * spread)
+    link = fit.settings.get_family().link
     tail = 0.04 if link.name == "cauchit" else 0.003
     ends = np.r_[
         centre + spread * link.quantile(np.array([tail, 1 - tail])), cuts - spread / 2, cuts + spread / 2
@@ -151,7 +150,7 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
     edges = np.r_[ends.min(), cuts, ends.max()]
 
     ax, handles = axes(ax, 7.2, 3.4), []
-    for k, colour in enumerate(palette(len(estimates.scale))[estimates.observed]):
+    for k, colour in enumerate(palette(len(fit.scale))[fit.observed]):
         x = np.linspace(edges[k], edges[k + 1], 120)
         density = np.exp(link.log_pdf((x - centre) / spread)) / spread
         handles.append(ax.fill_between(x, density, facecolor=colour, edgecolor="white", linewidth=0.8))
@@ -159,8 +158,7 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
         ax.axvline(cut, color=GUIDE, linewidth=0.7, linestyle=":", zorder=0)
     shares = -np.diff(np.r_[1, np.exp(link.log_sf((cuts - centre) / spread)), 0])
     labels = [
-        f"{label} ({share:.0%})"
-        for label, share in zip(estimates.scale.labels[estimates.observed], shares, strict=True)
+        f"{label} ({share:.0%})" for label, share in zip(fit.scale.labels[fit.observed], shares, strict=True)
     ]
     legend(ax, handles, labels, model.target)
     ax.set(
@@ -206,6 +204,14 @@ def slopes_by_cut(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axe
     return ax
 
 
+def _fit_of(model: Any) -> Fit:
+    if not isinstance(model, LinearModel):
+        raise InputError(
+            f"This figure is for a linear model, such as ordinate.fit gives; got {type(model).__name__}."
+        )
+    return model.fit_
+
+
 def _choose(table: pd.DataFrame, terms: Any) -> pd.DataFrame:
     chosen = table.loc[coefficients_named(terms, list(table.index))]
     if not 0 < len(chosen) <= 200:
@@ -230,9 +236,9 @@ def caterpillar(
     >>> len(caterpillar(model).get_yticks())
     7
     """
-    if not hasattr(model, "group_effects"):
+    if (random := _fit_of(model).random) is None:
         raise InputError("This figure is for a mixed model, with a term such as (1 | group).")
-    groups, table = model._factor(factor), model.group_effects(level)
+    groups, table = random.named(factor), model.group_effects(level)
     term = one_of("term", term or groups.names[0], groups.names)
     table = table[(table["factor"] == groups.name) & (table["term"] == term)].sort_values("estimate")
     is_few, y = len(table) <= 40, np.arange(len(table))

@@ -42,7 +42,7 @@ _BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_const
 KINDS = {
     "regression": Kind(
         OrdinalRegression,
-        f"{_ESTIMATOR} link family alpha l1_ratio thresholds design=_design fit=_estimates has_offset=_has_offset weightless=_weightless",
+        f"{_ESTIMATOR} link family alpha l1_ratio thresholds fit=fit_",
         is_model=True,
     ),
     "boosting": Kind(OrdinalBoosting, f"{_LEARNER} {_BOOSTING}", is_model=True),

@@ -2,13 +2,13 @@
 
 from ordinate.levels import Levels
 from ordinate.linear.design import Design
-from ordinate.linear.estimates import ColumnNames, Estimates
+from ordinate.linear.fit import Fit
 from ordinate.linear.hessian import Band, Covariance
 from ordinate.linear.model import FormulaModel
-from ordinate.linear.predictor import Predictor
+from ordinate.linear.predictor import ColumnNames, Predictor
 from ordinate.linear.settings import Settings
 from ordinate.linear.terms import Factor
-from ordinate.mixed.groups import GroupEffects
+from ordinate.mixed.groups import GroupEffects, RandomEffects
 from ordinate.mixed.model import MixedModel
 from ordinate.saving.formulas import require_safe
 from ordinate.saving.records import Kind
@@ -19,20 +19,19 @@ def _check_design(design: Design) -> None:
         raise ValueError("a term is not made of factors")
 
 
-def _check_fit(fit: Estimates) -> None:
+def _check_fit(fit: Fit) -> None:
     if len(fit.parameters) != len(fit.layout) or len(fit.scale) <= fit.observed.max():
         raise ValueError("the parameters do not fit the model")
 
 
-_FORMULA = "formula target weights=_weights left_out=_left_out predictor=_predictor fit=_estimates"
 KINDS = {
-    "formula model": Kind(FormulaModel, _FORMULA, is_model=True),
-    "mixed model": Kind(MixedModel, f"{_FORMULA} groups=_groups points=_points", is_model=True),
+    "formula model": Kind(FormulaModel, "fit=fit_", is_model=True),
+    "mixed model": Kind(MixedModel, "fit=fit_", is_model=True),
     "fit": Kind(
-        Estimates,
+        Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
         "redundant covariance errors loglik free_parameters rows clusters steps converged has_sampling_weights "
-        "crossed_rows aliased random_root",
+        "crossed_rows aliased rows_left_out=left_out takes_offset formula target weights predictor random_effects=random",
         _check_fit,
     ),
     "levels": Kind(Levels, "labels inferred"),
@@ -46,5 +45,6 @@ KINDS = {
         Predictor,
         "location nominal_terms dispersion dispersion_origins random random_intercepts",
     ),
+    "random effects": Kind(RandomEffects, "root groups quadrature_points=points"),
     "group effects": Kind(GroupEffects, "variables names places free labels effects errors"),
 }

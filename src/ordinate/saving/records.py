@@ -62,9 +62,8 @@ class Kind:
             for name, attribute, is_optional in entries
             if name in fields or not is_optional
         }
-        value = self.cls(
-            **{name.lstrip("_"): values.pop(name) for name in list(values) if name.lstrip("_") in arguments}
-        )
+        given = {name.rstrip("_"): values.pop(name) for name in list(values) if name.rstrip("_") in arguments}
+        value = self.cls(**given)
         for attribute, fitted in values.items():
             setattr(value, attribute, fitted)
         self.check(value)

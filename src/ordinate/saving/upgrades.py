@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from ordinate.saving.records import Record
 
 _KINDS_OF_VERSION_1 = {
@@ -44,7 +46,30 @@ def _from_version_1(record: Record) -> Record:
         for name, value in record.fields.items()
         if name != "estimator"
     }
+    if kind in ("formula model", "mixed model", "regression"):
+        fields["fit"] = _whole_fit(fields)
     return Record(kind, fields | _ADDED_IN_VERSION_2.get(kind, {}))
+
+
+def _whole_fit(model: dict[str, Any]) -> Record:
+    """Takes from a linear model's own fields what its fit now holds."""
+    fit = model["fit"].fields | {name: model.pop(name, None) for name in ("formula", "weights", "predictor")}
+    fit["target"] = model.pop("target") if fit["formula"] else model["target"]
+    fit["rows_left_out"] = model.pop("left_out", None) or {"weight 0": model.pop("weightless")}
+    fit["takes_offset"] = model.pop("has_offset", False)
+    random = {
+        "root": fit.pop("random_root"),
+        "groups": model.pop("groups", None),
+        "quadrature_points": model.pop("points", None),
+    }
+    fit["random_effects"] = Record("random effects", random) if random["groups"] else None
+    if design := model.pop("design", None):
+        empty = Record("design", {name: type(value)() for name, value in design.fields.items()})
+        parts = {"location": design, "dispersion": empty, "dispersion_origins": np.zeros(0)}
+        fit["predictor"] = Record(
+            "predictor", parts | {"nominal_terms": [], "random": [], "random_intercepts": []}
+        )
+    return Record("fit", fit)
 
 
 UPGRADES = [_from_version_1]

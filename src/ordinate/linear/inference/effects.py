@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,26 +14,23 @@ from ordinate.arrays import blocks
 from ordinate.checks import one_of
 from ordinate.errors import InputError
 from ordinate.frames import as_frame
-from ordinate.linear.estimates import Estimates
+from ordinate.linear.fit import Fit
 from ordinate.linear.inference.population import Population
 from ordinate.linear.inference.response import Linearised, exceedance
 from ordinate.linear.settings import MAX_DENSE_PARAMETERS
 from ordinate.linear.tables import critical_value, wald_table
 from ordinate.linear.terms import variables_of
 
-if TYPE_CHECKING:
-    from ordinate.linear.model import FormulaModel
-
 
 class Quantity:
     """What to report, as a linear function of P(Y > k) at the cuts between observed levels."""
 
-    def __init__(self, estimates: Estimates, name: str) -> None:
-        self.estimates = estimates
+    def __init__(self, fit: Fit, name: str) -> None:
+        self.fit = fit
         self.name = one_of("quantity", name, ("probability", "exceedance", "expected_rank"))
-        if len(estimates.parameters) > MAX_DENSE_PARAMETERS:
+        if len(fit.parameters) > MAX_DENSE_PARAMETERS:
             raise InputError(f"Effects take at most {MAX_DENSE_PARAMETERS:,} parameters. Bin the outcome.")
-        labels, self.top = estimates.scale.labels, 1
+        labels, self.top = fit.scale.labels, 1
         self.column, self.labels = ("level", labels) if name == "probability" else ("above", labels[:-1])
         if name == "expected_rank":
             self.column, self.labels, self.top = "", labels[:1], len(labels) - 1
@@ -44,9 +41,7 @@ class Quantity:
         ends = np.concatenate(
             [np.full_like(above[..., :1], total), above, np.zeros_like(above[..., :1])], axis=-1
         )
-        at_least = ends[
-            ..., np.searchsorted(self.estimates.observed, np.arange(len(self.estimates.scale) + 1))
-        ]
+        at_least = ends[..., np.searchsorted(self.fit.observed, np.arange(len(self.fit.scale) + 1))]
         values = at_least[..., :-1] - at_least[..., 1:] if self.name == "probability" else at_least[..., 1:-1]
         return np.moveaxis(
             values.sum(-1, keepdims=True) if self.name == "expected_rank" else values, -1, axis
@@ -54,13 +49,13 @@ class Quantity:
 
     def with_errors(self, result: Linearised, total: float) -> tuple[np.ndarray, np.ndarray]:
         """Errors are NaN under a penalty. What the data do not determine has neither value nor error."""
-        values, covariance = self.of(result.value, -1, total).ravel(), self.estimates.covariance
+        values, covariance = self.of(result.value, -1, total).ravel(), self.fit.covariance
         if covariance is None:
             return values, np.full(len(values), np.nan)
         jacobian = self.of(result.jacobian, -2, 0).reshape(len(values), -1)
         errors = np.sqrt(covariance.variances(jacobian))
-        if self.estimates.aliased is not None:
-            is_open = covariance.is_unidentified(jacobian, self.estimates.aliased)
+        if self.fit.aliased is not None:
+            is_open = covariance.is_unidentified(jacobian, self.fit.aliased)
             values, errors = np.where(is_open, np.nan, values), np.where(is_open, np.nan, errors)
         return values, errors
 
@@ -90,24 +85,24 @@ class Quantity:
         )
 
 
-def predictions(model: FormulaModel, data: Any, name: str, confidence: float) -> pd.DataFrame:
-    estimates, quantity, frame = model._estimates, Quantity(model._estimates, name), as_frame(data)
-    complete, is_complete = model._complete(frame)
+def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFrame:
+    quantity, frame = Quantity(fit, name), as_frame(data)
+    complete, is_complete = fit.complete_rows(frame)
     results = np.full((2, len(frame), len(quantity.labels)), np.nan)
     if len(complete):
-        inputs = model._predictor.matrices(complete)
-        slices = blocks(len(complete), len(estimates.scale) * len(estimates.parameters) // 4)
-        parts = [quantity.with_errors(exceedance(estimates, inputs.rows(rows), None), 1) for rows in slices]
+        inputs = fit.require_predictor().matrices(complete)
+        slices = blocks(len(complete), len(fit.scale) * len(fit.parameters) // 4)
+        parts = [quantity.with_errors(exceedance(fit, inputs.rows(rows), None), 1) for rows in slices]
         results[:, is_complete] = np.hstack(parts).reshape(2, len(complete), -1)
         # The distribution has the digits of the far tails.
-        dist = model._population_distribution(complete)
+        dist = fit.distribution(fit.linear_predictor(inputs))
         exact = {
             "probability": dist.pmf,
             "exceedance": dist.exceedance,
             "expected_rank": dist.expected_rank()[:, None],
         }
         results[0, is_complete] = np.where(np.isnan(results[0, is_complete]), np.nan, exact[name])
-    cases = frame[list(model._predictor.kinds)].reset_index(drop=True)
+    cases = frame[list(fit.require_predictor().kinds)].reset_index(drop=True)
     cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
     return quantity.labelled(
         cases, quantity.bounded_table(results[0].ravel(), results[1].ravel(), confidence)
@@ -115,7 +110,7 @@ def predictions(model: FormulaModel, data: Any, name: str, confidence: float) ->
 
 
 def average_predictions(population: Population, at: Any, name: str, confidence: float) -> pd.DataFrame:
-    quantity = Quantity(population.estimates, name)
+    quantity = Quantity(population.fit, name)
     at = (
         {}
         if at is None
@@ -133,7 +128,7 @@ def average_predictions(population: Population, at: Any, name: str, confidence: 
 
 
 def marginal_effects(population: Population, variables: Any, name: str, confidence: float) -> pd.DataFrame:
-    quantity = Quantity(population.estimates, name)
+    quantity = Quantity(population.fit, name)
     if not isinstance(variables, Mapping):
         variables = (
             [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
@@ -161,14 +156,10 @@ def marginal_effects(population: Population, variables: Any, name: str, confiden
 
 
 def _moves_a_separated_column(population: Population, variable: str, contrast: str) -> bool:
-    estimates, categories = population.estimates, population.predictor.categories.get(variable, [])
+    fit, categories = population.fit, population.predictor.categories.get(variable, [])
     for term, role, columns in population.predictor.column_groups():
         if variable in variables_of([term]) and role == "features":
-            unidentified = [
-                estimates.names.features[c]
-                for c in columns
-                if estimates.separated[estimates.layout.slopes][c]
-            ]
+            unidentified = [fit.names.features[c] for c in columns if fit.separated[fit.layout.slopes][c]]
             if any(
                 not categories or any(f"[T.{side}]" in name for side in contrast.split(" - "))
                 for name in unidentified

@@ -5,22 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.errors import FormulaicError
-from formulaic.utils.constraints import LinearConstraints
 from scipy import special
 
 from ordinate.checks import one_of
 from ordinate.errors import InputError, listing
-from ordinate.linear.estimates import Estimates
+from ordinate.linear.constraints import read_hypothesis
+from ordinate.linear.fit import Fit
 from ordinate.linear.rows import Rows
 from ordinate.linear.terms import term_name
-
-if TYPE_CHECKING:
-    from ordinate.linear.model import FormulaModel
 
 
 def chi_square_table(tests: Mapping[str, tuple[float, int]]) -> pd.DataFrame:
@@ -44,62 +40,61 @@ def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = 
     return float(((values / units @ vectors[:, -df:]) ** 2 / spreads[-df:]).sum()), df
 
 
-def require_likelihood(estimates: Estimates, what: str, instead: str) -> None:
-    estimates.require_covariance()
-    if estimates.errors != "model":
+def require_likelihood(fit: Fit, what: str, instead: str) -> None:
+    fit.require_covariance()
+    if fit.errors != "model":
         raise InputError(
             f"{what} needs a true likelihood, which sampling weights or clusters rule out. {instead}"
         )
 
 
-def likelihood_ratio_test(*models: Any) -> pd.DataFrame:
-    """Compare two or more nested models from `ordinate.fit`, each with the next smaller.
-
-    Returns one row for each model: parameters, loglik, aic, statistic, df, p_value.
-
-    >>> import ordinate
-    >>> survey = ordinate.datasets.load_election_survey()
-    >>> small, large = (ordinate.fit(f"party ~ {terms}", survey) for terms in ("age", "age + education"))
-    >>> likelihood_ratio_test(small, large)["df"].tolist()
-    [0, 6]
-    """
-    if len(models) < 2 or not all(hasattr(model, "_training") for model in models):
-        raise InputError("Give two or more models from ordinate.fit.")
-    ordered = sorted(models, key=lambda model: model._estimates.free_parameters)
-    for model in ordered:
-        require_likelihood(model._estimates, "A likelihood-ratio test", "Use wald_test or term_tests.")
+def likelihood_ratio_test(fits: list[Fit]) -> pd.DataFrame:
+    ordered = sorted(fits, key=lambda fit: fit.free_parameters)
+    for fit in ordered:
+        require_likelihood(fit, "A likelihood-ratio test", "Use wald_test or term_tests.")
     for small, large in pairwise(ordered):
         _require_nested(small, large)
     # Laplace and quadrature differ by more than a term is worth, so all must use the same one.
-    by_laplace = any(getattr(model, "_points", None) == 1 for model in ordered)
-    logliks = np.array([model._laplace_loglik() if by_laplace else model.loglik_ for model in ordered])
-    degrees = np.array([model._estimates.free_parameters for model in ordered])
+    points = [fit.random.points if fit.random else 0 for fit in ordered]
+    logliks = np.array(
+        [
+            fit.require_training().laplace_loglik() if 1 in points and own > 1 else fit.loglik
+            for fit, own in zip(ordered, points, strict=True)
+        ]
+    )
+    degrees = np.array([fit.free_parameters for fit in ordered])
     tests = [(np.nan, 0), *zip(2 * np.diff(logliks), np.diff(degrees), strict=True)]
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
     for place, (small, large) in enumerate(pairwise(ordered), 1):
-        if large._random_entries() > small._random_entries():
+        if _random_entries(large) > _random_entries(small):
             # A variance cannot fall below 0, which halves the weight on the last degree of freedom.
             statistic, df = table.iloc[place][["statistic", "df"]]
             fewer = special.chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
             table.loc[str(place), "p_value"] = (special.chdtrc(df, statistic) + fewer) / 2
-    table.index = pd.Index([_described(model) for model in ordered], name="model")
+    table.index = pd.Index([_described(fit) for fit in ordered], name="model")
     table.insert(0, "parameters", degrees)
     table.insert(1, "loglik", logliks)
     table.insert(2, "aic", 2 * degrees - 2 * logliks)
     return table
 
 
-def _described(model: Any) -> str:
-    structure = model._estimates.settings.thresholds
-    return model.formula if structure == "flexible" else f"{model.formula}, {structure} thresholds"
+def _described(fit: Fit) -> str:
+    text, structure = fit.formula or " + ".join(fit.names.features), fit.settings.thresholds
+    return text if structure == "flexible" else f"{text}, {structure} thresholds"
 
 
-def _require_nested(small: Any, large: Any) -> None:
-    (inner_frame, inner), (outer_frame, outer) = (
-        (t.frame, t.rows) for t in (m._require_training() for m in (small, large))
+def _random_entries(fit: Fit) -> set[Any]:
+    return fit.random.entries() if fit.random else set()
+
+
+def _require_nested(small: Fit, large: Fit) -> None:
+    trainings = small.require_training(), large.require_training()
+    inner, outer = (training.rows.dense() for training in trainings)
+    inner_frame, outer_frame = (
+        pd.DataFrame() if training.frame is None else training.frame for training in trainings
     )
     weights = [np.ones(len(rows)) if rows.weight is None else rows.weight for rows in (inner, outer)]
-    shared = inner_frame.columns.intersection(outer_frame.columns)
+    shared = set(inner_frame) & set(outer_frame)
     if not (
         np.array_equal(inner.ranks, outer.ranks)
         and np.array_equal(weights[0], weights[1])
@@ -109,16 +104,18 @@ def _require_nested(small: Any, large: Any) -> None:
             f"The models were fitted to different rows ({len(inner):,} and {len(outer):,}), outcomes or weights. "
             "Drop the rows that either lacks, and refit both."
         )
-    first, second = small._estimates.settings, large._estimates.settings
+    first, second = small.settings, large.settings
     structures = ("equidistant", "symmetric", "flexible")
     if (
         (first.family, first.link) != (second.family, second.link)
-        or small._estimates.free_parameters == large._estimates.free_parameters
+        or small.free_parameters == large.free_parameters
         or structures.index(first.thresholds) > structures.index(second.thresholds)
         or not _is_inside(inner, outer)
-        or not small._random_entries() <= large._random_entries()
+        or not _random_entries(small) <= _random_entries(large)
     ):
-        raise InputError(f"{small.formula!r} is not nested in {large.formula!r}. Compare their aic_ instead.")
+        raise InputError(
+            f"{_described(small)!r} is not nested in {_described(large)!r}. Compare their aic_ instead."
+        )
 
 
 def _is_inside(inner: Rows, outer: Rows) -> bool:
@@ -145,13 +142,14 @@ def _standardised(parts: list[Any], rows: int) -> np.ndarray:
     return (columns - columns.mean(0)) / columns.std(0)
 
 
-def term_tests(model: FormulaModel, method: str | None) -> pd.DataFrame:
-    estimates = model._estimates
-    covariance = estimates.require_covariance()
-    method = method or ("likelihood_ratio" if estimates.errors == "model" and model._training else "wald")
-    groups = model._predictor.column_groups()
+def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
+    covariance = fit.require_covariance()
+    can_refit = fit.errors == "model" and fit.training and not fit.random
+    method = method or ("likelihood_ratio" if can_refit else "wald")
+    groups = fit.column_groups()
     if one_of("method", method, ("likelihood_ratio", "wald")) == "likelihood_ratio":
-        require_likelihood(estimates, "A likelihood-ratio test", "Use method='wald'.")
+        require_likelihood(fit, "A likelihood-ratio test", "Use method='wald'.")
+        training = fit.require_training()
 
     @cache
     def cost_of_dropping(dropped: tuple[int, ...]) -> tuple[float, int]:
@@ -162,12 +160,12 @@ def term_tests(model: FormulaModel, method: str | None) -> pd.DataFrame:
             for role in ("nominal", "features", "dispersion")
         }
         if method == "likelihood_ratio":
-            loglik, degrees = model._fit_without(columns)
-            return 2 * (estimates.loglik - loglik), estimates.free_parameters - degrees
-        places = estimates.layout.places(**columns)
-        places = places[~estimates.redundant[places]]
-        picks = (places[:, None] == np.arange(len(estimates.parameters))).astype(float)
-        return wald_statistic(estimates.parameters[places], covariance.of(picks))
+            loglik, degrees = training.loglik_without(columns)
+            return 2 * (fit.loglik - loglik), fit.free_parameters - degrees
+        places = fit.layout.places(**columns)
+        places = places[~fit.redundant[places]]
+        picks = (places[:, None] == np.arange(len(fit.parameters))).astype(float)
+        return wald_statistic(fit.parameters[places], covariance.of(picks))
 
     tests = {}
     for place, (term, role, _) in enumerate(groups):
@@ -185,14 +183,14 @@ def term_tests(model: FormulaModel, method: str | None) -> pd.DataFrame:
     return chi_square_table(tests).assign(method=method)
 
 
-def wald_test(estimates: Estimates, hypotheses: Any) -> pd.DataFrame:
-    covariance, names = estimates.require_covariance(), estimates.parameter_names()
+def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
+    covariance, names = fit.require_covariance(), fit.parameter_names()
     hypotheses = [hypotheses] if isinstance(hypotheses, str | Mapping) else list(hypotheses)
-    labels, weights, targets = zip(*(_read_hypothesis(item, names) for item in hypotheses), strict=True)
+    labels, weights, targets = zip(*(read_hypothesis(item, names) for item in hypotheses), strict=True)
     matrix = np.array(weights)
-    if (absent := matrix.any(0) & estimates.redundant).any():
+    if (absent := matrix.any(0) & fit.redundant).any():
         raise InputError(f"{listing(np.array(names)[absent])} is redundant, so it has no estimate to test.")
-    values, spread = matrix @ estimates.parameters, covariance.of(matrix)
+    values, spread = matrix @ fit.parameters, covariance.of(matrix)
     gaps = values - targets
     tests = {label: wald_statistic(gaps[[i]], spread[[i]][:, [i]]) for i, label in enumerate(labels)}
     errors = np.sqrt(spread.diagonal())
@@ -202,22 +200,3 @@ def wald_test(estimates: Estimates, hypotheses: Any) -> pd.DataFrame:
     if len(labels) > 1:
         tests["joint"] = wald_statistic(gaps, spread, int(np.linalg.matrix_rank(matrix)))
     return singles.join(chi_square_table(tests), how="right").rename_axis("hypothesis")
-
-
-def _read_hypothesis(item: Any, names: list[str]) -> tuple[str, np.ndarray, float]:
-    known = f"The parameters are {listing(names, 30)}."
-    if isinstance(item, str) and item in names:
-        item = {item: 1}
-    if isinstance(item, Mapping):
-        if unknown := set(item) - set(names):
-            raise InputError(f"There is no parameter {listing(unknown)}. {known}")
-        label = " ".join(f"{weight:+g} {name}" for name, weight in item.items()).removeprefix("+1 ")
-        return f"{label} = 0", np.array([item.get(name, 0) for name in names], float), 0.0
-    try:
-        parsed = LinearConstraints.from_spec(item, names)
-        (weights,), (target,) = parsed.constraint_matrix, parsed.constraint_values
-    except (FormulaicError, KeyError, ValueError, RuntimeError):
-        raise InputError(
-            f"Cannot read {item!r} as one linear hypothesis, such as 'a = 2 * b'. Put odd names in `backticks`. {known}"
-        ) from None
-    return str(item), weights, target

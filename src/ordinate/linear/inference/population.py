@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,11 @@ from ordinate.arrays import blocks
 from ordinate.checks import weight_vector
 from ordinate.errors import InputError, listing
 from ordinate.frames import as_frame, categories_of, numbers
+from ordinate.linear.fit import Fit
 from ordinate.linear.inference.response import Linearised, exceedance
 from ordinate.linear.predictor import require_finite
 from ordinate.linear.terms import Factor
 from ordinate.threads import sum_threaded
-
-if TYPE_CHECKING:
-    from ordinate.linear.model import FormulaModel
 
 _STEP = 1e-4
 
@@ -28,19 +26,15 @@ _STEP = 1e-4
 class Population:
     """Rows to average over, and what the model predicts for them if a variable is changed."""
 
-    def __init__(self, model: FormulaModel, data: Any) -> None:
-        if not hasattr(model, "_predictor"):
-            raise InputError(
-                "Effects are in terms of a formula's variables. Fit the model with ordinate.fit."
-            )
-        self.estimates, self.predictor, weight = model._estimates, model._predictor, None
+    def __init__(self, fit: Fit, data: Any) -> None:
+        self.fit, self.predictor, weight = fit, fit.require_predictor(), None
         if data is None:
-            training = model._require_training("Pass the rows to average over as data=.")
+            training = fit.require_training("Pass the rows to average over as data=.")
             self.frame, weight = training.frame, training.rows.weight
         else:
-            self.frame = model._complete(as_frame(data))[0]
-            if model._weights is not None and model._weights in self.frame.columns:
-                weight = weight_vector(model._weights, self.frame[model._weights])
+            self.frame = fit.complete_rows(as_frame(data))[0]
+            if fit.weights is not None and fit.weights in self.frame.columns:
+                weight = weight_vector(fit.weights, self.frame[fit.weights])
         if not len(self.frame):
             raise InputError("There are no complete rows to average over.")
         self.weight = (
@@ -85,8 +79,8 @@ class Population:
         inputs, weight = self.predictor.split(*self._matrices), self.weight if weight is None else weight
 
         total = sum_threaded(
-            lambda rows: exceedance(self.estimates, inputs.rows(rows), weight[rows], shift),
-            blocks(len(frame), 4 * self.estimates.layout.cuts),
+            lambda rows: exceedance(self.fit, inputs.rows(rows), weight[rows], shift),
+            blocks(len(frame), 4 * self.fit.layout.cuts),
         )
         for view, values in originals:
             view[:] = values
@@ -105,10 +99,10 @@ class Population:
             yield from ((f"{value} - {first}", self.average({name: value}) - reference) for value in others)
         elif any(_jumps(factor) for factor in factors):
             yield "+1", self.average({name: self._moved(name, 1.0)}) - self.average({})
-        elif factors == [Factor(name, False)] and name in self.estimates.names.features:
+        elif factors == [Factor(name, False)] and name in self.fit.names.features:
             # All the variables that only add to the score share one derivative.
-            place = self.estimates.layout.slopes.start + self.estimates.names.features.index(name)
-            effect = self._score_slope * self.estimates.parameters[place]
+            place = self.fit.layout.slopes.start + self.fit.names.features.index(name)
+            effect = self._score_slope * self.fit.parameters[place]
             effect.jacobian[:, place] += self._score_slope.value
             yield "slope", effect
         else:

@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ordinate.linear.fit import Fit
 from ordinate.linear.inference.hypotheses import require_likelihood
 from ordinate.linear.newton import Tolerance, is_finite, minimize
 from ordinate.linear.problem import Problem
 from ordinate.linear.tables import coefficients_named, critical_value
 
-if TYPE_CHECKING:
-    from ordinate.linear.model import FormulaModel
-
 _MOST_REFITS = 40
 
 
-def profile_intervals(model: FormulaModel, terms: Any, confidence: float) -> pd.DataFrame:
-    estimates, critical = model._estimates, critical_value(confidence)
-    require_likelihood(
-        estimates, "A profile interval", "coefficients() has Wald intervals that allow for them."
-    )
-    solution, layout = model._require_training().solution, estimates.layout
+def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
+    fit.require_no_random_effects()
+    critical = critical_value(confidence)
+    require_likelihood(fit, "A profile interval", "coefficients() has Wald intervals that allow for them.")
+    solution, layout = fit.require_training().solution, fit.layout
     problem, optimum = solution.problem, solution.parameters.copy()
     if layout.dispersion:
         # The solver centres the dispersion columns, which rescales the slopes; profile them as they are reported.
@@ -35,10 +32,10 @@ def profile_intervals(model: FormulaModel, terms: Any, confidence: float) -> pd.
 
     # Under a threshold structure, a slope at one cut is not a parameter of its own.
     first = layout.cuts if problem.basis is None else layout.slopes.start
-    names, errors = estimates.parameter_names(), estimates.standard_errors()
+    names, errors = fit.parameter_names(), fit.standard_errors()
     places = [names.index(name, first) for name in coefficients_named(terms, names[first:])]
     table = pd.DataFrame(
-        {"estimate": estimates.reported[places]}, pd.Index([names[i] for i in places], name="term")
+        {"estimate": fit.reported[places]}, pd.Index([names[i] for i in places], name="term")
     )
     for column, side in (("ci_low", -1), ("ci_high", 1)):
         table[column] = [

@@ -6,7 +6,6 @@ import textwrap
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,19 +13,16 @@ from scipy.linalg import block_diag
 
 from ordinate.checks import one_of
 from ordinate.errors import InputError, listing
-from ordinate.levels import Levels
-from ordinate.linear.estimates import Estimates
-from ordinate.linear.estimation import crossed_rows, curves_run_away, estimate
+from ordinate.linear.estimation import crossed_rows, curves_run_away, estimates_of
+from ordinate.linear.fit import Fit
 from ordinate.linear.inference.hypotheses import chi_square_table, require_likelihood, wald_statistic
 from ordinate.linear.rows import Rows
 from ordinate.linear.settings import MAX_DENSE_PARAMETERS
-from ordinate.linear.solver import Solution
+from ordinate.linear.solver import Solution, solve
 from ordinate.linear.summary import format_p, text_table
 from ordinate.linear.terms import term_name
+from ordinate.linear.training import Training
 from ordinate.threads import product
-
-if TYPE_CHECKING:
-    from ordinate.linear.model import FormulaModel
 
 _SIGNIFICANT = 0.05
 _MOST_LEVELS = 100
@@ -88,15 +84,11 @@ class ProportionalOddsCheck:
         return f"{text_table(title, self.formatted())}\n\n{textwrap.fill(self.advice, 100)}"
 
 
-def proportional_odds_test(model: FormulaModel, method: str | None) -> ProportionalOddsCheck:
-    estimates = model._estimates
-    estimates.require_covariance()
-    layout, training = estimates.layout, model._require_training()
-    terms = {
-        term_name(term): columns
-        for term, role, columns in model._predictor.column_groups()
-        if role == "features"
-    }
+def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsCheck:
+    fit.require_no_random_effects()
+    fit.require_covariance()
+    layout, training = fit.layout, fit.require_training()
+    terms = {term_name(term): columns for term, role, columns in fit.column_groups() if role == "features"}
     if layout.cuts < 2 or not terms:
         raise InputError(
             "There is nothing to test: it takes 3 or more levels, and a term with one slope for all cuts."
@@ -105,20 +97,20 @@ def proportional_odds_test(model: FormulaModel, method: str | None) -> Proportio
         raise InputError(
             f"This test takes at most {_MOST_LEVELS} levels and {MAX_DENSE_PARAMETERS:,} slopes by cut. Bin the outcome."
         )
-    is_plain = estimates.settings.family == "cumulative" and not layout.nominal and not layout.dispersion
+    is_plain = fit.has_one_latent_variable
     method = one_of(
         "method", method or ("brant" if is_plain else "likelihood_ratio"), ("brant", "likelihood_ratio")
     )
     terms[OVERALL + " " * (OVERALL in terms)] = np.arange(layout.features)
     if method == "likelihood_ratio":
-        require_likelihood(estimates, "This test", "Use method='brant', which allows for them.")
-        results = {name: _freeing(model, columns) for name, columns in terms.items()}
+        require_likelihood(fit, "This test", "Use method='brant', which allows for them.")
+        results = {name: _freeing(fit, training, columns) for name, columns in terms.items()}
         return ProportionalOddsCheck(method, _table(results))
     if not is_plain:
         raise InputError(
             "Brant's test and its slopes are for a cumulative model with no nominal or scale terms. Use method='likelihood_ratio', or drop them."
         )
-    return _brant(estimates, training.rows, terms)
+    return _brant(fit, training.rows.dense(), terms)
 
 
 def _table(results: dict[str, tuple[float, int, str]]) -> pd.DataFrame:
@@ -126,44 +118,29 @@ def _table(results: dict[str, tuple[float, int, str]]) -> pd.DataFrame:
     return table.assign(note=[result[2] for result in results.values()])
 
 
-def _freeing(model: FormulaModel, columns: np.ndarray) -> tuple[float, int, str]:
+def _freeing(fit: Fit, training: Training, columns: np.ndarray) -> tuple[float, int, str]:
     """The likelihood-ratio test of giving these columns a slope at each cut."""
-    estimates, training = model._estimates, model._require_training()
-    rows = training.rows
-    nominal = (
-        rows.features[:, columns] if rows.nominal is None else np.c_[rows.nominal, rows.features[:, columns]]
-    )
-    freed = training.refit(estimates.settings, features=np.delete(rows.features, columns, 1), nominal=nominal)
-    df, crossed = int((~freed.redundant).sum()) - estimates.free_parameters, crossed_rows(freed)
+    rows = training.rows.dense()
+    nominal = np.hstack([part for part in (rows.nominal, rows.features[:, columns]) if part is not None])
+    freed = training.refit(replace(rows, features=np.delete(rows.features, columns, 1), nominal=nominal))
+    df, crossed = int((~freed.redundant).sum()) - fit.free_parameters, crossed_rows(freed)
     if not freed.converged:
         return np.nan, df, "no statistic: the fit with free slopes did not converge"
     if crossed and curves_run_away(freed):
         return np.nan, df, "no statistic: a group lacks a middle level, so its curves cross"
-    note = (
-        "separated at some cut"
-        if freed.unidentified.size
-        else f"free curves cross at {crossed:,} rows"
-        if crossed
-        else ""
-    )
-    return 2 * (-freed.loss - estimates.loglik), df, note
+    note = f"free curves cross at {crossed:,} rows" if crossed else ""
+    note = "separated at some cut" if freed.unidentified.size else note
+    return 2 * (-freed.loss - fit.loglik), df, note
 
 
-def _brant(estimates: Estimates, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOddsCheck:
+def _brant(fit: Fit, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOddsCheck:
     """Brant (1990): one binary fit at each cut, and Wald tests that their slopes agree."""
     # With two levels the sequential family is the same model, with half the margins to compute.
-    settings, cuts, width = (
-        replace(estimates.settings, family="sequential", thresholds="flexible"),
-        estimates.layout.cuts,
-        estimates.layout.features,
-    )
-    fits = [
-        estimate(_above(cut, rows), settings, Levels([0, 1]), np.arange(2), estimates.names)
-        for cut in range(cuts)
-    ]
-    slopes, solutions = np.array([fit.reported[1:] for fit, _ in fits]), [solution for _, solution in fits]
+    settings, width = replace(fit.settings, family="sequential", thresholds="flexible"), fit.layout.features
+    solutions = [solve(_above(cut, rows), settings, rows.widths) for cut in range(fit.layout.cuts)]
+    slopes = np.array([estimates_of(solution).reported[1:] for solution in solutions])
     bread = block_diag(*(_inverse_information(solution)[1:] for solution in solutions))
-    covariance = bread @ _meat(solutions, rows, estimates.errors) @ bread.T
+    covariance = bread @ _meat(solutions, rows, fit.errors) @ bread.T
     known = np.isfinite(slopes)
 
     def agreement(columns: np.ndarray) -> tuple[float, int]:
@@ -176,10 +153,10 @@ def _brant(estimates: Estimates, rows: Rows, terms: dict[str, np.ndarray]) -> Pr
             slopes.ravel()[second] - slopes.ravel()[first], spread[:, second] - spread[:, first]
         )
 
-    results, is_live = {}, ~estimates.redundant[estimates.layout.slopes]
+    results, is_live = {}, ~fit.redundant[fit.layout.slopes]
     for name, columns in terms.items():
         statistic, df = agreement(columns)
-        lost = ", ".join(np.array(estimates.cut_names())[~known[:, columns[is_live[columns]]].all(1)])
+        lost = ", ".join(np.array(fit.cut_names())[~known[:, columns[is_live[columns]]].all(1)])
         if not df:
             note = f"no statistic: separation at {lost}" if lost else "no statistic: redundant"
         else:
@@ -194,7 +171,7 @@ def _brant(estimates: Estimates, rows: Rows, terms: dict[str, np.ndarray]) -> Pr
             "estimate": np.where(known, slopes, np.nan).ravel(),
             "std_error": np.where(known.ravel(), np.sqrt(covariance.diagonal()), np.nan),
         },
-        pd.MultiIndex.from_product([estimates.cut_names(), estimates.names.features], names=["cut", "term"]),
+        pd.MultiIndex.from_product([fit.cut_names(), fit.names.features], names=["cut", "term"]),
     )
     return ProportionalOddsCheck("brant", _table(results), by_cut.reset_index())
 

@@ -13,8 +13,9 @@ import numpy as np
 from ordinate.arrays import numpy_backend
 from ordinate.distribution import OrdinalDistribution
 from ordinate.families import Family
-from ordinate.linear.estimates import Estimates
+from ordinate.linear.fit import Fit
 from ordinate.linear.predictor import Matrices
+from ordinate.mixed.groups import normal_rule
 from ordinate.threads import product
 
 
@@ -35,17 +36,14 @@ class Linearised:
         return Linearised(self.value * multiplier, self.jacobian * multiplier)
 
 
-def exceedance(
-    estimates: Estimates, inputs: Matrices, weight: np.ndarray | None, shift: float = 0.0
-) -> Linearised:
+def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: float = 0.0) -> Linearised:
     """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
-    layout, family = estimates.layout, estimates.settings.get_family()
-    score = estimates.score(inputs.features) + (0 if inputs.offset is None else inputs.offset)
-    logits = estimates.logits(score, inputs.nominal, inputs.dispersion).T
+    layout, family = fit.layout, fit.settings.get_family()
+    logits = fit.logits(fit.linear_predictor(inputs._replace(random=None))).T
     sharpness = (
         1.0
         if inputs.dispersion is None
-        else np.exp(-inputs.dispersion @ estimates.parameters[layout.slopes.stop :])
+        else np.exp(-inputs.dispersion @ fit.parameters[layout.slopes.stop :])
     )
     if shift:
         logits += shift * sharpness
@@ -57,15 +55,15 @@ def exceedance(
         return values @ weight if columns is None else product(values * weight, columns)
 
     by_root = []
-    if inputs.random is None:
+    if inputs.random is None or fit.random is None:
         above, slopes = _slopes(family, logits)
     else:
-        loadings = inputs.random @ estimates.random_root
+        loadings = inputs.random @ fit.random.root
         above, density, bend = _over_random_effects(family, logits, np.linalg.norm(loadings, axis=1))
         slopes = ((slice(k, k + 1), density[k : k + 1]) for k in range(layout.cuts))
         # By the heat equation, the derivative in the variance is half the second derivative in the score.
-        by_root = [gather(bend, (inputs.random[:, :, None] * loadings[:, None]).reshape(len(score), -1))]
-    lead = () if weight is not None else (len(score),)
+        by_root = [gather(bend, (inputs.random[:, :, None] * loadings[:, None]).reshape(len(loadings), -1))]
+    lead = () if weight is not None else (logits.shape[1],)
     by_cut = np.zeros((*lead, layout.cuts, 1 + layout.nominal, layout.cuts))
     by_score, by_spread = np.empty_like(logits), np.empty_like(logits)
     for k, (cuts, slope) in enumerate(slopes):
@@ -80,14 +78,6 @@ def exceedance(
     if inputs.dispersion is not None:
         parts.append(gather(by_spread, inputs.dispersion))
     return Linearised(gather(above), np.concatenate(parts + by_root, axis=-1))
-
-
-def normal_rule(deviation: np.ndarray) -> list[tuple[float, float]]:
-    """Nodes and weights for averaging a link's CDF over normal shifts. Unlike Gauss's, they suit any spread."""
-    step = 0.5 / np.clip(deviation.max(initial=0), 0.7, 100)
-    nodes = np.arange(-np.ceil(7 / step), np.ceil(7 / step) + 1) * step
-    weights = np.exp(-(nodes**2) / 2)
-    return list(zip(nodes, weights / weights.sum(), strict=True))
 
 
 def _over_random_effects(family: Family, logits: np.ndarray, deviation: np.ndarray) -> np.ndarray:

@@ -1,0 +1,63 @@
+"""Rows as a fit takes them, whether they are all of the data or one partition of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ordinate.errors import InputError, listing, warn
+
+
+@dataclass(frozen=True)
+class Omissions:
+    """The rows that were left out, and why. They add up over partitions."""
+
+    incomplete: int = 0
+    weightless: int = 0
+    lacking: tuple[str, ...] = ()
+    """The columns that had missing values."""
+
+    def __add__(self, other: Omissions) -> Omissions:
+        lacking = tuple(dict.fromkeys(self.lacking + other.lacking))
+        return Omissions(self.incomplete + other.incomplete, self.weightless + other.weightless, lacking)
+
+    def announce(self, used: int) -> None:
+        """Warns of missing values, and refuses if no row is left."""
+        if not used and self.weightless:
+            raise InputError("The weights are all zero. At least two rows must have weight.")
+        if not used and self.incomplete:
+            raise InputError(
+                f"Every row has a missing value in one of {listing(self.lacking)}. Leave out the emptiest column."
+            )
+        if not used:
+            raise InputError("The data has no rows.")
+        if self.incomplete:
+            rows = used + self.incomplete + self.weightless
+            warn(
+                f"{self.incomplete:,} of {rows:,} rows are left out for missing values in {listing(self.lacking)}."
+            )
+
+
+@dataclass(frozen=True)
+class Batch:
+    features: Any
+    """A frame of raw variables with nothing missing, or a matrix of numbers."""
+    labels: Any
+    weight: np.ndarray | None = None
+    offset: np.ndarray | None = None
+    cluster: Any = None
+    omissions: Omissions = field(default_factory=Omissions)
+
+    def __len__(self) -> int:
+        return self.features.shape[0]
+
+    def without_weightless(self) -> Batch:
+        if self.weight is None or (kept := self.weight > 0).all():
+            return self
+        if self.weight.min() < 0:
+            raise InputError(f"The weights must not be negative; one is {self.weight.min():g}.")
+        parts = (self.features, self.labels, self.weight, self.offset, self.cluster)
+        batch = Batch(*(None if part is None else part[kept] for part in parts))  # type: ignore[arg-type]
+        return replace(batch, omissions=self.omissions + Omissions(weightless=int((~kept).sum())))
