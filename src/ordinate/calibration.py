@@ -12,7 +12,7 @@ from ordinate.checks import one_of
 from ordinate.conformal import on_scale
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError
-from ordinate.families import pmf_of_exceedance
+from ordinate.families.base import pmf_of_exceedance
 from ordinate.levels import Levels
 from ordinate.metrics.alignment import align_distribution
 

@@ -11,7 +11,8 @@ import numpy as np
 from ordinate.arrays import Array, along_levels, backend, is_tensor, levels_last, to_numpy, unflattened
 from ordinate.checks import one_of, probability_rows
 from ordinate.errors import InputError, LevelError, listing
-from ordinate.families import get_family, sums_above
+from ordinate.families import Family, get_family
+from ordinate.families.base import sums_above
 from ordinate.levels import Levels, is_numeric
 
 # In units of the dtype's rounding error. 0.7 + 0.1 + 0.1 falls short of 0.9, and must still reach it.
@@ -97,11 +98,12 @@ class OrdinalDistribution:
         >>> OrdinalDistribution.from_logits([[1.0, -1.0]]).pmf.round(3)
         array([[0.269, 0.462, 0.269]])
         """
-        logits = _as_rows("logits", logits, 1)
+        return cls.of_family(get_family(family, link), _as_rows("logits", logits, 1), levels)
+
+    @classmethod
+    def of_family(cls, model: Family, logits: Array, levels: Any = None) -> OrdinalDistribution:
         xp = backend(logits)
-        model = get_family(family, link)
-        if family == "cumulative":
-            logits = xp.sort_descending(logits)
+        logits = xp.sort_descending(logits) if model.is_ordered else logits
         if not is_tensor(logits):
             return cls.unchecked(*model.probabilities(logits), levels)
         log_pmf = model.log_pmf(logits)

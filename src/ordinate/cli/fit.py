@@ -83,8 +83,8 @@ def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
     fit, summary = model.fit_, model.summary()
     facts = {
         "formula": model.formula,
-        "family": fit.settings.family,
-        "link": fit.settings.link,
+        "family": fit.settings.family_name,
+        "link": fit.settings.link_name,
         "n_rows": fit.rows,
         "rows_left_out": model.fit_.left_out,
         "loglik": model.loglik_,

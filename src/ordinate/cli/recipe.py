@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from argparse import Namespace
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -125,10 +125,9 @@ class Recipe:
             )
 
     def specification(self) -> Specification:
-        given = {name: value for name in _SETTINGS if (value := getattr(self.arguments, name)) is not None}
-        return Specification.of_formula(
-            self.formula, Settings(**given), self.levels, self.arguments.quadrature_points
-        )
+        pairs = zip(_SETTINGS, astuple(Settings()), strict=True)
+        settings = Settings(*(getattr(self.arguments, name) or default for name, default in pairs))
+        return Specification.of_formula(self.formula, settings, self.levels, self.arguments.quadrature_points)
 
     def fit(self, kind: str, frame: Any) -> Any:
         if kind == "linear":

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ordinate.arrays import blocks
-from ordinate.derivatives import row_terms
 from ordinate.families import Family, get_family
 from ordinate.learners.encoding import DenseEncoder
 from ordinate.learners.latent import Latent, linear_fits
@@ -73,7 +72,7 @@ class LatentObjective:
             sums = np.zeros((3, len(self.thresholds)))
             for rows in share:
                 weight = None if self.weight is None else self.weight[rows]
-                terms = row_terms(self.family, self.ranks[rows], score[rows], self.thresholds, weight)
+                terms = self.family.row_terms(self.ranks[rows], score[rows], self.thresholds, weight)
                 gradient[rows], curvature[rows] = terms.score_gradient, abs(terms.score_curvature)
                 if is_stepping:
                     diagonal, off = terms.second_by_cut()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ordinate.families import pmf_of_exceedance
+from ordinate.families.base import pmf_of_exceedance
 from ordinate.learners.table import Fitted, Table
 from ordinate.learners.trees import Grower, Trees, binned
 from ordinate.progress import progress

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ordinate import extras
 from ordinate.errors import InputError
-from ordinate.families import pmf_of_exceedance
+from ordinate.families.base import pmf_of_exceedance
 from ordinate.frames import as_frame, is_all_numbers, is_frame
 from ordinate.learners.base import TableLearner
 from ordinate.learners.cuts import CUT_PARAMETERS, fit_cuts

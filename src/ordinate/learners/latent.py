@@ -37,7 +37,7 @@ class Latent:
     ) -> tuple[Latent, float]:
         """The model and its mean loss. Every rank up to the highest must occur."""
         rows = Rows(columns, ranks, ranks.max() + 1, weight)
-        solution = solve(rows, Settings(link=link, alpha=ridge / weight.sum()), (0, columns.shape[1], 0))
+        solution = solve(rows, Settings(link_name=link, alpha=ridge / weight.sum()), (0, columns.shape[1], 0))
         thresholds, slopes = np.split(
             to_raw_origins(solution, solution.parameters[:, None])[:, 0], [rows.size - 1]
         )

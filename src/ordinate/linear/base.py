@@ -36,7 +36,7 @@ class LinearModel(Model):
         observed, ranks = fit.observed, np.arange(len(fit.scale) - 1)
         padded = np.r_[-np.inf, fit.reported[: len(observed) - 1], np.inf]
         thresholds = padded[np.searchsorted(observed, ranks, side="right")]
-        if fit.settings.family != "cumulative":
+        if not fit.settings.family.is_ordered:
             thresholds[~np.isin(ranks, observed)] = -np.inf
         return thresholds
 

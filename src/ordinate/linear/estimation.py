@@ -64,7 +64,7 @@ def curves_run_away(solution: Solution) -> bool:
 def crossed_rows(solution: Solution, depth: float = 0) -> int:
     """How many rows have cumulative thresholds out of order, which only nominal terms can cause."""
     problem = solution.problem
-    if not problem.layout.nominal or problem.likelihood.family.name != "cumulative":
+    if not problem.layout.nominal or not problem.likelihood.family.is_ordered:
         return 0
     return problem.source.total(
         partial(problem.likelihood.crossings, problem.expand(solution.parameters), depth)

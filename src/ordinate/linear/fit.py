@@ -85,7 +85,7 @@ class Fit:
     @property
     def has_one_latent_variable(self) -> bool:
         """Whether it is a plain cumulative model, in which one score decides every cut."""
-        return self.settings.family == "cumulative" and not self.layout.nominal and not self.layout.dispersion
+        return self.settings.family.is_ordered and not self.layout.nominal and not self.layout.dispersion
 
     def cut_names(self) -> list[str]:
         labels = self.scale.labels[self.observed].tolist()
@@ -169,7 +169,7 @@ class Fit:
         return logits.T
 
     def distribution(self, linear: LinearPredictor) -> OrdinalDistribution:
-        given = partial(OrdinalDistribution.from_logits, family=self.settings.family, link=self.settings.link)
+        given = partial(OrdinalDistribution.of_family, self.settings.family)
         distribution = given(logits := self.logits(linear))
         if linear.variance is not None and (new := linear.variance > 0).any():
             pmf, logits, deviation = distribution.pmf, logits[new], np.sqrt(linear.variance[new])[:, None]
@@ -184,7 +184,7 @@ class Fit:
         is_plain = self.has_one_latent_variable and self.random is None
         if is_plain and isinstance(rule, str) and rule == "median" and not np.isnan(linear.score).any():
             # The median is the first level whose threshold is past the latent median, less rounding error.
-            median = linear.score + (self.settings.get_family().link.quantile(np.array(0.5)) - 1e-15)
+            median = linear.score + (self.settings.family.link.quantile(np.array(0.5)) - 1e-15)
             ranks = np.searchsorted(self.parameters[: self.layout.cuts], median)
             return self.scale.labels[self.observed][ranks]
         parts = blocks(len(linear.score), len(self.scale))

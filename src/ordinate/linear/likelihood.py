@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from ordinate.arrays import Array
-from ordinate.derivatives import RowTerms, row_terms
 from ordinate.families import Family
+from ordinate.families.row_terms import RowTerms
 from ordinate.linear.columns import Origins, dense_if_quicker, gram
 from ordinate.linear.hessian import Band, Hessian
 from ordinate.linear.rows import Rows
@@ -88,11 +88,11 @@ class Likelihood:
 
     @property
     def margins(self) -> int:
-        return 2 if self.family.name == "cumulative" else max(self.layout.cuts, 3)
+        return self.family.margins(self.layout.cuts)
 
     def allows(self, parameters: np.ndarray) -> bool:
         """False where the thresholds are out of order, which needs no pass over the data to see."""
-        if self.family.name != "cumulative" or self.layout.nominal:
+        if not self.family.is_ordered or self.layout.nominal:
             return True
         return bool((parameters[1 : self.layout.cuts] > parameters[: self.layout.cuts - 1]).all())
 
@@ -148,7 +148,7 @@ class Likelihood:
             dispersion = block.dispersion - self.origins.dispersion
             spread = np.exp(dispersion @ dispersion_slopes)
         return (
-            row_terms(self.family, block.ranks, score, thresholds, block.weight, spread),
+            self.family.row_terms(block.ranks, score, thresholds, block.weight, spread),
             features,
             by_cut,
             dispersion,

@@ -73,7 +73,7 @@ class FormulaModel(LinearModel):
 
     def __repr__(self) -> str:
         settings = self.fit_.settings
-        return f"{type(self).__name__}({self.formula!r}, link={settings.link!r}, family={settings.family!r})"
+        return f"{type(self).__name__}({self.formula!r}, link={settings.link_name!r}, family={settings.family_name!r})"
 
     def _linear_predictor(self, X: Any, *, marginal: bool = False) -> LinearPredictor:
         """A row with a missing value gets NaN."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 
 import numpy as np
@@ -19,19 +20,20 @@ MAX_DENSE_PARAMETERS = 5_000
 class Settings:
     """The choices that define a linear model."""
 
-    family: str = "cumulative"
-    link: str = "logit"
+    family_name: str = "cumulative"
+    link_name: str = "logit"
     thresholds: str = "flexible"
     alpha: float = 0.0
     l1_ratio: float = 0.0
 
     def __post_init__(self) -> None:
-        get_family(self.family, self.link)
+        get_family(self.family_name, self.link_name)
         one_of("thresholds", self.thresholds, STRUCTURES)
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
             raise InputError(f"alpha must be a finite number, 0 or more; got {self.alpha!r}.")
         if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
             raise InputError(f"l1_ratio must be from 0 (ridge) to 1 (lasso); got {self.l1_ratio!r}.")
 
-    def get_family(self) -> Family:
-        return get_family(self.family, self.link)
+    @cached_property
+    def family(self) -> Family:
+        return get_family(self.family_name, self.link_name)

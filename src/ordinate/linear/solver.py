@@ -66,7 +66,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
         moments = _finite(source.total(measure))
         redundant = moments.redundant(origins)
 
-    problem = Problem(Likelihood(settings.get_family(), layout, origins), source, basis, np.zeros(0))
+    problem = Problem(Likelihood(settings.family, layout, origins), source, basis, np.zeros(0))
     by_parameter, weight = problem.layout.by_parameter, source.counts.sum()
     deviations = by_parameter(np.sqrt(moments.variance) * ~redundant, 0)
     ranges = by_parameter(np.where(redundant, 1, moments.high - moments.low), 1)
@@ -149,7 +149,7 @@ def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: b
 
 
 def _check_size(layout: Layout, settings: Settings, is_wide: bool) -> None:
-    is_banded = settings.family != "adjacent" and settings.thresholds == "flexible"
+    is_banded = settings.family.is_banded and settings.thresholds == "flexible"
     is_banded = is_banded and not layout.nominal and not layout.dispersion
     dense = len(layout) - layout.cuts * is_banded
     if dense > MAX_DENSE_PARAMETERS and not is_wide:

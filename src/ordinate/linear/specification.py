@@ -74,7 +74,7 @@ class Specification:
             "scale": terms.dispersion,
             "sampling_weights": self.formula.sampling_weights,
             "cluster": self.formula.cluster,
-            "family": settings.family != "cumulative",
+            "family": not settings.family.is_ordered,
             "thresholds": settings.thresholds != "flexible",
             "alpha": settings.alpha,
         }

@@ -94,7 +94,7 @@ def summarise(fit: Fit, confidence: float) -> Summary:
         )
         facts["Solver"] += f", by {method}"
     location, dispersion = np.split(np.arange(len(coefficients)), [len(coefficients) - layout.dispersion])
-    has_odds = settings.link == "logit" and not layout.dispersion
+    has_odds = settings.link_name == "logit" and not layout.dispersion
     if len(location):
         tables["Coefficients"] = format_estimates(
             coefficients.iloc[location], confidence, "odds ratio" * has_odds
@@ -109,7 +109,7 @@ def summarise(fit: Fit, confidence: float) -> Summary:
         thresholds = thresholds.iloc[np.linspace(0, len(thresholds) - 1, 9).round().astype(int)]
     heading = "Thresholds" if settings.thresholds == "flexible" else f"Thresholds ({settings.thresholds})"
     tables[heading] = format_estimates(thresholds, confidence)
-    title = f"{'Mixed ordinal' if fit.random else 'Ordinal'} regression: {settings.family} family, {settings.link} link"
+    title = f"{'Mixed ordinal' if fit.random else 'Ordinal'} regression: {settings.family_name} family, {settings.link_name} link"
     return Summary(title, {name: text for name, text in facts.items() if text}, tables, notes)
 
 
@@ -117,7 +117,7 @@ def _describe_random_effects(fit: Fit, random: RandomEffects) -> tuple[pd.DataFr
     table = variances.variance_components(fit, random)
     cells = table[["variance", "std_dev"]].map(format_number).rename(columns={"std_dev": "std. dev."})
     cells.insert(0, "groups", table["groups"].map("{:,}".format))
-    if fit.settings.get_family().link.variance:
+    if fit.settings.family.link.variance:
         shares = table["factor"].map(variances.intraclass_correlation(fit, random))
         cells["intraclass corr."] = shares.where(table["term"] == INTERCEPT).map(format_number)
     cells.index = list(table["factor"] + ": " + table["term"])
@@ -173,10 +173,7 @@ def format_p(value: float) -> str:
 def _equation(fit: Fit) -> str:
     settings, layout = fit.settings, fit.layout
     margin = "threshold[k] - score" + "[k]" * bool(layout.nominal)
-    if settings.family == "adjacent":
-        left = "log(P(Y = k) / P(Y = k+1))"
-    else:
-        left = f"{settings.link} P(Y {'<= k' if settings.family == 'cumulative' else '= k | Y >= k'})"
+    left = settings.family.equation.format(link=settings.link_name)
     right = f"({margin}) / spread" if layout.dispersion else margin
     return f"{left} = {right}; a positive coefficient means higher levels"
 

@@ -14,7 +14,7 @@ def minimize_wide(problem: Problem, start: np.ndarray, units: np.ndarray) -> tup
 
     lasso = np.zeros_like(start) if problem.lasso is None else problem.lasso
     # Cumulative thresholds are the first and the logs of the gaps, which keeps them in order.
-    ordered = problem.layout.cuts * (problem.likelihood.family.name == "cumulative" and problem.basis is None)
+    ordered = problem.layout.cuts * (problem.likelihood.family.is_ordered and problem.basis is None)
     # A penalised parameter is the difference of two that are not negative, which makes its absolute value smooth.
     penalised, gaps, size = np.flatnonzero(lasso), slice(1, max(ordered, 1)), len(start)
 

@@ -4,7 +4,7 @@ import math
 
 from ordinate.arrays import Array, along_levels, backend
 from ordinate.errors import InputError
-from ordinate.families import sums_above
+from ordinate.families.base import sums_above
 
 
 def log_probability(log_pmf: Array, target: Array) -> Array:

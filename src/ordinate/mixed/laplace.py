@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.derivatives import row_terms
 from ordinate.linear.hessian import Cholesky, Hessian
 from ordinate.mixed.precision import Loadings, Precision
 from ordinate.mixed.structure import Grouped, Optimum
@@ -38,8 +37,7 @@ class Laplace:
         loadings = Loadings(self.data.groupings, roots)
 
         def at(effects: np.ndarray) -> tuple[Any, float]:
-            terms = row_terms(
-                self.data.likelihood.family,
+            terms = self.data.likelihood.family.row_terms(
                 rows.ranks,
                 score + loadings.times(effects),
                 thresholds,

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from ordinate.derivatives import row_terms
 from ordinate.linear.columns import gram
 from ordinate.linear.hessian import Band, Cholesky, Hessian
 from ordinate.linear.likelihood import Totals
@@ -58,8 +57,8 @@ class Quadrature:
                 copies = len(effects)
                 weight = None if rows.weight is None else np.tile(rows.weight, copies)
                 scores = (score + root * column * effects.take(codes, 1)).ravel()
-                terms = row_terms(
-                    self.data.likelihood.family, np.tile(rows.ranks, copies), scores, thresholds, weight
+                terms = self.data.likelihood.family.row_terms(
+                    np.tile(rows.ranks, copies), scores, thresholds, weight
                 )
                 return terms, by_group(
                     terms.log_likelihood * (1 if weight is None else weight)

@@ -148,7 +148,7 @@ class OrdinalLoss(nn.Module):
             return OrdinalDistribution.from_class_logits(logits, levels)
         if thresholds is not None:
             logits = logits_of(logits, thresholds)
-        return OrdinalDistribution.from_logits(logits, self._family.name, self._family.link.name, levels)
+        return OrdinalDistribution.of_family(self._family, logits, levels)
 
     def extra_repr(self) -> str:
         model = f"family={self._family.name!r}, link={self._family.link.name!r}, " if self._family else ""

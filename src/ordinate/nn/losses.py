@@ -11,7 +11,8 @@ from ordinate.arrays import along_levels
 from ordinate.arrays import torch_backend as xp
 from ordinate.checks import one_of
 from ordinate.errors import InputError
-from ordinate.families import FAMILIES, Family, get_family, sums_above
+from ordinate.families import FAMILIES, Family, get_family
+from ordinate.families.base import sums_above
 from ordinate.links import Link
 from ordinate.metrics.scores import log_probability_within, squared_cut_errors, tails
 from ordinate.nn import cumulative
@@ -98,11 +99,11 @@ class OrdinalNLLLoss(OrdinalLoss):
         super().__init__(get_family(family, link), **options)
 
     def _sums_over_cuts(self) -> bool:
-        return self._family.name == "sequential"
+        return self._family.is_stepwise
 
     def _negated_loss(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         family = self._family
-        if family.name == "sequential":
+        if family.is_stepwise:
             if soft:
                 return _soft_answers(family.link, logits, sums_above(target), target[:, :-1])
             answers = _answers(target, logits.shape[1], logits.dtype, stop=True)
@@ -117,7 +118,7 @@ class OrdinalNLLLoss(OrdinalLoss):
         return log_probability_within(self._family.log_pmf(logits), inside)
 
     def _require_room(self, logits: Tensor, target: Tensor, soft: bool) -> None:
-        if self._family.name == "cumulative":
+        if self._family.is_ordered:
             widths = logits[:, :-1].detach() - logits[:, 1:].detach()
             if not cumulative.surely_positive(widths):
                 widths = xp.pad(widths, 1, 1, math.inf)
@@ -127,7 +128,7 @@ class OrdinalNLLLoss(OrdinalLoss):
     def _negated_loss_from_score(
         self, score: Tensor, thresholds: Tensor, target: Tensor, soft: bool
     ) -> Tensor:
-        if soft or self._family.name != "cumulative":
+        if soft or not self._family.is_ordered:
             return super()._negated_loss_from_score(score, thresholds, target, soft)
         return cumulative.log_likelihood(self._family.link, score, thresholds, target)
 
@@ -172,7 +173,7 @@ class RankedProbabilityLoss(OrdinalLoss):
     def _negated_loss(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         if self._family is None:
             below, above = tails(logits.softmax(1))
-        elif self._family.name == "cumulative":
+        elif self._family.is_ordered:
             link = self._family.link
             below, above = link.log_cdf(-logits).exp(), link.log_sf(-logits).exp()
         else:

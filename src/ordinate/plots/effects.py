@@ -90,7 +90,7 @@ def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | Non
     'log'
     """
     fit, table = _fit_of(model), _choose(model.coefficients(level), terms)
-    is_ratio = fit.settings.link == "logit" and not fit.layout.dispersion
+    is_ratio = fit.settings.link_name == "logit" and not fit.layout.dispersion
     shown = table[["estimate", "ci_low", "ci_high"]].where(np.isfinite)
     with np.errstate(over="ignore"):
         estimate, low, high = (np.exp(shown.clip(-600, 600)) if is_ratio else shown).to_numpy().T
@@ -130,7 +130,7 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
     7
     """
     fit = _fit_of(model)
-    if fit.settings.family != "cumulative":
+    if not fit.settings.family.is_ordered:
         raise InputError("Only the cumulative family has one latent variable to draw.")
     require_few(len(fit.observed), "levels")
     predictor = fit.require_predictor()
@@ -142,7 +142,7 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
     centre, slopes = linear.score, fit.layout.split(fit.parameters)[3]
     spread = 1.0 if linear.dispersion is None else np.exp(linear.dispersion[0] @ slopes)
     cuts = np.sort(centre - fit.logits(linear)[0] * spread)
-    link = fit.settings.get_family().link
+    link = fit.settings.family.link
     tail = 0.04 if link.name == "cauchit" else 0.003
     ends = np.r_[
         centre + spread * link.quantile(np.array([tail, 1 - tail])), cuts - spread / 2, cuts + spread / 2

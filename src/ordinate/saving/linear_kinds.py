@@ -35,7 +35,7 @@ KINDS = {
         _check_fit,
     ),
     "levels": Kind(Levels, "labels inferred"),
-    "settings": Kind(Settings, "family link thresholds alpha l1_ratio"),
+    "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),
     "covariance": Kind(Covariance, "band root unidentified"),
     "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off"),

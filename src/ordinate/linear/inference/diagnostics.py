@@ -10,7 +10,6 @@ import pandas as pd
 from ordinate.arrays import blocks, numpy_backend
 from ordinate.checks import one_of
 from ordinate.linear.fit import Fit
-from ordinate.links import LINKS
 
 
 def residuals(fit: Fit, kind: str, random_state: Any) -> pd.Series:
@@ -26,7 +25,7 @@ def residuals(fit: Fit, kind: str, random_state: Any) -> pd.Series:
         own[block] = numpy_backend.pick(pmf, ranks[block])
     values = below - above
     if kind == "surrogate":
-        share, link = np.random.default_rng(random_state).random(len(rows)), LINKS[fit.settings.link]
+        share, link = np.random.default_rng(random_state).random(len(rows)), fit.settings.family.link
         below, above = below + share * own, above + (1 - share) * own
         with np.errstate(all="ignore"):
             values = np.where(below < above, link.quantile(below), link.upper_quantile(above))
@@ -44,7 +43,7 @@ def pseudo_r2(fit: Fit) -> pd.Series:
         "cox_snell": cox_snell,
         "nagelkerke": cox_snell / -np.expm1(2 * null / total),
     }
-    if fit.has_one_latent_variable and (noise := LINKS[fit.settings.link].variance) and fit.training:
+    if fit.has_one_latent_variable and (noise := fit.settings.family.link.variance) and fit.training:
         rows, score = (
             fit.require_training().rows,
             fit.linear_predictor(fit.training.matrices(slice(None))).score,

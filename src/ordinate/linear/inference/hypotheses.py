@@ -107,7 +107,7 @@ def _require_nested(small: Fit, large: Fit) -> None:
     first, second = small.settings, large.settings
     structures = ("equidistant", "symmetric", "flexible")
     if (
-        (first.family, first.link) != (second.family, second.link)
+        (first.family_name, first.link_name) != (second.family_name, second.link_name)
         or small.free_parameters == large.free_parameters
         or structures.index(first.thresholds) > structures.index(second.thresholds)
         or not _is_inside(inner, outer)

@@ -5,13 +5,10 @@ Probabilities and expected ranks are linear in these, so every effect and its er
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from ordinate.arrays import numpy_backend
-from ordinate.distribution import OrdinalDistribution
 from ordinate.families import Family
 from ordinate.linear.fit import Fit
 from ordinate.linear.predictor import Matrices
@@ -38,7 +35,7 @@ class Linearised:
 
 def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: float = 0.0) -> Linearised:
     """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
-    layout, family = fit.layout, fit.settings.get_family()
+    layout, family = fit.layout, fit.settings.family
     logits = fit.logits(fit.linear_predictor(inputs._replace(random=None))).T
     sharpness = (
         1.0
@@ -56,7 +53,7 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
 
     by_root = []
     if inputs.random is None or fit.random is None:
-        above, slopes = _slopes(family, logits)
+        above, slopes = family.exceedance(logits)
     else:
         loadings = inputs.random @ fit.random.root
         above, density, bend = _over_random_effects(family, logits, np.linalg.norm(loadings, axis=1))
@@ -87,22 +84,3 @@ def _over_random_effects(family: Family, logits: np.ndarray, deviation: np.ndarr
         below, density = link.cdf_and_pdf(t := (node * deviation - logits).clip(*link.reach))
         means += weight * np.array([1 - below, density, -density * link.pdf_slope(t)])
     return means
-
-
-def _slopes(family: Family, logits: np.ndarray) -> tuple[np.ndarray, Iterator[tuple[slice, np.ndarray]]]:
-    """P(Y > k), (K-1, N); and for each k, the logits that it depends on, with its derivatives in them."""
-    cuts, link = np.arange(len(logits)), family.link
-    if family.name == "adjacent":
-        dist = OrdinalDistribution.from_logits(logits.T, "adjacent")
-        below, above = dist.cdf.T, dist.exceedance.T
-        return above, ((slice(None), below[np.minimum(cuts, k)] * above[np.maximum(cuts, k)]) for k in cuts)
-    if family.name == "sequential":
-        log_pass = link.log_sf(-logits)
-        above = np.exp(numpy_backend.cumsum(log_pass.T).T)
-        hazard = np.exp(link.log_pdf(t := (-logits).clip(*link.reach)) - link.log_sf(t))
-        return above, ((slice(k + 1), above[k] * hazard[: k + 1]) for k in cuts)
-    below, density = link.cdf_and_pdf((-logits).clip(*link.reach))
-    if (logits[1:] <= logits[:-1]).all():
-        return 1 - below, ((slice(k, k + 1), density[k : k + 1]) for k in cuts)
-    order = np.argsort(-logits, axis=0)
-    return 1 - np.sort(below, axis=0), ((slice(None), density * (cuts[:, None] == order[k])) for k in cuts)

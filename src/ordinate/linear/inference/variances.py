@@ -28,7 +28,7 @@ def random_covariance(random: RandomEffects, grouping: str | None) -> pd.DataFra
 
 
 def intraclass_correlation(fit: Fit, random: RandomEffects) -> pd.Series:
-    link, table = fit.settings.get_family().link, variance_components(fit, random)
+    link, table = fit.settings.family.link, variance_components(fit, random)
     if link.variance is None:
         raise InputError(
             f"The {link.name} link's noise has no variance, so there is no intraclass correlation."
