@@ -91,7 +91,7 @@ def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
         "aic": model.aic_,
         "bic": model.bic_,
         "converged": model.converged_,
-        "errors": fit.errors,
+        "errors": fit.errors.name,
         "coefficients": model.coefficients(),
         "thresholds": model.threshold_table(),
         "notes": summary.notes,

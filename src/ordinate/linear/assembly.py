@@ -10,10 +10,8 @@ from ordinate.frames import non_finite_error
 from ordinate.linear.cautions import cautions
 from ordinate.linear.estimation import crossed_rows, curves_run_away, estimates_of
 from ordinate.linear.fit import Fit
-from ordinate.linear.hessian import NO_BAND
 from ordinate.linear.predictor import ColumnNames, Matrices, Predictor
 from ordinate.linear.rows import Rows
-from ordinate.linear.sandwich import sandwich_root
 from ordinate.linear.solver import NonFiniteColumns, solve
 from ordinate.linear.specification import Prepared, Specification, solver_rows
 from ordinate.linear.training import Training
@@ -39,12 +37,7 @@ def prepare(specification: Specification, batch: Batch) -> Prepared:
 
 
 def assemble(specification: Specification, data: Prepared) -> Fit:
-    settings, errors, terms, formula = (
-        specification.settings,
-        specification.errors,
-        specification.terms,
-        specification.formula,
-    )
+    settings, terms, formula = specification.settings, specification.terms, specification.formula
     source, predictor, mixed, random, training = data.source, data.predictor, None, None, None
     names = ColumnNames(list(specification.names), [], []) if predictor is None else predictor.column_names()
     if terms and terms.random and predictor and isinstance(source, Rows):
@@ -62,18 +55,13 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         )
     if isinstance(source, Rows):
         training = Training(data.frame, source, settings, solution, mixed)
-    covariance, clusters = None, 0
+    covariance, clusters = specification.errors.covariance(solution)
     if mixed and training:
         solution, covariance, random = mixed.fit(training.rows, solution)
-    elif errors == "model" and solution.cholesky:
-        covariance = solution.cholesky.band, solution.cholesky.inverse_root
-    elif errors != "none":
-        root, clusters = sandwich_root(solution, errors == "cluster")
-        covariance = NO_BAND, root
     fit = Fit(
         *estimates_of(solution, covariance),
         settings=settings,
-        errors=errors,
+        errors=specification.errors,
         clusters=clusters,
         scale=data.outcome.scale,
         observed=data.outcome.observed,

@@ -22,10 +22,7 @@ def cautions(fit: Fit) -> list[tuple[str, type[Warning]]]:
             f"The level-specific curves cross at {fit.crossed_rows:,} of the rows. Predictions sort them, so "
             "stay valid, but the log-likelihood is a little too high. Consider fewer nominal terms."
         )
-    if 0 < fit.clusters < 5:
-        notes.append(
-            f"With only {fit.clusters} clusters the errors are unreliable, and tests of as many coefficients have no statistic."
-        )
+    notes += fit.errors.cautions(fit.clusters)
     if not fit.converged:
         notes.append(
             f"The fit did not converge in {fit.steps} steps, so do not trust it. Try {penalty}a simpler model."

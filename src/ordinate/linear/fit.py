@@ -19,6 +19,7 @@ from ordinate.linear.hessian import Covariance
 from ordinate.linear.likelihood import Layout
 from ordinate.linear.predictor import ColumnNames, Matrices, Predictor
 from ordinate.linear.settings import Settings
+from ordinate.linear.standard_errors import StandardErrors
 from ordinate.linear.terms import Factor, Term
 from ordinate.linear.training import Training
 from ordinate.mixed.groups import RandomEffects, normal_rule
@@ -47,7 +48,7 @@ class Fit:
     aliased: np.ndarray | None
     covariance: Covariance | None
     settings: Settings
-    errors: str
+    errors: StandardErrors
     clusters: int
     scale: Levels
     observed: np.ndarray

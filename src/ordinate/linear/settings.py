@@ -11,6 +11,7 @@ import numpy as np
 from ordinate.checks import one_of
 from ordinate.errors import InputError
 from ordinate.families import Family, get_family
+from ordinate.linear.penalties import ElasticNet, Penalty
 from ordinate.linear.problem import STRUCTURES
 
 MAX_DENSE_PARAMETERS = 5_000
@@ -37,3 +38,7 @@ class Settings:
     @cached_property
     def family(self) -> Family:
         return get_family(self.family_name, self.link_name)
+
+    @property
+    def penalty(self) -> Penalty:
+        return ElasticNet(self.alpha, self.l1_ratio) if self.alpha else Penalty()

@@ -50,7 +50,8 @@ class NonFiniteColumns(InputError):
 def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Solution:
     """Fit rows that have these numbers of nominal, feature and dispersion columns."""
     layout = Layout(len(source.counts) - 1, *columns)
-    is_wide = settings.alpha > 0 and layout.features > _MOST_PENALISED_NEWTON_COLUMNS and not layout.nominal
+    shrinks = settings.penalty.shrinks
+    is_wide = shrinks and layout.features > _MOST_PENALISED_NEWTON_COLUMNS and not layout.nominal
     _check_size(layout, settings, is_wide)
     basis = threshold_basis(settings.thresholds, layout.cuts)
     sample = source.sample(sample_size(source, len(layout)))
@@ -58,11 +59,11 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
         source = sample
 
     origins = sample.first(Origins.of)
-    measure = partial(Moments.of, origins=origins, cross=not settings.alpha)
+    measure = partial(Moments.of, origins=origins, cross=not shrinks)
     moments = _finite(sample.total(measure))
     redundant = redundant_in_sample = moments.redundant(origins)
     # Columns that are independent in a sample are so in the whole; the converse needs the whole.
-    if source is not sample and (settings.alpha or redundant.any()):
+    if source is not sample and (shrinks or redundant.any()):
         moments = _finite(source.total(measure))
         redundant = moments.redundant(origins)
 
@@ -70,11 +71,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     by_parameter, weight = problem.layout.by_parameter, source.counts.sum()
     deviations = by_parameter(np.sqrt(moments.variance) * ~redundant, 0)
     ranges = by_parameter(np.where(redundant, 1, moments.high - moments.low), 1)
-    problem = replace(problem, held=by_parameter(redundant, False))
-    if settings.alpha:
-        strength = weight * settings.alpha
-        lasso = strength * settings.l1_ratio * deviations if settings.l1_ratio and deviations.any() else None
-        problem = replace(problem, ridge=strength * (1 - settings.l1_ratio) * deviations**2, lasso=lasso)
+    problem = settings.penalty.applied_to(replace(problem, held=by_parameter(redundant, False)), deviations)
     start = null_start(problem, sample)
     solution = Solution(problem, start, np.nan, problem.held, ranges, np.zeros((len(start), 0)))
     if is_wide:
@@ -91,7 +88,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     if not is_finite(totals):
         _finite(source.total(measure))
         raise InputError(OVERFLOW)
-    if not settings.alpha:
+    if not shrinks:
         return maximise(replace(solution, parameters=start), totals, guess, deviations**2 * weight)
     tolerance = _tolerance(source, ranges)
     result = minimize(problem, start, totals, tolerance, guess=guess, lasso=problem.lasso)

@@ -16,6 +16,7 @@ from ordinate.linear.parsed import ParsedFormula, Terms
 from ordinate.linear.predictor import Matrices, Predictor
 from ordinate.linear.rows import Rows, Source
 from ordinate.linear.settings import Settings
+from ordinate.linear.standard_errors import Absent, Clustered, ModelBased, StandardErrors
 from ordinate.mixed.quadrature import MAX_POINTS
 from ordinate.outcome import Outcome
 
@@ -44,16 +45,12 @@ class Specification:
         return self.class_weight is not None or bool(self.formula and self.formula.sampling_weights)
 
     @property
-    def errors(self) -> str:
-        if self.settings.alpha:
-            return "none"
-        return (
-            "cluster"
-            if self.formula and self.formula.cluster
-            else "sandwich"
-            if self.has_sampling_weights
-            else "model"
-        )
+    def errors(self) -> StandardErrors:
+        if self.settings.penalty.shrinks:
+            return Absent()
+        if self.formula and self.formula.cluster:
+            return Clustered()
+        return StandardErrors() if self.has_sampling_weights else ModelBased()
 
     def refuse_unsupported(self, is_partitioned: bool) -> None:
         terms, points, settings = self.terms, self.quadrature_points, self.settings

@@ -19,12 +19,6 @@ from ordinate.mixed.groups import RandomEffects
 
 _MOST_THRESHOLDS_SHOWN = 30
 _WIDTH = 100
-_ERRORS = {
-    "model": "from the observed information",
-    "sandwich": "sandwich, for the weights",
-    "cluster": "cluster-robust, {clusters:,} clusters",
-    "none": "none, as a penalty biases the estimates",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,15 +66,12 @@ def summarise(fit: Fit, confidence: float) -> Summary:
     )
     if not np.isclose(fit.counts.sum(), fit.rows):
         facts["Rows"] += f"; total weight {fit.counts.sum():,.10g}"
-    if settings.alpha:
-        facts["Penalty"] = (
-            f"alpha {settings.alpha:g}, l1_ratio {settings.l1_ratio:g}, on standardised columns"
-        )
+    facts["Penalty"] = settings.penalty.description
     kind = "pseudo-log-likelihood" if fit.has_sampling_weights else "log-likelihood"
     facts["Fit"] = f"{kind} {fit.loglik:.3f}"
     if not np.isnan(criteria := information_criteria(fit)).any():
         facts["Fit"] += ", AIC {:.2f}, BIC {:.2f}".format(*criteria)
-    facts["Errors"] = _ERRORS[fit.errors].format(clusters=fit.clusters)
+    facts["Errors"] = fit.errors.description.format(clusters=fit.clusters)
     facts["Solver"] = f"{'converged' if fit.converged else 'DID NOT CONVERGE'} in {fit.steps} steps"
 
     (thresholds, coefficients), tables = parameter_tables(fit, confidence), {}

@@ -1,6 +1,7 @@
 """The records of linear and mixed models. The names are the file format: only an upgrade step may change them."""
 
 from ordinate.levels import Levels
+from ordinate.linear import standard_errors
 from ordinate.linear.design import Design
 from ordinate.linear.fit import Fit
 from ordinate.linear.hessian import Band, Covariance
@@ -34,6 +35,7 @@ KINDS = {
         "crossed_rows aliased rows_left_out=left_out takes_offset formula target weights predictor random_effects=random",
         _check_fit,
     ),
+    **{f"{kind.name} errors": Kind(kind, "") for kind in standard_errors.KINDS},
     "levels": Kind(Levels, "labels inferred"),
     "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),

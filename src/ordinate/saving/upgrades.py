@@ -56,7 +56,7 @@ def _whole_fit(model: dict[str, Any]) -> Record:
     fit = model["fit"].fields | {name: model.pop(name, None) for name in ("formula", "weights", "predictor")}
     fit["target"] = model.pop("target") if fit["formula"] else model["target"]
     fit["rows_left_out"] = model.pop("left_out", None) or {"weight 0": model.pop("weightless")}
-    fit["takes_offset"] = model.pop("has_offset", False)
+    fit["takes_offset"], fit["errors"] = model.pop("has_offset", False), Record(f"{fit['errors']} errors", {})
     random = {
         "root": fit.pop("random_root"),
         "groups": model.pop("groups", None),

@@ -23,7 +23,7 @@ def covariance_table(fit: Fit) -> pd.DataFrame:
 
 def information_criteria(fit: Fit) -> tuple[float, float]:
     """AIC and BIC, which need a true likelihood at its maximum."""
-    if fit.settings.alpha or fit.has_sampling_weights:
+    if fit.settings.penalty.shrinks or fit.has_sampling_weights:
         return np.nan, np.nan
     count, deviance = fit.free_parameters, -2 * fit.loglik
     return deviance + 2 * count, deviance + float(np.log(fit.counts.sum())) * count

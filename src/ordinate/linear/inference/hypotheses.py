@@ -42,7 +42,7 @@ def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = 
 
 def require_likelihood(fit: Fit, what: str, instead: str) -> None:
     fit.require_covariance()
-    if fit.errors != "model":
+    if not fit.errors.trusts_likelihood:
         raise InputError(
             f"{what} needs a true likelihood, which sampling weights or clusters rule out. {instead}"
         )
@@ -144,7 +144,7 @@ def _standardised(parts: list[Any], rows: int) -> np.ndarray:
 
 def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
     covariance = fit.require_covariance()
-    can_refit = fit.errors == "model" and fit.training and not fit.random
+    can_refit = fit.errors.trusts_likelihood and fit.training and not fit.random
     method = method or ("likelihood_ratio" if can_refit else "wald")
     groups = fit.column_groups()
     if one_of("method", method, ("likelihood_ratio", "wald")) == "likelihood_ratio":

@@ -143,7 +143,12 @@ def _brant(fit: Fit, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOd
     solutions = [solve(_above(cut, rows), settings, rows.widths) for cut in range(fit.layout.cuts)]
     slopes = np.array([estimates_of(solution).reported[1:] for solution in solutions])
     bread = block_diag(*(_inverse_information(solution)[1:] for solution in solutions))
-    covariance = bread @ _meat(solutions, rows, fit.errors) @ bread.T
+    margins = 2 + len(solutions) * width // 8
+    if fit.errors.trusts_likelihood:
+        meat = rows.total(partial(_expected_products, solutions), margins)
+    else:
+        meat = fit.errors.meat(rows, partial(_scores, solutions), margins)[0]
+    covariance = bread @ meat @ bread.T
     known = np.isfinite(slopes)
 
     def agreement(columns: np.ndarray) -> tuple[float, int]:
@@ -177,17 +182,6 @@ def _brant(fit: Fit, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOd
         pd.MultiIndex.from_product([fit.cut_names(), fit.names.features], names=["cut", "term"]),
     )
     return ProportionalOddsCheck("brant", _table(results), by_cut.reset_index())
-
-
-def _meat(solutions: list[Solution], rows: Rows, errors: str) -> np.ndarray:
-    """The covariance of all the binary fits' gradients."""
-    margins = 2 + len(solutions) * rows.features.shape[1] // 8
-    if errors == "model":
-        return rows.total(partial(_expected_products, solutions), margins)
-    if errors == "sandwich":
-        return rows.total(lambda block: (scores := _scores(solutions, block)).T @ scores, margins)
-    meat, clusters = rows.cluster_products(partial(_scores, solutions), margins)
-    return meat * clusters / (clusters - 1)
 
 
 def _above(cut: int, rows: Rows) -> Rows:
