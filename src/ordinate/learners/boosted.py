@@ -14,6 +14,7 @@ from ordinate.learners.latent import Latent, linear_fits
 from ordinate.learners.table import Fitted, Table
 from ordinate.learners.trees import Grower, Trees, binned
 from ordinate.linear.hessian import Band
+from ordinate.linear.line_search import backtrack
 from ordinate.progress import progress
 from ordinate.threads import map_shares
 
@@ -87,10 +88,11 @@ class LatentObjective:
     def _step(self, gradient: np.ndarray, diagonal: np.ndarray, off: np.ndarray) -> None:
         band = Band(diagonal + 1, off[:-1])
         step = band.solve(gradient) if band.is_positive else 0 * gradient
-        for share in 0.5 ** np.arange(10):
-            if (np.diff(moved := self.thresholds - share * step) > np.diff(self.thresholds) / 4).all():
-                self.thresholds = moved
-                return
+        least = np.diff(old := self.thresholds) / 4
+        share, new = backtrack(
+            lambda share: old - share * step, lambda new, _: (np.diff(new) > least).all(), 10
+        )
+        self.thresholds = new if share else old
 
 
 def fit_boosted(

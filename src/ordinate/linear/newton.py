@@ -10,6 +10,7 @@ import numpy as np
 from ordinate.linear.hessian import Cholesky
 from ordinate.linear.lasso import lasso_step
 from ordinate.linear.likelihood import Totals
+from ordinate.linear.line_search import backtrack
 
 Objective = Callable[[np.ndarray, bool], Totals]
 """Totals at some parameters, with the Hessian if asked."""
@@ -91,18 +92,20 @@ def minimize(
 
         # The slack lets through steps whose gain is smaller than the loss's rounding error.
         ceiling = totals.loss + 1e-11 * abs(totals.loss)
-        for share in 0.5 ** np.arange(_MOST_HALVINGS):
-            found = objective(parameters + share * step, guess is None)
-            if found.loss + added_lasso(share * step) <= ceiling - 1e-4 * share * decrement and is_finite(
-                found
-            ):
-                parameters, totals = parameters + share * step, found
-                break
-            if not totals.hessian:
-                guess, totals, previous = None, objective(parameters, True), np.inf
-                break
-        else:
+        share, found = backtrack(
+            lambda share: objective(parameters + share * step, guess is None),
+            lambda found, share: (
+                is_finite(found)
+                and found.loss + added_lasso(share * step) <= ceiling - 1e-4 * share * decrement
+            ),
+            _MOST_HALVINGS if totals.hessian else 1,
+        )
+        if share:
+            parameters, totals = parameters + share * step, found
+        elif totals.hessian:
             break
+        else:
+            guess, totals, previous = None, objective(parameters, True), np.inf
     assert cholesky is not None
     return NewtonResult(parameters, totals.loss, cholesky, decrement, steps)
 

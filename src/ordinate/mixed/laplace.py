@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordinate.linear.hessian import Cholesky, Hessian
+from ordinate.linear.line_search import backtrack
 from ordinate.mixed.precision import Loadings, Precision
 from ordinate.mixed.structure import Grouped, Optimum
 
@@ -59,11 +60,12 @@ class Laplace:
             previous = gradient @ step
             if not previous > 1e-21 * len(score):
                 break
-            for share in 0.5 ** np.arange(40):
-                trial, reached = at(effects - share * step)
-                if reached <= loss + 1e-12 * abs(loss):
-                    effects, terms, loss = effects - share * step, trial, reached
-                    break
+            ceiling = loss + 1e-12 * abs(loss)
+            share, found = backtrack(
+                lambda share: at(effects - share * step), lambda found, _: found[1] <= ceiling, 40
+            )
+            if share:
+                effects, (terms, loss) = effects - share * step, found
         if not np.isfinite(loss):
             raise np.linalg.LinAlgError
         self._last = Modes(effects, loss, terms, Precision(loadings, terms.score_curvature))
@@ -128,9 +130,7 @@ def maximise(data: Grouped, start: np.ndarray, basis: np.ndarray, tick: Any) -> 
         if gradient @ step < 1e-12 or not (trial := objective(x - step))[0] <= loss + 1e-9:
             break
         x, (loss, gradient) = x - step, trial
-    inverse = (
-        np.linalg.pinv(basis / (units := np.linalg.norm(basis, axis=1) + ~basis.any(1))[:, None], rcond=1e-13)
-        / units
-    )
+    units = np.linalg.norm(basis, axis=1) + ~basis.any(1)
+    inverse = np.linalg.pinv(basis / units[:, None], rcond=1e-13) / units
     converged = bool(np.isfinite(loss) and gradient @ cholesky.solve(gradient) < 1e-4)
     return Optimum(start + basis @ x, loss, inverse.T @ hessian @ inverse, result.nit, converged)

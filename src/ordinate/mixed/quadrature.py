@@ -16,6 +16,7 @@ from scipy import sparse, special
 from ordinate.linear.columns import gram
 from ordinate.linear.hessian import Band, Cholesky, Hessian
 from ordinate.linear.likelihood import Totals
+from ordinate.linear.line_search import backtrack
 from ordinate.linear.newton import is_finite
 from ordinate.mixed.structure import Grouped, Optimum
 from ordinate.threads import product, sum_threaded
@@ -74,13 +75,12 @@ class Quadrature:
                 step = -(modes + root * by_group(terms.score_gradient * column)[0]) / curvature
                 if not (abs(step) * np.sqrt(curvature) > 1e-3).any():
                     break
-                for _ in range(60):
-                    terms, reached = given((modes + step)[None])
-                    if not (is_worse := ~(reached[0] >= joint[0] - 1e-9)).any():
-                        break
-                    step[is_worse] /= 2
-                modes += np.where(is_worse, 0, step)
-                joint = reached
+                share, (terms, joint) = backtrack(
+                    lambda share: given((modes + share * step)[None]),
+                    lambda found, _: found[1][0] >= joint[0] - 1e-9,
+                    60,
+                )
+                modes += (step := np.where(share, share * step, 0))
 
             deviation = curvature**-0.5
             effects = modes + np.nan_to_num(step) + deviation * rule[0]
@@ -152,14 +152,16 @@ def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: in
         if is_settled and (len(rules) == 1 or (steps_on_rule == 1 and steps > 1)):
             parameters, converged = parameters + step, True
             break
-        found = None
-        for share in 0.5 ** np.arange(0 if is_settled else 12):
-            trial = quadrature.totals(parameters + share * step, rules[0])
-            # The nodes move with the parameters, so small gains can drown in the rule's own error.
-            if is_finite(trial) and (decrement < 0.1 or trial.loss < totals.loss):
-                parameters, found = parameters + share * step, trial
-                break
-        if found is None or (steps_on_rule >= 15 and len(rules) > 1):
+        share, found = 0, totals
+        if not is_settled:
+            # The nodes move with the parameters, so a small improvement can drown in the rule's own error.
+            share, found = backtrack(
+                lambda share: quadrature.totals(parameters + share * step, rules[0]),
+                lambda found, _: is_finite(found) and (decrement < 0.1 or found.loss < totals.loss),
+                12,
+            )
+        parameters = parameters + share * step if share else parameters
+        if not share or (steps_on_rule >= 15 and len(rules) > 1):
             if len(rules) == 1:
                 break
             rules, steps_on_rule = rules[1:], 0
