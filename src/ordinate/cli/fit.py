@@ -105,16 +105,10 @@ def _describe_learner(recipe: Recipe, model: Any, frame: pd.DataFrame) -> tuple[
     from ordinate import metrics
 
     target, total = recipe.formula.target, len(frame)
-    frame = frame[
-        frame[target].notna() & (True if recipe.formula.weights is None else recipe.weights(frame) > 0)
-    ]
-    weight, distribution = (
-        recipe.weights(frame),
-        model.predict_distribution(frame),
-    )
-    loglik = -metrics.log_loss(frame[target], distribution, sample_weight=weight) * (
-        len(frame) if weight is None else np.sum(weight)
-    )
+    frame = recipe.labelled(frame)
+    weight = recipe.weights(frame)
+    log_loss = metrics.log_loss(frame[target], model.predict_distribution(frame), sample_weight=weight)
+    loglik = -log_loss * (len(frame) if weight is None else np.sum(weight))
     lines = {
         "Target": target,
         "Levels": " < ".join(map(str, model.levels_)),

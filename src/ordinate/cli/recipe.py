@@ -144,6 +144,11 @@ class Recipe:
         model = learner(levels=self.levels, random_state=self.arguments.seed, verbose=True, **options)
         return model.fit(frame[self.formula.terms.inputs()], frame[self.formula.target], self.weights(frame))
 
+    def labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The rows that have a label and a weight."""
+        has_weight = self.weights(frame) > 0 if self.formula.weights else True
+        return frame[frame[self.formula.target].notna() & has_weight]
+
     def weights(self, frame: pd.DataFrame) -> Any:
         return frame[self.formula.weights] if self.formula.weights else None
 

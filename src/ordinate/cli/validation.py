@@ -14,6 +14,7 @@ from ordinate import metrics
 from ordinate.cli.recipe import Recipe
 from ordinate.distribution import OrdinalDistribution
 from ordinate.errors import InputError, OrdinateWarning
+from ordinate.folds import deal
 from ordinate.frames import column_kind, complete_rows
 from ordinate.levels import Levels
 
@@ -52,35 +53,22 @@ class Folds:
     """
 
     def __init__(self, recipe: Recipe, frame: pd.DataFrame, count: int, linear: bool) -> None:
-        formula, rng = recipe.formula, np.random.default_rng(recipe.arguments.seed)
-        is_usable = frame[formula.target].notna() & (
-            True if formula.weights is None else frame[formula.weights] > 0
-        )
-        frame, counted = frame[is_usable], None
-        if (
-            formula.frequency_weights
-            and not formula.cluster
-            and count > 1
-            and (frame[formula.weights] % 1 == 0).all()
-        ):
+        formula, seed, counted = recipe.formula, recipe.arguments.seed, None
+        if count < 2:
+            raise InputError(f"Cross-validation takes at least 2 folds; got {count}.")
+        frame, counts = recipe.labelled(frame), formula.frequency_weights
+        if counts and not formula.cluster and (frame[counts] % 1 == 0).all():
             # A counted row stands for many people, who must be shared out among the folds as any others are.
-            shares = rng.multinomial(frame[formula.weights].to_numpy(np.int64), np.full(count, 1 / count))
+            shares = np.random.default_rng(seed).multinomial(frame[counts].astype(int), [1 / count] * count)
             rows, counted = np.nonzero(shares)
-            frame = frame.iloc[rows].assign(**{formula.frequency_weights: shares[rows, counted]})
+            frame = frame.iloc[rows].assign(**{counts: shares[rows, counted]})
         self.recipe, self.frame, self.linear, self.count = recipe, frame, linear, count
-        self.scale = Levels.of(self.frame[formula.target], recipe.levels)
-        self.ranks = self.scale.encode(self.frame[formula.target])
-        if counted is not None:
-            self.fold = counted
-        elif formula.cluster:
-            clusters = pd.factorize(self.frame[formula.cluster], use_na_sentinel=False)[0]
-            self.fold = rng.permutation(clusters.max() + 1)[clusters] % max(count, 1)
-        else:
-            self.fold = np.argsort(np.argsort(self.ranks + rng.random(len(self.ranks)))) % max(count, 1)
-        if not 2 <= count <= self.fold.max() + 1:
-            raise InputError(
-                f"Cross-validation takes from 2 folds to one for each row or cluster; got {count}."
-            )
+        self.scale = Levels.of(frame[formula.target], recipe.levels)
+        self.ranks = self.scale.encode(frame[formula.target])
+        clusters = pd.factorize(frame[formula.cluster])[0] if formula.cluster else None
+        self.fold = deal(self.ranks, count, seed, clusters) if counted is None else counted
+        if count > self.fold.max() + 1:
+            raise InputError(f"Cross-validation takes at most one fold for each row or cluster; got {count}.")
 
     def split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         train, test = self.fold != fold, self.fold == fold

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ordinate.folds import deal
 from ordinate.learners.encoding import DenseEncoder
 
 # Past this, one held-out tenth judges a model well enough, and bagging adds little.
@@ -63,14 +64,9 @@ class Table:
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Stratified (training, held-out) rows. A level too rare to share out is lent to both sides."""
         is_bagged, rows = len(self.ranks) <= _MOST_ROWS_TO_BAG, np.arange(len(self.ranks))
-        _, first, origin = np.unique(rows if self.origin is None else self.origin, True, True)
-        order = np.argsort(self.ranks[first] + np.random.default_rng(self.seed).random(len(first)))
-        folds = min(_FOLDS if is_bagged else 10, len(first))
-        fold = (np.argsort(order) % folds)[origin]
-        splits = [
-            (self.with_every_level(rows[fold != k]), rows[fold == k])
-            for k in range(folds if is_bagged else 1)
-        ]
+        fold = deal(self.ranks, _FOLDS if is_bagged else 10, self.seed, self.origin)
+        used = range(fold.max() + 1 if is_bagged else 1)
+        splits = [(self.with_every_level(rows[fold != k]), rows[fold == k]) for k in used]
         return splits if is_bagged else [(splits[0][0], self.with_every_level(splits[0][1]))]
 
     @cached_property
