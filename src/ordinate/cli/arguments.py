@@ -104,7 +104,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--json", action="store_true", help="print one JSON object")
     for command in (fit, predict, evaluate, compare):
         _add_file_flags(command)
-    compare.set_defaults(scheduler=None)
+    compare.set_defaults(scheduler=None, model="linear")
     for command in (fit, predict, evaluate):
         command.add_argument(
             "--scheduler",

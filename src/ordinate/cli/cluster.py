@@ -19,6 +19,7 @@ from ordinate.cli.inputs import openers
 from ordinate.cli.recipe import Recipe
 from ordinate.errors import InputError
 from ordinate.frames import column_kind
+from ordinate.identifiers import refuse_identifier
 from ordinate.linear.model import FormulaModel
 from ordinate.progress import progress
 from ordinate.reading import TableFile
@@ -103,10 +104,8 @@ def _spellings(frames: Iterable[pd.DataFrame]) -> Counter:
         counts.update(
             {(name, label): count for name in frame for label, count in frame[name].value_counts().items()}
         )
-        if len(counts) > 100_000:
-            raise InputError(
-                "A text column has so many values that it looks like an identifier. Leave it out with --drop."
-            )
+        for name, distinct in Counter(name for name, _ in counts).items():
+            refuse_identifier(name, distinct, remedy=f" with --drop {name!r}")
     return counts
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from ordinate.errors import InputError, listing, warn
 from ordinate.formula import fit_frame
 from ordinate.frames import column_kind, whole_labels
+from ordinate.identifiers import is_row_number, refuse_identifier
 from ordinate.linear.parsed import ParsedFormula, Terms, parse_parts
 from ordinate.linear.settings import Settings
 from ordinate.linear.specification import Specification
@@ -24,7 +25,6 @@ _SETTINGS = ("family", "link", "thresholds", "alpha", "l1_ratio")
 _LINEAR_ONLY = (*_SETTINGS, "nominal", "scale", "cluster", "quadrature_points")
 _MOST_UNASKED_CATEGORIES = 200
 _NAME = re.compile(r"`([^`]+)`|([\w.]+)(?![\w.(])")
-_IDENTIFIER = re.compile(r"column 1|unnamed: 0|(.*[ _.])?id|index|row", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -97,20 +97,16 @@ class Recipe:
             if column.isna().all():
                 raise InputError(f"The column {name!r} is empty. Leave it out with --drop {name!r}.")
             if column_kind(column) == "category":
-                distinct, is_asked = column.nunique(), fold(name) in map(fold, self.arguments.categorical)
-                is_many = (
-                    distinct > _MOST_UNASKED_CATEGORIES
-                    and not is_asked
-                    and getattr(self.arguments, "model", "linear") == "linear"
+                refuse_identifier(
+                    name, distinct := column.nunique(), column.count(), f" with --drop {name!r}"
                 )
-                if is_many or distinct > max(
-                    10, 0.5 * column.count() if distinct > 30 else 0.95 * column.count()
-                ):
+                is_asked = fold(name) in map(fold, self.arguments.categorical)
+                if distinct > _MOST_UNASKED_CATEGORIES and not is_asked and self.arguments.model == "linear":
                     raise InputError(
-                        f"The column {name!r} has {distinct:,} different values in {len(frame):,} rows, like an identifier "
-                        f"or free text. Leave it out with --drop {name!r}{', or keep it with --categorical' * is_many}."
+                        f"The column {name!r} has {distinct:,} different values, each of which would get a coefficient. "
+                        f"Leave it out with --drop {name!r}, or keep it with --categorical."
                     )
-            elif _IDENTIFIER.fullmatch(name) and column.is_unique:
+            elif is_row_number(column):
                 warn(
                     f"The column {name!r} looks like an identifier, but is used as a number. To leave it out: --drop {name!r}."
                 )

@@ -24,6 +24,7 @@ from ordinate.frames import (
     numbers,
     require_columns,
 )
+from ordinate.identifiers import refuse_identifier
 from ordinate.linear.settings import MAX_DENSE_PARAMETERS
 from ordinate.linear.terms import FUNCTIONS, Term, term_name, variables_of
 
@@ -178,11 +179,8 @@ class Design:
                     sizes[factor.text] = max(
                         (frame[name].nunique() for name in factor.variables()), default=1
                     )
-                elif sizes.get(factor.text, 0) > max(30, rows / 2):
-                    raise InputError(
-                        f"The column {factor.text!r} has {sizes[factor.text]:,} different values in {rows:,} rows, "
-                        "like an identifier, free text or numbers stored as text. Leave it out, or convert it."
-                    )
+                elif factor.text in sizes:
+                    refuse_identifier(factor.text, sizes[factor.text], rows)
             width = prod(max(sizes.get(factor.text, 2) - 1, 1) for factor in term)
             total += width
             if width > 1 and total > MAX_DENSE_PARAMETERS:

@@ -13,6 +13,7 @@ import pandas as pd
 from ordinate.batch import Batch, Omissions
 from ordinate.errors import InputError, LevelError
 from ordinate.frames import categories_of, column_kind
+from ordinate.identifiers import refuse_identifier
 from ordinate.levels import carried_order, refuse_missing
 from ordinate.linear.design import Design, Settled
 from ordinate.linear.parsed import Terms
@@ -111,17 +112,14 @@ class Inventory:
         if len(self.weights) > MAX_LEVELS:
             raise LevelError(f"The outcome has more than {MAX_LEVELS:,} levels. Round it.")
         for name, found in self.categories.items():
-            if len(found) > MAX_DENSE_PARAMETERS:
-                raise InputError(
-                    f"The column {name!r} has more than {MAX_DENSE_PARAMETERS:,} values, like an identifier. Leave it out."
-                )
+            refuse_identifier(name, len(found))
         return self
 
 
 def _common_order(first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:
     """The longer, if the shorter only lacks some of its values."""
     short, long = sorted([first or [], second or []], key=len)
-    return long if short and [value for value in long if value in short] == short else None
+    return long if short and list(filter(set(short).__contains__, long)) == short else None
 
 
 def settle(terms: Terms, partitions: Partitions, found: Inventory) -> Settled:
@@ -133,7 +131,7 @@ def settle(terms: Terms, partitions: Partitions, found: Inventory) -> Settled:
     stride = -(-found.rows * len(variables_of(learning)) // MOST_VALUES_FOR_KNOTS)
     thin = partial(_thinned, partitions.read, variables_of(learning), stride)
     pieces = [task(thin, part) for part in partitions.parts]
-    state = task(partial(_learn, learning, settled._replace(moments=None)), *pieces).compute()  # type: ignore[arg-type]
+    state = task(partial(_learn, learning, found.rows, settled._replace(moments=None)), *pieces).compute()  # type: ignore[arg-type]
     return settled._replace(state=state)
 
 
@@ -168,6 +166,6 @@ def _thinned(
     return pieces
 
 
-def _learn(terms: list[Term], settled: Settled, *pieces: list[pd.DataFrame]) -> dict[str, Any]:
+def _learn(terms: list[Term], rows: int, settled: Settled, *pieces: list[pd.DataFrame]) -> dict[str, Any]:
     frame = pd.concat([piece for part in pieces for piece in part], ignore_index=True)
-    return Design.learn(terms, frame, len(frame), settled)[0].state
+    return Design.learn(terms, frame, rows, settled)[0].state
