@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinate.dates import as_dates, holds_dates
 from ordinate.errors import InputError, listing, warn
 from ordinate.lazy import is_lazy, refuse_lazy
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_DATE_KINDS = {"datetime64", "datetime", "date", "period"}
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -121,7 +121,7 @@ def column_kind(column: pd.Series) -> str:
         raise InputError(
             f"The column {column.name!r} holds lists or other nested values. Leave it out, or flatten it."
         )
-    return "number" if kind in _NUMBER_KINDS else "date" if kind in _DATE_KINDS else "category"
+    return "number" if kind in _NUMBER_KINDS else "date" if holds_dates(column) else "category"
 
 
 def numbers(column: pd.Series, kind: str = "number") -> np.ndarray:
@@ -139,17 +139,6 @@ def numbers(column: pd.Series, kind: str = "number") -> np.ndarray:
         return column.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"The column {column.name!r} must hold {kind}s: {error}.") from None
-
-
-def as_dates(column: pd.Series, utc: bool) -> pd.Series:
-    """Without a time zone: in UTC, or else as the local clock showed them."""
-    if isinstance(column.dtype, pd.PeriodDtype):
-        return column.dt.to_timestamp()
-    if column.dtype.kind != "M":
-        column = pd.to_datetime(column, utc=True, format="ISO8601")
-    return (
-        column if column.dt.tz is None else column.dt.tz_convert(None) if utc else column.dt.tz_localize(None)
-    )
 
 
 def whole_labels(column: pd.Series) -> pd.Series:

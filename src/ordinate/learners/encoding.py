@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ordinate.arrays import blocks
-from ordinate.frames import as_dates, categories_of, category_codes, column_kind, numbers
+from ordinate.dates import as_dates, holds_iso_text
+from ordinate.frames import categories_of, category_codes, column_kind, numbers
 
 _MOST_DUMMIES, _MOST_DUMMY_CELLS = 400, 2 * 10**8
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?")
 _LEAST_ROWS_FOR_A_DUMMY = 3
 _MOST_ROWS_FOR_STATISTICS = 50_000
 
@@ -69,12 +68,7 @@ def _kind(column: pd.Series) -> str:
     if getattr(column.dtype, "ordered", False):
         return "ordered"
     kind = column_kind(column)
-    if kind == "category" and column.dtype != "category":
-        # As read_csv leaves them.
-        values = column.dropna().unique()
-        if all(isinstance(value, str) and _ISO_DATE.fullmatch(value) for value in values):
-            return "date"
-    return kind
+    return "date" if kind == "category" and holds_iso_text(column) else kind
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinate.dates import holds_dates
 from ordinate.frames import named_frame
 from ordinate.linear.base import LinearModel
 from ordinate.linear.fit import Fit, LinearPredictor
@@ -44,7 +45,7 @@ class FormulaModel(LinearModel):
         predictor, inputs = self.fit_.require_predictor(), {}
         for groups in self.fit_.random.groups if self.fit_.random else ():
             for name, labels in zip(groups.variables, groups.labels, strict=True):
-                inputs[name] = "date" if isinstance(labels[0], pd.Timestamp) else list(dict.fromkeys(labels))
+                inputs[name] = "date" if holds_dates(pd.Series(labels[:1])) else list(dict.fromkeys(labels))
         inputs |= predictor.kinds | predictor.categories
         return Schema(inputs, tuple(predictor.kinds), self.target, self.fit_.weights)
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinate import dates
 from ordinate.errors import InputError
 from ordinate.frames import column_kind
-from ordinate.reading import dates, numbers
+from ordinate.reading import numbers
 
 Expected = str | list[Any] | None
 """None to infer; "number", "date" or "category"; "text" to leave as written; or the known categories."""

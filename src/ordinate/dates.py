@@ -1,12 +1,38 @@
-"""Dates as people write them."""
+"""What counts as a date: a column of that type, ISO text, and in a file, any of the usual spellings."""
+
+import re
 
 import pandas as pd
 
+_INFERRED_TYPES = {"datetime64", "datetime", "date", "period"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?")
 _TIME = r"([ T]\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|[-+]\d\d:?\d\d)?)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
 _NAMED = rf"([a-z]+day,? )?(\d{{1,2}}(st|nd|rd|th)?[- ]{_MONTH},?[- ]\d\d(\d\d)?|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? \d{{4}})"
 _YEAR_LAST = r"\d{1,2}[-/.]\d{1,2}[-/.]\d\d(\d\d)?"
+
+
+def holds_dates(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column) in _INFERRED_TYPES
+
+
+def holds_iso_text(column: pd.Series) -> bool:
+    """Dates as `read_csv` leaves them. A Categorical is taken at its word."""
+    return column.dtype != "category" and all(
+        _ISO.fullmatch(str(value)) for value in column.dropna().unique()
+    )
+
+
+def as_dates(column: pd.Series, utc: bool) -> pd.Series:
+    """Without a time zone: in UTC, or else as the local clock showed them."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if column.dtype.kind != "M":
+        column = pd.to_datetime(column, utc=True, format="ISO8601")
+    return (
+        column if column.dt.tz is None else column.dt.tz_convert(None) if utc else column.dt.tz_localize(None)
+    )
 
 
 def looks_like_date(text: pd.Series) -> pd.Series:
