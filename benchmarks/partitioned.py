@@ -13,7 +13,8 @@ from distributed import Client, LocalCluster
 from linear import seconds
 
 import ordinate
-from ordinate.partitioned import graph, source
+from ordinate.partitioned import graph
+from ordinate.solver import partitioned_rows as source
 
 PART, COLUMNS = 500_000, 20
 

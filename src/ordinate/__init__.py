@@ -3,28 +3,28 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ordinate._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from ordinate import datasets, imbalance, metrics, targets
-    from ordinate.calibrated import Calibrated
-    from ordinate.calibration import Calibrator
-    from ordinate.conformal import ConformalIntervals
-    from ordinate.decisions import KappaCuts
-    from ordinate.distribution import OrdinalDistribution
+    from ordinate.calibration.calibrator import Calibrator
+    from ordinate.calibration.conformal import ConformalIntervals
+    from ordinate.calibration.cuts import KappaCuts
+    from ordinate.core.distribution import OrdinalDistribution
+    from ordinate.core.levels import Levels
     from ordinate.errors import InputError, LevelError, ModelFileError, OrdinateWarning, SeparationWarning
-    from ordinate.formula import fit
-    from ordinate.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
-    from ordinate.learners.frank_hall import FrankHall
-    from ordinate.levels import Levels
-    from ordinate.linear.base import likelihood_ratio_test
-    from ordinate.linear.estimator import OrdinalRegression
-    from ordinate.linear.model import FormulaModel
-    from ordinate.mixed.model import MixedModel
-    from ordinate.model import Model
-    from ordinate.reading import read_table
-    from ordinate.saving.archive import load, save
-    from ordinate.wrapped import as_model
-
-__version__ = "0.1.0"
+    from ordinate.io.reading import read_table
+    from ordinate.io.saving.archive import load, save
+    from ordinate.models.base import Model
+    from ordinate.models.calibrated import Calibrated
+    from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
+    from ordinate.models.learners.frank_hall import FrankHall
+    from ordinate.models.linear.base import likelihood_ratio_test
+    from ordinate.models.linear.formula_model import FormulaModel
+    from ordinate.models.linear.from_formula import fit
+    from ordinate.models.linear.mixed_model import MixedModel
+    from ordinate.models.linear.regression import OrdinalRegression
+    from ordinate.models.wrapped import as_model
 
 __all__ = [
     "Calibrated",
@@ -59,38 +59,32 @@ __all__ = [
 ]
 
 # Names load on first use, so each kind of user imports only the libraries that they need.
-_HOME_MODULES = {
-    "Model": "model",
-    "as_model": "wrapped",
-    "ModelFileError": "errors",
-    "read_table": "reading",
-    "load": "saving.archive",
-    "save": "saving.archive",
-    "MixedModel": "mixed.model",
-    "Calibrated": "calibrated",
-    "KappaCuts": "decisions",
-    "ConformalIntervals": "conformal",
-    "Calibrator": "calibration",
-    "FrankHall": "learners.frank_hall",
-    "OrdinalEnsemble": "learners.estimators",
-    "OrdinalMLP": "learners.estimators",
-    "OrdinalBoosting": "learners.estimators",
-    "InputError": "errors",
-    "LevelError": "errors",
-    "Levels": "levels",
-    "FormulaModel": "linear.model",
-    "OrdinalRegression": "linear.estimator",
-    "SeparationWarning": "errors",
-    "fit": "formula",
-    "likelihood_ratio_test": "linear.base",
-    "OrdinalDistribution": "distribution",
-    "OrdinateWarning": "errors",
+_NAMES = {
+    "calibration.calibrator": "Calibrator",
+    "calibration.conformal": "ConformalIntervals",
+    "calibration.cuts": "KappaCuts",
+    "core.distribution": "OrdinalDistribution",
+    "core.levels": "Levels",
+    "errors": "InputError LevelError ModelFileError OrdinateWarning SeparationWarning",
+    "io.reading": "read_table",
+    "io.saving.archive": "load save",
+    "models.base": "Model",
+    "models.calibrated": "Calibrated",
+    "models.learners.estimators": "OrdinalBoosting OrdinalEnsemble OrdinalMLP",
+    "models.learners.frank_hall": "FrankHall",
+    "models.linear.base": "likelihood_ratio_test",
+    "models.linear.formula_model": "FormulaModel",
+    "models.linear.from_formula": "fit",
+    "models.linear.mixed_model": "MixedModel",
+    "models.linear.regression": "OrdinalRegression",
+    "models.wrapped": "as_model",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOME_MODULES:
-        globals()[name] = getattr(import_module(f"ordinate.{_HOME_MODULES[name]}"), name)
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"ordinate.{_HOMES[name]}"), name)
         return globals()[name]
     if name in __all__ or name in ("nn", "plots"):
         return import_module(f"ordinate.{name}")

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import along_levels, backend, is_tensor
-from ordinate.checks import one_of, weight_vector
-from ordinate.distribution import OrdinalDistribution
+from ordinate._utils.lazy import refuse_lazy
+from ordinate.core import OrdinalDistribution, along_levels, backend, is_tensor, one_of, weight_vector
 from ordinate.errors import InputError
-from ordinate.lazy import refuse_lazy
 
 __all__ = ["class_weights", "correct_prior"]
 

@@ -8,11 +8,21 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ordinate.arrays import Array, returned_like, to_numpy
-from ordinate.checks import PADDING_SHARE, finite_array, finite_vector
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import (
+    IGNORED,
+    PADDING_SHARE,
+    Array,
+    Levels,
+    OrdinalDistribution,
+    finite_array,
+    finite_vector,
+    is_missing,
+    is_numeric,
+    label_array,
+    returned_like,
+    to_numpy,
+)
 from ordinate.errors import InputError, listing
-from ordinate.levels import IGNORED, Levels, is_missing, is_numeric, label_array
 
 __all__ = ["bin_hard", "bin_soft", "from_mean", "from_range", "from_votes", "quantile_edges", "smooth"]
 

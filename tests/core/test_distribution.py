@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ordinate import InputError, OrdinalDistribution
-from ordinate.families import get_family
+from ordinate.core.families import get_family
 
 BACKENDS = [np.array, lambda values: torch.tensor(np.array(values))]
 pmfs = st.lists(st.integers(0, 20), min_size=2, max_size=7).filter(any).map(lambda n: np.array(n) / sum(n))

@@ -68,7 +68,7 @@ class Decoded(torch.nn.Module):
     def __init__(self, family, link):
         super().__init__()
         self.head = (nn.CORALHead if family == "cumulative" else nn.CORNHead)(
-            3, 6, counts=[9, 9, 0.1, 9, 9, 9]
+            3, 6, counts=[9, 8, 0.1, 7, 10, 12]
         )
         self.loss_fn = nn.OrdinalNLLLoss(family, link)
 

@@ -1,17 +1,14 @@
 """The `ordinate` command. Nothing heavy is imported until the arguments are read, so --help is instant."""
 
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
+from ordinate._utils.extras import MissingExtra
 from ordinate.cli.arguments import parse
-from ordinate.extras import MissingExtra
-
-_OPTIONS = "alpha|categorical|dates|decimal|levels|nominal|quadrature_points|scale|sheet"
+from ordinate.cli.messages import in_command_terms
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
-            import_module(f"ordinate.cli.{arguments.command}").run(arguments)
+            _run(arguments)
             sys.stdout.flush()
     except BrokenPipeError:
         # The reader has had enough, as `head` does. Python would complain again at exit.
@@ -45,12 +42,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def in_command_terms(message: Any) -> str:
-    """The library's remedies name Python options, like decimal=','; here they are flags."""
-
-    def flag(match: re.Match) -> str:
-        return f"--{match[1].replace('_', '-')} {(match[2] or '').strip('[]')}".rstrip()
-
-    return re.sub(rf"(?<![\w(])({_OPTIONS})=(\[.*?\]|'.*?')?", flag, str(message)).replace(
-        "(alpha > 0)", "(--alpha 0.01)"
-    )
+def _run(arguments: Any) -> None:
+    match arguments.command:
+        case "fit":
+            from ordinate.cli.fit import run
+        case "predict":
+            from ordinate.cli.predict import run
+        case "evaluate":
+            from ordinate.cli.evaluate import run
+        case _:
+            from ordinate.cli.compare import run
+    run(arguments)

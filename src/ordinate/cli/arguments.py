@@ -5,7 +5,7 @@ import csv
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ordinate import __version__
+from ordinate._version import __version__
 
 MODELS = ("linear", "boosting", "mlp", "ensemble")
 _DATA = "a CSV, TSV, Excel, Parquet, SPSS or Stata file; or, with Dask, a folder or quoted glob of CSV or Parquet files"

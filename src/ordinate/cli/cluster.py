@@ -13,17 +13,15 @@ from typing import Any
 
 import pandas as pd
 
-from ordinate import extras
-from ordinate.cli.batches import FileFrames
-from ordinate.cli.inputs import openers
+from ordinate._utils import extras
+from ordinate._utils.progress import progress
+from ordinate.cli.inputs import FileFrames, openers
 from ordinate.cli.recipe import Recipe
+from ordinate.data import column_kind, refuse_identifier
 from ordinate.errors import InputError
-from ordinate.frames import column_kind
-from ordinate.identifiers import refuse_identifier
-from ordinate.linear.model import FormulaModel
-from ordinate.progress import progress
-from ordinate.reading import TableFile
-from ordinate.reading.columns import Expected, fold
+from ordinate.io.reading import TableFile
+from ordinate.io.reading.columns import Expected, fold
+from ordinate.models.linear.formula_model import FormulaModel
 
 extras.require("Fitting to a folder or glob, or on a cluster,", "distributed")
 
@@ -57,7 +55,7 @@ def connected(scheduler: str | None) -> Iterator[Any]:
 
 
 def fit(recipe: Recipe, file: TableFile) -> Any:
-    from ordinate.partitioned.fitting import fit_partitions
+    from ordinate.fitting.partitions import fit_partitions
     from ordinate.partitioned.graph import identity, task, total
 
     arguments = recipe.arguments

@@ -7,16 +7,16 @@ from argparse import Namespace
 
 import pandas as pd
 
-from ordinate import extras
-from ordinate.checks import one_of
+from ordinate._utils import extras
+from ordinate._utils.progress import progress
 from ordinate.cli.arguments import MODELS
 from ordinate.cli.inputs import is_partitioned, open_data
 from ordinate.cli.output import print_json
 from ordinate.cli.recipe import Recipe
 from ordinate.cli.validation import BASELINE, SCORES, Folds
+from ordinate.core import one_of
 from ordinate.errors import InputError, warn
-from ordinate.linear.summary import text_table
-from ordinate.progress import progress
+from ordinate.inference import text_table
 
 _NEEDS = {"linear": (), "boosting": ("lightgbm",), "mlp": ("torch",), "ensemble": ("lightgbm", "torch")}
 

@@ -16,10 +16,10 @@ from ordinate.cli.inputs import open_data
 from ordinate.cli.output import print_json
 from ordinate.cli.saved import load_model, predict_where_possible
 from ordinate.errors import InputError, listing, warn
-from ordinate.linear.summary import text_table
+from ordinate.inference import text_table
+from ordinate.io.reading.columns import fold
 from ordinate.metrics.totals import ScoreTotals
-from ordinate.model import Model
-from ordinate.reading.columns import fold
+from ordinate.models.base import Model
 
 _MOST_LEVELS_SHOWN = 30
 

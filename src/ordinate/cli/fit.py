@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinate._utils.files import replacing
 from ordinate.cli.inputs import check_outputs, data_files, is_partitioned, open_data
 from ordinate.cli.output import print_json
 from ordinate.cli.recipe import Recipe
 from ordinate.errors import InputError
-from ordinate.files import replacing
-from ordinate.linear.summary import Summary
+from ordinate.inference import Summary
 
 
 def run(arguments: Namespace) -> None:
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
             f"A fifth of the rows was held out, to calibrate {arguments.coverage * 100:g}% intervals."
         )
     if arguments.save:
-        from ordinate.saving.archive import save
+        from ordinate.io.saving.archive import save
 
         save(whole, arguments.save)
     if arguments.json:
@@ -55,9 +55,9 @@ def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.D
     if recipe.arguments.coverage is None:
         model = recipe.fit(kind, frame)
         return model, model, frame
-    from ordinate.calibrated import Calibrated
+    from ordinate.calibration import ConformalIntervals
     from ordinate.cli.validation import Folds
-    from ordinate.conformal import ConformalIntervals
+    from ordinate.models.calibrated import Calibrated
 
     if recipe.formula.weights:
         raise InputError(

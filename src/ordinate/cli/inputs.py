@@ -2,8 +2,9 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from glob import glob, has_magic
 from itertools import combinations, takewhile
@@ -11,10 +12,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from ordinate.errors import InputError
-from ordinate.files import require_writable
-from ordinate.reading import TableFile
-from ordinate.reading.header import NoRows
+import pandas as pd
+
+from ordinate._utils.files import require_writable
+from ordinate.data import whole_labels
+from ordinate.errors import InputError, listing
+from ordinate.io.reading import TableFile
+from ordinate.io.reading.columns import Expected, fold
+from ordinate.io.reading.header import NoRows
 
 _PART_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".sav", ".dta")
 
@@ -75,6 +80,29 @@ def open_data(arguments: Namespace) -> TableFile:
         with suppress(NoRows):
             return opener()
     return last()
+
+
+@dataclass(frozen=True)
+class FileFrames:
+    """A file that is read afresh, a batch at a time, whenever it is gone through."""
+
+    open: Callable[[], TableFile]
+    wanted: list[tuple[str, Expected]]
+    target: str | None = None
+    names: list[str] | None = None
+    """If given, the file may have no other columns."""
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        try:
+            file = self.open()
+        except NoRows:
+            return
+        if self.names and (extra := set(map(fold, file.names)) - set(map(fold, self.names))):
+            raise InputError(
+                f"{file.path.name} has the columns {listing(extra)}, which the first file lacks. Use --formula to choose."
+            )
+        for batch in file.batches(self.wanted):
+            yield batch.assign(**{self.target: whole_labels(batch[self.target])}) if self.target else batch
 
 
 def check_outputs(outputs: list[str | None], inputs: list[Any]) -> None:

@@ -14,9 +14,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute, csv
 
+from ordinate._utils.files import replacing
 from ordinate.errors import InputError
-from ordinate.files import replacing
-from ordinate.reading.table_file import PARQUET_SUFFIXES
+from ordinate.io.reading.table_file import PARQUET_SUFFIXES
 
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^\s*[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?%?\s*$"

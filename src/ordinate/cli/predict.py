@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ordinate.arrays import blocks
 from ordinate.cli import batches
 from ordinate.cli.inputs import check_outputs, data_files
 from ordinate.cli.output import require_table_format, write_tables
 from ordinate.cli.saved import load_model, predict_where_possible
+from ordinate.core import blocks
 from ordinate.errors import InputError, warn
-from ordinate.model import Model
+from ordinate.models.base import Model
 
 
 def run(arguments: Namespace) -> None:
@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> None:
     require_table_format(arguments.output)
     (model, inputs), conformal = load_model(arguments.model), None
     if arguments.interval:
-        from ordinate.calibrated import Calibrated
+        from ordinate.models.calibrated import Calibrated
 
         if not (isinstance(model, Calibrated) and (conformal := model.conformal)):
             raise InputError(

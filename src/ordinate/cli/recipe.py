@@ -10,16 +10,14 @@ from typing import Any
 
 import pandas as pd
 
+from ordinate.data import column_kind, is_row_number, refuse_identifier, whole_labels
 from ordinate.errors import InputError, listing, warn
-from ordinate.formula import fit_frame
-from ordinate.frames import column_kind, whole_labels
-from ordinate.identifiers import is_row_number, refuse_identifier
-from ordinate.linear.parsed import ParsedFormula, Terms, parse_parts
-from ordinate.linear.settings import Settings
-from ordinate.linear.specification import Specification
-from ordinate.linear.terms import variables_of
-from ordinate.reading import TableFile
-from ordinate.reading.columns import Expected, fold
+from ordinate.fitting import Specification
+from ordinate.formula import ParsedFormula, Terms, parse_parts, variables_of
+from ordinate.io.reading import TableFile
+from ordinate.io.reading.columns import Expected, fold
+from ordinate.models.linear.from_formula import fit_frame
+from ordinate.solver import Settings
 
 _SETTINGS = ("family", "link", "thresholds", "alpha", "l1_ratio")
 _LINEAR_ONLY = (*_SETTINGS, "nominal", "scale", "cluster", "quadrature_points")
@@ -128,7 +126,7 @@ class Recipe:
     def fit(self, kind: str, frame: Any) -> Any:
         if kind == "linear":
             return fit_frame(self.specification(), self.formula, frame)
-        from ordinate.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
+        from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
 
         if (unlabelled := frame[self.formula.target].isna()).any():
             warn(

@@ -11,18 +11,16 @@ import numpy as np
 import pandas as pd
 
 from ordinate import metrics, plots
-from ordinate.cli import in_command_terms
+from ordinate._utils.progress import progress
+from ordinate.cli.messages import in_command_terms
 from ordinate.cli.page import Page
 from ordinate.cli.recipe import Recipe
 from ordinate.cli.validation import BASELINE, Fold, Folds
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import OrdinalDistribution
+from ordinate.data import column_kind
 from ordinate.errors import InputError
-from ordinate.frames import column_kind
-from ordinate.linear.inference.population import Population
-from ordinate.linear.summary import Summary
-from ordinate.linear.tables import readable
+from ordinate.inference import Population, Summary, readable
 from ordinate.plots.style import MOST_SERIES
-from ordinate.progress import progress
 
 _MOST_SENTENCES, _MOST_CURVES, _MOST_COEFFICIENTS, _MOST_ROWS_SCORED = 20, 3, 40, 20_000
 _MOST_ROWS_TO_CROSS_VALIDATE = 50_000

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import OrdinalDistribution
+from ordinate.data import complete_rows
 from ordinate.errors import InputError
-from ordinate.frames import complete_rows
-from ordinate.model import Model
-from ordinate.reading.columns import Expected
-from ordinate.saving.archive import load
+from ordinate.io.reading.columns import Expected
+from ordinate.io.saving.archive import load
+from ordinate.models.base import Model
 
 
 def load_model(path: str) -> tuple[Model, list[tuple[str, Expected]]]:

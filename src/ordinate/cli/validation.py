@@ -12,11 +12,9 @@ import pandas as pd
 
 from ordinate import metrics
 from ordinate.cli.recipe import Recipe
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import Levels, OrdinalDistribution
+from ordinate.data import column_kind, complete_rows, deal
 from ordinate.errors import InputError, OrdinateWarning
-from ordinate.folds import deal
-from ordinate.frames import column_kind, complete_rows
-from ordinate.levels import Levels
 
 BASELINE = "no features"
 SCORES: dict[str, Any] = {

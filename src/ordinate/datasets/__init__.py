@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ordinate.checks import one_of
+from ordinate.core import one_of
 
 __all__ = ["load_election_survey", "load_job_durations", "path_of"]
 

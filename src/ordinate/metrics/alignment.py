@@ -4,12 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.arrays import levels_last, to_numpy
-from ordinate.checks import finite_vector, is_padding, probability_rows, weight_vector
-from ordinate.distribution import OrdinalDistribution
+from ordinate._utils.lazy import refuse_lazy
+from ordinate.core import (
+    IGNORED,
+    Levels,
+    OrdinalDistribution,
+    carried_order,
+    finite_vector,
+    is_numeric,
+    is_padding,
+    label_array,
+    levels_last,
+    numeric_labels,
+    probability_rows,
+    to_numpy,
+    weight_vector,
+)
 from ordinate.errors import InputError, LevelError, listing
-from ordinate.lazy import is_lazy, partitioned, refuse_lazy
-from ordinate.levels import IGNORED, Levels, carried_order, is_numeric, label_array, numeric_labels
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 
 Weights = np.ndarray | None
@@ -17,8 +28,6 @@ Weights = np.ndarray | None
 
 def tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
     """The (true, predicted) rank pairs of labels, or of a distribution's medians."""
-    if is_lazy(y_true) or is_lazy(y_pred):
-        return partitioned("predictions").tally(y_true, y_pred, levels, sample_weight)
     if isinstance(y_pred, OrdinalDistribution):
         true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
         return Tally.of(true, distribution.ranks(), weights, len(distribution.levels))

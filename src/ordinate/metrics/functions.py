@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.distribution import OrdinalDistribution
-from ordinate.lazy import is_lazy, partitioned
+from ordinate._utils.lazy import is_lazy
+from ordinate.core import OrdinalDistribution
 from ordinate.metrics.alignment import align_distribution, align_truth, tally
 from ordinate.metrics.reliability import reliability_by_cut
 from ordinate.metrics.scores import log_probability, ranked_probability
@@ -18,7 +18,7 @@ def mean_absolute_error(y_true: Any, y_pred: Any, *, levels: Any = None, sample_
     >>> mean_absolute_error(["low", "high"], ["mid", "high"], levels=["low", "mid", "high"])
     0.5
     """
-    return tally(y_true, y_pred, levels, sample_weight).mean_absolute_error()
+    return _tally(y_true, y_pred, levels, sample_weight).mean_absolute_error()
 
 
 def macro_mean_absolute_error(
@@ -29,7 +29,7 @@ def macro_mean_absolute_error(
     >>> macro_mean_absolute_error([0, 0, 2], [0, 1, 1])
     0.75
     """
-    return tally(y_true, y_pred, levels, sample_weight).macro_mean_absolute_error()
+    return _tally(y_true, y_pred, levels, sample_weight).macro_mean_absolute_error()
 
 
 def root_mean_squared_error(
@@ -40,7 +40,7 @@ def root_mean_squared_error(
     >>> root_mean_squared_error([0, 1, 2, 3], [2, 1, 2, 3])
     1.0
     """
-    return tally(y_true, y_pred, levels, sample_weight).root_mean_squared_error()
+    return _tally(y_true, y_pred, levels, sample_weight).root_mean_squared_error()
 
 
 def accuracy(
@@ -51,7 +51,7 @@ def accuracy(
     >>> accuracy([0, 1, 2, 3], [2, 2, 2, 3], within=1)
     0.75
     """
-    return tally(y_true, y_pred, levels, sample_weight).accuracy(within)
+    return _tally(y_true, y_pred, levels, sample_weight).accuracy(within)
 
 
 def quadratic_kappa(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
@@ -60,7 +60,7 @@ def quadratic_kappa(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weig
     >>> round(quadratic_kappa([0, 1, 2, 0], [1, 2, 2, 0]), 4)
     0.6923
     """
-    return tally(y_true, y_pred, levels, sample_weight).quadratic_kappa()
+    return _tally(y_true, y_pred, levels, sample_weight).quadratic_kappa()
 
 
 def linear_kappa(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
@@ -69,7 +69,7 @@ def linear_kappa(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight:
     >>> linear_kappa([0, 1, 2, 0], [1, 2, 2, 0])
     0.5
     """
-    return tally(y_true, y_pred, levels, sample_weight).linear_kappa()
+    return _tally(y_true, y_pred, levels, sample_weight).linear_kappa()
 
 
 def spearman(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
@@ -78,7 +78,7 @@ def spearman(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any
     >>> round(spearman([0, 1, 2, 3], [0, 2, 1, 3]), 4)
     0.8
     """
-    return tally(y_true, y_pred, levels, sample_weight).spearman()
+    return _tally(y_true, y_pred, levels, sample_weight).spearman()
 
 
 def kendall_tau(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
@@ -87,7 +87,7 @@ def kendall_tau(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: 
     >>> round(kendall_tau([0, 1, 2, 3], [0, 2, 1, 3]), 4)
     0.6667
     """
-    return tally(y_true, y_pred, levels, sample_weight).kendall_tau()
+    return _tally(y_true, y_pred, levels, sample_weight).kendall_tau()
 
 
 def concordance(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
@@ -99,7 +99,7 @@ def concordance(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: 
     0.75
     """
     if not isinstance(y_pred, OrdinalDistribution) and not (is_lazy(y_pred) and hasattr(y_pred, "levels")):
-        return tally(y_true, y_pred, levels, sample_weight).concordance()
+        return _tally(y_true, y_pred, levels, sample_weight).concordance()
     true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
     scores, order = np.unique(distribution.expected_rank(), return_inverse=True)
     return Tally.of(true, order, weights, max(len(scores), len(distribution.levels))).concordance()
@@ -114,7 +114,7 @@ def confusion_matrix(
     array([[1, 1],
            [0, 1]])
     """
-    return tally(y_true, y_pred, levels, sample_weight).matrix()
+    return _tally(y_true, y_pred, levels, sample_weight).matrix()
 
 
 def ranked_probability_score(
@@ -128,14 +128,10 @@ def ranked_probability_score(
     0.125
     """
     if is_lazy(y_pred) and hasattr(y_pred, "levels"):
-        return (
-            partitioned("predictions")
-            .score_totals(y_true, y_pred, levels, sample_weight)
-            .ranked_probability_score()
-        )
+        return _on_partitions().score_totals(y_true, y_pred, levels, sample_weight).ranked_probability_score()
     if not isinstance(y_pred, OrdinalDistribution):
         # A label is a forecast that is certain: it errs by 1 at each cut between it and the truth.
-        pairs = tally(y_true, y_pred, levels, sample_weight)
+        pairs = _tally(y_true, y_pred, levels, sample_weight)
         return pairs.mean_absolute_error() / max(pairs.size - 1, 1)
     true, distribution, weights = align_truth(y_true, y_pred, levels, sample_weight)
     errors = ranked_probability(distribution.pmf, true).astype(np.float64)
@@ -153,7 +149,7 @@ def log_loss(
     0.6931
     """
     if is_lazy(y_pred):
-        return partitioned("predictions").score_totals(y_true, y_pred, levels, sample_weight).log_loss()
+        return _on_partitions().score_totals(y_true, y_pred, levels, sample_weight).log_loss()
     true, distribution, weights = align_truth(y_true, y_pred, levels, sample_weight)
     log_likelihoods = log_probability(distribution.log_pmf, true).astype(np.float64)
     return -float(np.average(log_likelihoods, weights=weights))
@@ -169,3 +165,15 @@ def calibration_error(
     """
     curves = reliability_by_cut(*align_distribution(y_true, y_pred, levels, sample_weight), bins)
     return float(np.mean([shares @ abs(predicted - observed) for predicted, observed, shares in curves]))
+
+
+def _tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
+    count = _on_partitions().tally if is_lazy(y_true) or is_lazy(y_pred) else tally
+    return count(y_true, y_pred, levels, sample_weight)
+
+
+def _on_partitions() -> Any:
+    """Imported late, as it needs Dask."""
+    from ordinate.metrics import partitioned
+
+    return partitioned

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import OrdinalDistribution
 from ordinate.errors import InputError
 
 

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.checks import one_of
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import Levels, OrdinalDistribution, one_of
 from ordinate.errors import InputError
-from ordinate.levels import Levels
 from ordinate.metrics import functions
 
 _LOSSES = (

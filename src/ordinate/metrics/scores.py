@@ -2,9 +2,8 @@
 
 import math
 
-from ordinate.arrays import Array, along_levels, backend
+from ordinate.core import Array, along_levels, backend, sums_above
 from ordinate.errors import InputError
-from ordinate.families.base import sums_above
 
 
 def log_probability(log_pmf: Array, target: Array) -> Array:

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ordinate.arrays import numpy_backend
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import Levels, OrdinalDistribution
+from ordinate.core.arrays import numpy_backend
 from ordinate.errors import InputError
-from ordinate.levels import Levels
 from ordinate.metrics.alignment import align_distribution
 from ordinate.metrics.tally import Tally
 

@@ -3,7 +3,7 @@
 The torchmetrics modules are in `ordinate.nn.metrics`.
 """
 
-from ordinate import extras
+from ordinate._utils import extras
 
 extras.require("ordinate.nn", "torch")
 

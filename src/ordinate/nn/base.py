@@ -5,12 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ordinate.arrays import along_levels
-from ordinate.arrays import torch_backend as xp
-from ordinate.checks import one_of, weight_vector
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import Family, OrdinalDistribution, along_levels, one_of, weight_vector
+from ordinate.core.arrays import torch_backend as xp
 from ordinate.errors import InputError
-from ordinate.families import Family
 from ordinate.nn.inputs import (
     both,
     checked_mask,

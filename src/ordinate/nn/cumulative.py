@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from ordinate.arrays import Array, backend, numpy_backend, torch_backend
+from ordinate.core import LINKS, Array, Link, backend
+from ordinate.core.arrays import numpy_backend, torch_backend
 from ordinate.errors import InputError
-from ordinate.links import LINKS, Link
 
 # Up to here torch uses one thread, and its calls and graph nodes cost more than their arithmetic.
 _MOST_FUSED_ROWS = 32_768

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ordinate.arrays import torch_backend as xp
-from ordinate.checks import is_padding, probability_rows
+from ordinate.core import is_padding, probability_rows
+from ordinate.core.arrays import torch_backend as xp
 from ordinate.errors import InputError, LevelError, listing
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ordinate.checks import weight_vector
+from ordinate.core import weight_vector
 from ordinate.errors import InputError, listing
 
 # m copies, each counted c times, speed Adam by m c and SGD by m c^2. SGD tolerates less, so c is below 1.

@@ -7,13 +7,9 @@ from typing import Any, TypedDict, Unpack
 import torch
 from torch import Tensor
 
-from ordinate.arrays import along_levels
-from ordinate.arrays import torch_backend as xp
-from ordinate.checks import one_of
+from ordinate.core import FAMILIES, Family, Link, along_levels, get_family, one_of, sums_above
+from ordinate.core.arrays import torch_backend as xp
 from ordinate.errors import InputError
-from ordinate.families import FAMILIES, Family, get_family
-from ordinate.families.base import sums_above
-from ordinate.links import Link
 from ordinate.metrics.scores import log_probability_within, squared_cut_errors, tails
 from ordinate.nn import cumulative
 from ordinate.nn.base import OrdinalLoss, weighted

@@ -18,11 +18,9 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from ordinate.arrays import to_numpy
-from ordinate.arrays import torch_backend as xp
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import OrdinalDistribution, is_numeric, to_numpy
+from ordinate.core.arrays import torch_backend as xp
 from ordinate.errors import InputError
-from ordinate.levels import is_numeric
 from ordinate.metrics.scores import log_probability, ranked_probability
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 from ordinate.nn.inputs import (

@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ordinate.arrays import along_levels
-from ordinate.arrays import torch_backend as xp
-from ordinate.families import get_family
+from ordinate.core import along_levels, get_family
+from ordinate.core.arrays import torch_backend as xp
 from ordinate.nn.layer import COPY_SHARE, Layer, copies_per_level, starting_counts
 
 # Training shrinks an empty level without end. This much, and this share of its first gap, keep it apart in float32.

@@ -1,1 +1,1 @@
-"""Exact fits, lazy predictions and metrics on Dask. The solver is the in-memory one; only its sums run here."""
+"""Dask's partitions as tasks, sums over them, and lazy predictions."""

@@ -10,8 +10,8 @@ from typing import Any
 import dask
 import numpy as np
 
+from ordinate._utils.lazy import is_lazy
 from ordinate.errors import InputError
-from ordinate.lazy import is_lazy
 
 _FAN_IN = 16
 

@@ -1,4 +1,4 @@
-"""Lazy predictions of any fitted model, and the metrics that add up over them."""
+"""Lazy predictions of any fitted model."""
 
 from __future__ import annotations
 
@@ -12,15 +12,10 @@ import dask.dataframe
 import numpy as np
 import pandas as pd
 
-from ordinate.checks import finite_vector
-from ordinate.distribution import OrdinalDistribution
+from ordinate._utils.lazy import NOT_ON_PARTITIONS
+from ordinate.core import OrdinalDistribution
 from ordinate.errors import InputError
-from ordinate.lazy import NOT_ON_PARTITIONS, is_lazy
-from ordinate.levels import carried_order, label_array
-from ordinate.metrics.alignment import tally as tally_in_memory
-from ordinate.metrics.tally import Tally
-from ordinate.metrics.totals import ScoreTotals
-from ordinate.partitioned.graph import identity, parts_of, task, total, zipped
+from ordinate.partitioned.graph import identity, parts_of, task
 
 
 class PartitionedDistribution:
@@ -30,32 +25,32 @@ class PartitionedDistribution:
     """
 
     def __init__(self, parts: list[Any], levels: np.ndarray, data: Any) -> None:
-        self._parts, self.levels, self._data = parts, levels, data
+        self._parts, self.levels, self.data = parts, levels, data
 
     @property
     def pmf(self) -> Any:
-        return _array(self._mapped(lambda part: part.pmf), self._data, float, len(self.levels))
+        return _array(self._mapped(lambda part: part.pmf), self.data, float, len(self.levels))
 
     @property
     def cdf(self) -> Any:
-        return _array(self._mapped(lambda part: part.cdf), self._data, float, len(self.levels))
+        return _array(self._mapped(lambda part: part.cdf), self.data, float, len(self.levels))
 
     @property
     def exceedance(self) -> Any:
-        return _array(self._mapped(lambda part: part.exceedance), self._data, float, len(self.levels) - 1)
+        return _array(self._mapped(lambda part: part.exceedance), self.data, float, len(self.levels) - 1)
 
     def least_cost(self, cost: Any) -> Any:
         return self.decode(np.asarray(cost))
 
     def expected_rank(self) -> Any:
-        return _vector(self._mapped(OrdinalDistribution.expected_rank), self._data, float)
+        return _vector(self._mapped(OrdinalDistribution.expected_rank), self.data, float)
 
     def expected_value(self) -> Any:
-        return _vector(self._mapped(OrdinalDistribution.expected_value), self._data, float)
+        return _vector(self._mapped(OrdinalDistribution.expected_value), self.data, float)
 
     def decode(self, rule: Any = "median") -> Any:
         return _vector(
-            self._mapped(partial(OrdinalDistribution.decode, rule=rule)), self._data, self.levels.dtype
+            self._mapped(partial(OrdinalDistribution.decode, rule=rule)), self.data, self.levels.dtype
         )
 
     def median(self) -> Any:
@@ -132,60 +127,3 @@ def _vector(parts: list[Any], data: Any, dtype: Any) -> Any:
 
 def _series(values: np.ndarray, like: Any) -> pd.Series:
     return pd.Series(values, like.index, name="prediction")
-
-
-def score_totals(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> ScoreTotals:
-    if not isinstance(y_pred, PartitionedDistribution):
-        raise InputError("On partitions, this metric takes the result of predict_distribution.")
-    parts = _matched(
-        lambda y, dist, weight: ScoreTotals.of(y, dist, levels, weight), y_true, y_pred, sample_weight
-    )
-    return total(identity, parts).compute()
-
-
-def tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
-    if isinstance(y_pred, PartitionedDistribution):
-        return score_totals(y_true, y_pred, levels, sample_weight).tally()
-    cells = total(identity, _matched(_Cells.of, y_true, y_pred, sample_weight)).compute()
-    true, predicted = (label_array([pair[side] for pair in cells.weights]) for side in (0, 1))
-    return tally_in_memory(
-        true, predicted, cells.order if levels is None else levels, list(cells.weights.values())
-    )
-
-
-def _matched(function: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> list[Any]:
-    if not isinstance(y_pred, PartitionedDistribution):
-        if not is_lazy(y_pred):
-            raise InputError("y_true is a Dask collection, so y_pred must be one too.")
-        return zipped(
-            lambda predicted, true, weight: function(true, predicted, weight), y_pred, y_true, weight
-        )
-    pairs = zipped(lambda _, true, weight: (true, weight), y_pred._data, y_true, weight)
-    return [
-        task(lambda pair, dist: function(pair[0], dist, pair[1]), *both)
-        for both in zip(pairs, y_pred._parts, strict=True)
-    ]
-
-
-class _Cells:
-    """The weight of each pair of true and predicted labels."""
-
-    def __init__(self, weights: dict[Any, float], order: Any) -> None:
-        self.weights, self.order = weights, order
-
-    @classmethod
-    def of(cls, true: Any, predicted: Any, weight: Any) -> _Cells:
-        pairs = pd.DataFrame({"true": label_array(true), "predicted": label_array(predicted)})
-        pairs["weight"] = 1.0 if weight is None else finite_vector("sample_weight", weight)
-        if (pairs["weight"] < 0).any():
-            raise InputError("sample_weight must not be negative.")
-        return cls(
-            pairs.groupby(["true", "predicted"], dropna=False)["weight"].sum().to_dict(), carried_order(true)
-        )
-
-    def __add__(self, other: _Cells) -> _Cells:
-        pairs = self.weights | other.weights
-        return _Cells(
-            {pair: self.weights.get(pair, 0) + other.weights.get(pair, 0) for pair in pairs},
-            self.order if self.order == other.order else None,
-        )

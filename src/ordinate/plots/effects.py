@@ -7,14 +7,12 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from ordinate.checks import one_of
+from ordinate.core import one_of
+from ordinate.data import as_frame, complete_rows, numbers
 from ordinate.errors import InputError
-from ordinate.frames import as_frame, complete_rows, numbers
-from ordinate.linear.base import LinearModel
-from ordinate.linear.fit import Fit
-from ordinate.linear.inference.effects import average_predictions
-from ordinate.linear.inference.population import Population
-from ordinate.linear.tables import coefficients_named, critical_value, readable
+from ordinate.fitting import Fit
+from ordinate.inference import Population, average_predictions, coefficients_named, critical_value, readable
+from ordinate.models.linear.base import LinearModel
 from ordinate.plots.style import GUIDE, INK, axes, label_x, legend, palette, plain, require_few, span
 
 _GRID_POINTS = 41

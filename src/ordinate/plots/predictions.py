@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from ordinate.distribution import OrdinalDistribution
+from ordinate.core import OrdinalDistribution
 from ordinate.metrics import confusion_matrix
 from ordinate.metrics.alignment import align_distribution, implied_scale
 from ordinate.metrics.reliability import reliability_by_cut

@@ -1,0 +1,133 @@
+"""Intervals on the scale that hold the true level with a guaranteed probability."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from ordinate._utils.lazy import refuse_lazy
+from ordinate.core import Array, Levels, OrdinalDistribution, unflattened
+from ordinate.core.arrays import numpy_backend
+from ordinate.errors import InputError, LevelError, listing, warn
+from ordinate.metrics.alignment import align_distribution
+
+# Far above rounding error, and far below any difference in probability that matters.
+_JITTER = 1e-9
+
+
+class ConformalIntervals:
+    """Split conformal intervals for any model: contiguous, never empty, and with a finite-sample guarantee.
+
+    An interval grows from the median, taking next the level whose outer tail is the more likely. Calibration
+    rows must be held out from training, and exchangeable with the rows to come.
+
+    Parameters
+    ----------
+    coverage : float
+        The least probability that an interval holds the true level.
+    by_level : bool
+        Guarantee that for the rows of each true level, not only overall.
+    random_state : int or None
+        Seeds the draws that break ties between rows with equal probabilities.
+
+    Examples
+    --------
+    >>> pmf = np.random.default_rng(0).dirichlet([1, 1, 1], 300)
+    >>> y = (pmf.cumsum(1) < np.random.default_rng(1).random((300, 1))).sum(1)
+    >>> conformal = ConformalIntervals(coverage=0.9).fit(OrdinalDistribution(pmf), y)
+    >>> conformal.predict(OrdinalDistribution([[0.02, 0.48, 0.5]]))
+    (array([1]), array([2]))
+    """
+
+    scale_: Levels
+    thresholds_: np.ndarray
+    """The highest score (K,) at which each level is still taken in."""
+
+    def __init__(
+        self, coverage: float = 0.9, *, by_level: bool = False, random_state: int | None = 0
+    ) -> None:
+        if not 0 < coverage < 1:
+            raise InputError(f"coverage must be between 0 and 1, such as 0.9; got {coverage}.")
+        self.coverage, self.by_level, self.random_state = coverage, by_level, random_state
+
+    def fit(self, distribution: OrdinalDistribution, y: Any) -> Self:
+        """Calibrate on held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
+        ranks, distribution, _ = align_distribution(y, distribution, None, None, skip_padding=True)
+        assert distribution.scale is not None
+        self.scale_, size = distribution.scale, len(distribution.levels)
+        scores = numpy_backend.pick(_scores(distribution), ranks)
+        scores += _JITTER * np.random.default_rng(self.random_state).random(len(scores))
+        groups = [scores[ranks == rank] for rank in range(size)] if self.by_level else [scores]
+        self.thresholds_ = np.resize([self._threshold(group) for group in groups], size)
+        if (is_short := np.isinf(self.thresholds_)).any():
+            least = math.ceil(self.coverage / (1 - self.coverage) - 1e-9)
+            needed = f"{self.coverage * 100:g}% coverage takes at least {least} calibration rows"
+            if self.by_level:
+                warn(
+                    f"{needed} of each level, so every interval will reach {listing(self.scale_.labels[is_short])}."
+                )
+            else:
+                warn(f"{needed}; with {len(ranks)}, every interval is the whole scale.")
+        return self
+
+    def predict(self, distribution: OrdinalDistribution) -> tuple[Array, Array]:
+        """The lowest and highest label (N, ...) of each interval. A row with no prediction gets none."""
+        table, low, high = self._intervals(distribution)
+        return unflattened(table.label(low), distribution.pmf), unflattened(
+            table.label(high), distribution.pmf
+        )
+
+    def ranks(self, distribution: OrdinalDistribution) -> tuple[Array, Array]:
+        """As `predict`, but ranks in place of labels."""
+        _, low, high = self._intervals(distribution)
+        return unflattened(low, distribution.pmf), unflattened(high, distribution.pmf)
+
+    def _intervals(
+        self, distribution: OrdinalDistribution
+    ) -> tuple[OrdinalDistribution, np.ndarray, np.ndarray]:
+        if not hasattr(self, "thresholds_"):
+            raise InputError("Call fit on held-out predictions first.")
+        table = on_scale(distribution, self.scale_)
+        inside = _scores(table) + _JITTER * self._draws(table)[:, None] <= self.thresholds_
+        inside[np.arange(len(inside)), table.ranks()] = True
+        return table, inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)
+
+    def _threshold(self, scores: np.ndarray) -> float:
+        place = math.ceil((len(scores) + 1) * self.coverage - 1e-9)
+        return np.partition(scores, place - 1)[place - 1] if place <= len(scores) else np.inf
+
+    def _draws(self, distribution: OrdinalDistribution) -> np.ndarray:
+        """Ties would all be taken in together, turning 90% into 97%, so m equal rows draw 0, 1/m, 2/m, ... in a
+        random order. That is repeatable, and errs on the safe side in small batches: a lone row draws 0.
+        """
+        rng = np.random.default_rng(self.random_state)
+        keys = (distribution.pmf * rng.random(len(distribution.levels))).sum(1).round(12)
+        shuffled = rng.permutation(len(keys))
+        order = shuffled[np.argsort(keys[shuffled], kind="stable")]
+        _, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
+        draws = np.empty(len(keys))
+        draws[order] = (np.arange(len(keys)) - starts.repeat(sizes)) / sizes.repeat(sizes)
+        return draws
+
+
+def _scores(distribution: OrdinalDistribution) -> np.ndarray:
+    """(N, K): 1 less the smaller of P(Y <= k) and P(Y >= k), which is least at the median."""
+    pmf = distribution.pmf.astype(np.float64)
+    at_most = numpy_backend.cumsum(pmf)
+    return 1 - np.minimum(at_most, 1 - at_most + pmf)
+
+
+def on_scale(distribution: Any, scale: Levels) -> OrdinalDistribution:
+    """A NumPy table (M, K) of a distribution's rows or pixels, on the scale that something was calibrated with."""
+    refuse_lazy(distribution)
+    if not isinstance(distribution, OrdinalDistribution):
+        raise InputError("Pass an OrdinalDistribution, such as predict_distribution gives.")
+    is_bare = distribution.scale is None and len(distribution.levels) == len(scale)
+    ranks = np.arange(len(scale)) if is_bare else scale.find(distribution.levels)
+    if not (np.diff(ranks, prepend=-1) > 0).all():
+        raise LevelError(
+            f"The levels [{listing(distribution.levels)}] are not those of calibration, [{listing(scale.labels)}]."
+        )
+    return distribution.flattened().placed_on(scale, ranks)

@@ -1,0 +1,22 @@
+"""What a table's columns are, and its rows as outcomes, batches and folds."""
+
+from ordinate.data.batch import Batch, Omissions
+from ordinate.data.folds import deal
+from ordinate.data.frames import (
+    as_frame,
+    categories_of,
+    category_codes,
+    column_kind,
+    complete_rows,
+    is_all_numbers,
+    is_frame,
+    is_table,
+    named_frame,
+    non_finite_error,
+    numbers,
+    require_columns,
+    select_columns,
+    whole_labels,
+)
+from ordinate.data.identifiers import is_row_number, refuse_identifier
+from ordinate.data.outcome import MAX_LEVELS, Outcome

@@ -1,0 +1,85 @@
+"""The one path from data to a `Fit`: for a formula or an estimator, in memory or on partitions."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ordinate.data import Batch, Omissions, non_finite_error
+from ordinate.errors import InputError, listing, warn
+from ordinate.fitting.cautions import cautions_of
+from ordinate.fitting.fit import Fit
+from ordinate.fitting.mixed import MixedProblem
+from ordinate.fitting.specification import Prepared, Specification, solver_rows
+from ordinate.fitting.training import Training
+from ordinate.formula import ColumnNames, Matrices, Predictor
+from ordinate.solver import NonFiniteColumns, Rows, crossed_rows, curves_run_away, estimates_of, solve
+
+
+def prepare(specification: Specification, batch: Batch) -> Prepared:
+    """For all the rows, in memory."""
+    specification.refuse_unsupported(is_partitioned=False)
+    batch.omissions.announce(len(batch))
+    outcome = specification.outcome(batch.labels, len(batch), batch.weight, len(batch), batch.omissions)
+    kept, index = (None, None) if outcome.index is None else np.unique(outcome.index, return_inverse=True)
+    rows, features = len(batch if kept is None else kept), batch.features
+    omissions = batch.omissions + Omissions(weightless=len(batch) - rows)
+    if specification.terms is None:
+        predictor, inputs, index, frame = None, Matrices(features), outcome.index, None
+    else:
+        # A category seen only at weight 0 was not seen.
+        frame = features if kept is None else features.iloc[kept]
+        predictor, inputs = Predictor.learn(specification.terms, frame, len(outcome.ranks))
+    source = solver_rows(batch, inputs, outcome, index)[0]
+    return Prepared(source, outcome, predictor, rows, omissions, frame, inputs.random)
+
+
+def assemble(specification: Specification, data: Prepared) -> Fit:
+    settings, terms, formula = specification.settings, specification.terms, specification.formula
+    source, predictor, mixed, random, training = data.source, data.predictor, None, None, None
+    names = ColumnNames(list(specification.names), [], []) if predictor is None else predictor.column_names()
+    if terms and terms.random and predictor and isinstance(source, Rows):
+        mixed = MixedProblem(
+            terms, predictor, data.frame, data.random, source.counts.sum(), specification.quadrature_points
+        )
+    try:
+        solution = solve(source, settings, (len(names.nominal), len(names.features), len(names.dispersion)))
+    except NonFiniteColumns as error:
+        raise non_finite_error(names.in_order()[column] for column in error.args[0]) from None
+    if (crossed := crossed_rows(solution)) and curves_run_away(solution):
+        raise InputError(
+            f"Level-specific slopes for {listing(names.nominal)} cannot be estimated: some group has no rows at a "
+            "middle level, so its curves cross without limit. Merge that level with a neighbour, or merge the group."
+        )
+    if isinstance(source, Rows):
+        training = Training(data.frame, source, settings, solution, mixed)
+    covariance, clusters = specification.errors.covariance(solution)
+    if mixed and training:
+        solution, covariance, random = mixed.fit(training.rows, solution)
+    fit = Fit(
+        *estimates_of(solution, covariance),
+        settings=settings,
+        errors=specification.errors,
+        clusters=clusters,
+        scale=data.outcome.scale,
+        observed=data.outcome.observed,
+        counts=source.counts,
+        names=names,
+        loglik=-solution.loss,
+        free_parameters=int((~solution.redundant).sum()) + (len(random.entries()) if random else 0),
+        steps=solution.steps,
+        converged=solution.converged,
+        crossed_rows=crossed,
+        rows=data.rows,
+        left_out={"missing values": data.omissions.incomplete, "weight 0": data.omissions.weightless},
+        has_sampling_weights=specification.has_sampling_weights,
+        takes_offset=specification.takes_offset,
+        formula=formula.text if formula else None,
+        target=specification.target,
+        weights=formula.weights if formula else None,
+        predictor=predictor,
+        random=random,
+        training=training,
+    )
+    for message, category in cautions_of(fit):
+        warn(message, category)
+    return fit

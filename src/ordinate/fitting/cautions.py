@@ -1,0 +1,48 @@
+"""What a reader must know of a fit."""
+
+import numpy as np
+
+from ordinate.errors import OrdinateWarning, SeparationWarning, listing
+from ordinate.fitting.fit import Fit
+
+
+def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
+    """What a reader must know of this fit, for warnings and the summary alike."""
+    notes, penalty = [], "a penalty (alpha > 0), or " * (fit.random is None)
+    if len(fit.observed) < len(fit.scale):
+        empty = listing(np.delete(fit.scale.labels, fit.observed))
+        notes.append(f"No row has the level {empty}: it gets probability 0 and no threshold.")
+    if fit.redundant.any():
+        notes.append(
+            f"Redundant, so with no estimate: {_columns(fit, fit.redundant)}. Each is constant, or a combination "
+            "of earlier columns to 11 digits. A power or product of values far from 0 may only need center()."
+        )
+    if fit.crossed_rows:
+        notes.append(
+            f"The level-specific curves cross at {fit.crossed_rows:,} of the rows. Predictions sort them, so "
+            "stay valid, but the log-likelihood is a little too high. Consider fewer nominal terms."
+        )
+    notes += fit.errors.cautions(fit.clusters)
+    if not fit.converged:
+        notes.append(
+            f"The fit did not converge in {fit.steps} steps, so do not trust it. Try {penalty}a simpler model."
+        )
+    found: list[tuple[str, type[Warning]]] = [(note, OrdinateWarning) for note in notes]
+    if fit.separated.any():
+        cuts = np.array(fit.cut_names())[fit.separated[: fit.layout.cuts]]
+        overlap = " (or nominal and scale terms do one job)" * bool(
+            fit.layout.nominal and fit.layout.dispersion
+        )
+        message = (
+            f"Separation: {_columns(fit, np.isinf(fit.reported)) or 'the score'} predicts some levels perfectly{overlap}, "
+            f"so there is no finite estimate for {_columns(fit, fit.separated) or listing(cuts)}. Other terms "
+            f"and predictions stand. The remedy for separation is {penalty}merging categories."
+        )
+        found.append((message, SeparationWarning))
+    return found
+
+
+def _columns(fit: Fit, chosen: np.ndarray) -> str:
+    names = fit.names.in_order()
+    columns = fit.layout.by_parameter(np.arange(len(names)), -1)[chosen]
+    return listing(names[column] for column in np.unique(columns[columns >= 0]))

@@ -1,0 +1,194 @@
+"""The immutable result of fitting a linear model, and the predictions that follow from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordinate.core import Array, Levels, OrdinalDistribution, blocks
+from ordinate.data import complete_rows
+from ordinate.errors import InputError, warn
+from ordinate.fitting.random_effects import RandomEffects, normal_rule
+from ordinate.fitting.training import Training
+from ordinate.formula import ColumnNames, Factor, Matrices, Predictor, Term
+from ordinate.solver import Covariance, Layout, Settings, StandardErrors
+
+
+class LinearPredictor(NamedTuple):
+    """All that the logits of some rows depend on."""
+
+    score: np.ndarray
+    nominal: np.ndarray | None = None
+    dispersion: np.ndarray | None = None
+    variance: np.ndarray | None = None
+    """Of the random effects that are not known for the row."""
+
+    def rows(self, rows: Any) -> LinearPredictor:
+        return LinearPredictor(self.score[rows], *(None if part is None else part[rows] for part in self[1:]))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All that a fitted linear model knows. The fields from `parameters` to `covariance` are those of `Estimates`."""
+
+    parameters: np.ndarray
+    reported: np.ndarray
+    redundant: np.ndarray
+    aliased: np.ndarray | None
+    covariance: Covariance | None
+    settings: Settings
+    errors: StandardErrors
+    clusters: int
+    scale: Levels
+    observed: np.ndarray
+    """The ranks that the data held. Thresholds lie between these."""
+    counts: np.ndarray
+    names: ColumnNames
+    loglik: float
+    free_parameters: int
+    steps: int
+    converged: bool
+    crossed_rows: int
+    rows: int
+    left_out: dict[str, int]
+    """How many rows, for each reason."""
+    has_sampling_weights: bool
+    takes_offset: bool
+    """Whether an offset was given beside the features, as it then must be again."""
+    formula: str | None
+    target: str | None
+    weights: str | None
+    predictor: Predictor | None
+    """None if the features came as a matrix of numbers."""
+    random: RandomEffects | None
+    training: Training | None = None
+
+    @cached_property
+    def layout(self) -> Layout:
+        names = self.names
+        return Layout(len(self.observed) - 1, len(names.nominal), len(names.features), len(names.dispersion))
+
+    @property
+    def separated(self) -> np.ndarray:
+        return ~np.isfinite(self.reported) & ~self.redundant
+
+    @property
+    def has_one_latent_variable(self) -> bool:
+        """Whether it is a plain cumulative model, in which one score decides every cut."""
+        return self.settings.family.is_ordered and not self.layout.nominal and not self.layout.dispersion
+
+    def cut_names(self) -> list[str]:
+        labels = self.scale.labels[self.observed].tolist()
+        return [f"{low}|{high}" for low, high in pairwise(labels)]
+
+    def parameter_names(self) -> list[str]:
+        cuts, nominal = self.cut_names(), self.names.nominal
+        by_cut = [f"{name} @ {cut}" for name in nominal for cut in cuts]
+        return [*cuts, *by_cut, *self.names.in_order()[len(nominal) :]]
+
+    def standard_errors(self) -> np.ndarray:
+        if self.covariance is None:
+            return np.full(len(self.parameters), np.nan)
+        return np.where(
+            np.isfinite(self.reported), np.sqrt(self.covariance.diagonal()[: len(self.reported)]), np.nan
+        )
+
+    def require_covariance(self) -> Covariance:
+        if self.covariance is None:
+            raise InputError(
+                "A penalised fit has no valid standard errors. Refit with alpha=0 for inference."
+            )
+        return self.covariance
+
+    def require_training(self, remedy: str = "Fit it again, on rows in memory.") -> Training:
+        if self.training is None:
+            raise InputError(
+                f"This needs the training rows, which a saved or distributed model does not hold. {remedy}"
+            )
+        if self.formula is None:
+            self.training.require_unchanged()
+        return self.training
+
+    def require_predictor(self) -> Predictor:
+        if self.predictor is None or self.formula is None:
+            raise InputError("This is in terms of a formula's variables. Fit the model with ordinate.fit.")
+        return self.predictor
+
+    def require_no_random_effects(self) -> None:
+        if self.random is not None:
+            raise InputError(
+                "This is not available for mixed models. Fit the model without its random terms for it."
+            )
+
+    def without_training(self) -> Fit:
+        return replace(self, training=None)
+
+    def column_groups(self) -> list[tuple[Term, str, np.ndarray]]:
+        """As `Predictor.column_groups`. Each column of a matrix is a term."""
+        if self.predictor is not None:
+            return self.predictor.column_groups()
+        return [
+            ((Factor(name, False),), "features", np.array([i])) for i, name in enumerate(self.names.features)
+        ]
+
+    def complete_rows(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows with nothing missing, and which they are."""
+        if (complete := complete_rows(frame, self.require_predictor().kinds)).all():
+            return frame, complete
+        warn(f"{(~complete).sum():,} of {len(frame):,} rows have missing values, and get no prediction.")
+        return frame[complete], complete
+
+    def linear_predictor(self, inputs: Matrices, groups: pd.DataFrame | None = None) -> LinearPredictor:
+        """`groups` holds each row's grouping columns. Without it, every group is new."""
+        score, variance = self._times_slopes(inputs.features), None
+        if inputs.offset is not None:
+            score += inputs.offset
+        if self.random is not None and inputs.random is not None:
+            shift, variance = self.random.mean_and_variance(inputs.random, groups)
+            score += shift
+        return LinearPredictor(score, inputs.nominal, inputs.dispersion, variance)
+
+    def logits(self, linear: LinearPredictor) -> np.ndarray:
+        """(N, K-1), column-major, at the cuts between observed levels."""
+        thresholds, nominal_slopes, _, dispersion_slopes = self.layout.split(self.parameters)
+        logits = linear.score - thresholds[:, None]
+        if linear.nominal is not None:
+            logits += nominal_slopes.T @ linear.nominal.T
+        if linear.dispersion is not None:
+            logits /= np.exp(linear.dispersion @ dispersion_slopes)
+        return logits.T
+
+    def distribution(self, linear: LinearPredictor) -> OrdinalDistribution:
+        given = partial(OrdinalDistribution.of_family, self.settings.family)
+        distribution = given(logits := self.logits(linear))
+        if linear.variance is not None and (new := linear.variance > 0).any():
+            pmf, logits, deviation = distribution.pmf, logits[new], np.sqrt(linear.variance[new])[:, None]
+            pmf[new] = sum(
+                weight * given(logits + node * deviation).pmf for node, weight in normal_rule(deviation)
+            )
+            distribution = OrdinalDistribution(pmf)
+        return distribution.placed_on(self.scale, self.observed)
+
+    def decode(self, rule: Any, linear: LinearPredictor) -> np.ndarray:
+        """Labels, in blocks, so that a long scale never needs N x K numbers at once."""
+        is_plain = self.has_one_latent_variable and self.random is None
+        if is_plain and isinstance(rule, str) and rule == "median" and not np.isnan(linear.score).any():
+            # The median is the first level whose threshold is past the latent median, less rounding error.
+            median = linear.score + (self.settings.family.link.quantile(np.array(0.5)) - 1e-15)
+            ranks = np.searchsorted(self.parameters[: self.layout.cuts], median)
+            return self.scale.labels[self.observed][ranks]
+        parts = blocks(len(linear.score), len(self.scale))
+        return np.concatenate([self.distribution(linear.rows(rows)).decode(rule) for rows in parts])
+
+    def _times_slopes(self, features: Array) -> np.ndarray:
+        slopes = self.parameters[self.layout.slopes]
+        with np.errstate(all="ignore"):
+            if features.dtype == np.float64:
+                return features @ slopes
+            # In blocks, or NumPy would first copy the whole matrix to float64.
+            return np.concatenate([features[rows] @ slopes for rows in blocks(*features.shape)])

@@ -1,0 +1,187 @@
+"""From a formula with random terms to a fitted mixed model."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from ordinate._utils.progress import progress
+from ordinate.errors import InputError, listing
+from ordinate.fitting.random_effects import GroupEffects, GroupTerms, RandomEffects
+from ordinate.formula import INTERCEPT, Predictor, Terms
+from ordinate.solver import NO_BAND, Band, Cholesky, Hessian, Rows, Solution, dependent_columns
+from ordinate.solver.mixed import laplace, quadrature
+from ordinate.solver.mixed.precision import MAX_SECONDARY_EFFECTS
+from ordinate.solver.mixed.structure import Grouped, Grouping, Optimum
+
+MAX_PARAMETERS, MAX_RANDOM_COLUMNS = 500, 20
+# On columns of unit size, an effect this small is a variance of 0 that the solver has not quite reached.
+_ZERO_ROOT = 1e-3
+# And one this large means that the groups decide the outcome alone, so the variance has no finite estimate.
+_RUNAWAY_ROOT = 30
+
+
+def _group_terms(terms: Terms, predictor: Predictor) -> list[GroupTerms]:
+    """Terms on the same groups make one grouping, in which they do not correlate."""
+    found: dict[frozenset[str], GroupTerms] = {}
+    start = 0
+    for term, design in zip(terms.random, predictor.random, strict=True):
+        if design.categories and not term.intercept:
+            raise InputError(
+                f"The random slopes of {listing(design.categories)} must correlate with an intercept, as in (1 + a | group), with one bar."
+            )
+        names = [INTERCEPT] * term.intercept + design.names
+        empty = GroupTerms(list(term.groups), np.zeros(0, np.intp), [], np.eye(0))
+        earlier = found.get(frozenset(term.groups), empty)
+        places = np.append(earlier.places, np.arange(start, start := start + len(names)))
+        free = block_diag(earlier.free, np.tri(len(names))).astype(bool)
+        found[frozenset(term.groups)] = GroupTerms(earlier.variables, places, earlier.names + names, free)
+    if start > MAX_RANDOM_COLUMNS:
+        raise InputError(
+            f"The random terms have {start} columns; the limit is {MAX_RANDOM_COLUMNS}. For many categories, use (1 | group:category)."
+        )
+    return list(found.values())
+
+
+class MixedProblem:
+    """The groups of a fit. It can be fitted with any fixed effects."""
+
+    def __init__(
+        self,
+        model: Terms,
+        predictor: Predictor,
+        frame: pd.DataFrame,
+        columns: Any,
+        rows: float,
+        points: int | None,
+    ) -> None:
+        self.group_terms, self.columns, self.points = _group_terms(model, predictor), columns, points
+        self.groupings, self.labels, self.rescalings = [], [], []
+        for terms in self.group_terms:
+            codes = frame.groupby(terms.variables, observed=True, sort=True).ngroup().to_numpy()
+            own = columns[:, terms.places]
+            _require_estimable(terms, codes, own, rows)
+            related = terms.free | terms.free.T
+            self.rescalings.append(np.linalg.inv(np.linalg.cholesky(own.T @ own / len(own) * related)).T)
+            self.groupings.append(Grouping(codes, own @ self.rescalings[-1], terms.free))
+            first_rows = frame.iloc[np.unique(codes, return_index=True)[1]]
+            self.labels.append([first_rows[name].tolist() for name in terms.variables])
+        for (first, one), (second, other) in combinations(
+            zip(self.group_terms, self.groupings, strict=True), 2
+        ):
+            is_same = np.array_equal(pd.factorize(one.codes)[0], pd.factorize(other.codes)[0])
+            if is_same and set(first.names) & set(second.names):
+                raise InputError(
+                    f"{first.name!r} and {second.name!r} make the same groups, so their variances cannot be told apart. Drop one."
+                )
+        sizes = [grouping.groups * grouping.width for grouping in self.groupings]
+        self.order = np.argsort(-np.array(sizes), kind="stable")
+        if sum(sizes) - max(sizes) > MAX_SECONDARY_EFFECTS:
+            raise InputError(
+                f"Apart from the largest, the grouping factors have {sum(sizes) - max(sizes):,} effects; "
+                f"the limit is {MAX_SECONDARY_EFFECTS:,}. Drop a factor, or fit a sample of its groups."
+            )
+        self.is_scalar = len(sizes) == 1 and self.groupings[0].width == 1
+        if not self.is_scalar and points not in (None, 1):
+            raise InputError(
+                "Quadrature needs a single random effect for each group. Leave quadrature_points out."
+            )
+
+    def maximise(
+        self, rows: Rows, fixed: Solution, by_laplace: bool = False
+    ) -> tuple[Grouped, Optimum, np.ndarray]:
+        """Starting from the fit without random effects. The last result marks the parameters held."""
+        if len(fixed.parameters) > MAX_PARAMETERS:
+            raise InputError(
+                f"A mixed model takes at most {MAX_PARAMETERS} thresholds and slopes. Bin the outcome."
+            )
+        likelihood, ordered = fixed.problem.likelihood, [self.groupings[place] for place in self.order]
+        by_first = np.argsort(ordered[0].codes, kind="stable")
+        groupings = [replace(g, codes=g.codes[by_first], columns=g.columns[by_first]) for g in ordered]
+        rows = rows[by_first]
+        data = Grouped(
+            likelihood, replace(rows, features=likelihood.origins.centred_features(rows)), groupings
+        )
+        roots = np.concatenate([0.7 * np.eye(grouping.width)[grouping.free] for grouping in groupings])
+        start, held = np.append(fixed.parameters, roots), np.append(fixed.problem.held, roots < 0)
+        if self.is_scalar and self.points != 1 and not by_laplace:
+            return data, quadrature.maximise(data, start, held, self.points), held
+        assert fixed.cholesky is not None
+        is_free = ~fixed.problem.held
+        covariance = fixed.cholesky.solve(np.diag(is_free * 1.0))[np.ix_(is_free, is_free)]
+        errors = np.concatenate(
+            [np.full(grouping.free.sum(), 0.7 / grouping.groups**0.5) for grouping in groupings]
+        )
+        basis = np.zeros((len(start), (~held).sum()))
+        basis[~held] = block_diag(1.5 * np.linalg.cholesky(covariance), np.diag(errors))
+        with progress("mixed model", None, True, "pass") as bar:
+            return data, laplace.maximise(data, start, basis, bar.update), held
+
+    def fit(self, rows: Rows, fixed: Solution) -> tuple[Solution, tuple[Band, np.ndarray], RandomEffects]:
+        """The solution with random effects allowed for; its covariance, which ends with their root's; and they."""
+        data, optimum, held = self.maximise(rows, fixed)
+        parameters, count = optimum.parameters.copy(), len(fixed.parameters)
+        entries = parameters[count:]
+        entries[abs(entries) < _ZERO_ROOT] = 0
+        # Where a variance is 0, its column of the root is flat or arbitrary; errors take it as given.
+        pairs = zip(data.roots(entries), data.groupings, strict=True)
+        held = np.concatenate(
+            [held[:count], *((g.free & (root.diagonal() == 0))[g.free] for root, g in pairs)]
+        )
+        cholesky = Cholesky(Hessian.from_dense(optimum.hessian).holding(held))
+        inverse_root = cholesky.inverse_root * ~held[:, None]
+
+        def raw_root(entries: np.ndarray) -> np.ndarray:
+            """The root of all random terms together, for the columns as the user gave them."""
+            whole = np.zeros((self.columns.shape[1],) * 2)
+            for place, root in zip(self.order, data.roots(entries), strict=True):
+                whole[np.ix_(*[self.group_terms[place].places] * 2)] = self.rescalings[place] @ root
+            return whole
+
+        by_root = np.array([raw_root(column).ravel() for column in inverse_root[count:].T]).T
+        converged = optimum.converged and cholesky.exact and abs(entries).max() < _RUNAWAY_ROOT
+        return (
+            replace(
+                fixed,
+                parameters=parameters[:count],
+                loss=optimum.loss,
+                steps=optimum.steps,
+                converged=converged,
+            ),
+            (NO_BAND, np.vstack([inverse_root[:count], by_root])),
+            RandomEffects(raw_root(entries), self._group_effects(data, parameters), optimum.points),
+        )
+
+    def _group_effects(self, data: Grouped, parameters: np.ndarray) -> list[GroupEffects]:
+        modes, found, column = laplace.Laplace(data).modes(parameters), {}, 0
+        covariances, places = modes.precision.row_covariances(), modes.precision.loadings.places
+        for place, grouping, root in zip(self.order, data.groupings, data.split(parameters)[2], strict=True):
+            rows = np.unique(grouping.codes, return_index=True)[1]
+            own = slice(column, column := column + grouping.width)
+            root, terms = self.rescalings[place] @ root, self.group_terms[place]
+            variances = np.einsum("ab,gbc,ac->ga", root, covariances[rows][:, own, own], root)
+            effects = modes.effects[places[rows, own]] @ root.T
+            labels, errors = self.labels[place], np.sqrt(variances)
+            found[place] = GroupEffects(**asdict(terms), labels=labels, effects=effects, errors=errors)
+        return [found[place] for place in range(len(found))]
+
+
+def _require_estimable(terms: GroupTerms, codes: np.ndarray, columns: np.ndarray, rows: float) -> None:
+    if codes.max() == 0:
+        raise InputError(
+            f"{terms.name!r} has a single group, so its variance cannot be estimated. Drop the term."
+        )
+    if codes.max() + 1 >= rows:
+        raise InputError(
+            f"{terms.name!r} has one row for each group, so its variance cannot be told from the noise. "
+            "Drop the term, or group by something that repeats."
+        )
+    if (dependent := dependent_columns(columns.T @ columns)).any():
+        raise InputError(
+            f"The random term {listing(np.array(terms.names)[dependent])} of {terms.name!r} repeats another. Drop it."
+        )

@@ -1,0 +1,121 @@
+"""What to fit, and how any batch of rows becomes the solver's rows. Memory and partitions share both."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordinate.data import Batch, Omissions, Outcome, whole_labels
+from ordinate.errors import InputError, listing
+from ordinate.formula import Matrices, ParsedFormula, Predictor, Terms
+from ordinate.solver import Absent, Clustered, ModelBased, Rows, Settings, Source, StandardErrors
+from ordinate.solver.mixed.quadrature import MAX_POINTS
+
+
+@dataclass(frozen=True)
+class Specification:
+    settings: Settings
+    levels: Any
+    terms: Terms | None
+    """None for a matrix of numbers, whose columns are `names`."""
+    names: tuple[str, ...] = ()
+    formula: ParsedFormula | None = None
+    target: str | None = None
+    class_weight: Any = None
+    takes_offset: bool = False
+    quadrature_points: int | None = None
+
+    @classmethod
+    def of_formula(
+        cls, formula: ParsedFormula, settings: Settings, levels: Any, points: int | None
+    ) -> Specification:
+        return cls(settings, levels, formula.terms, (), formula, formula.target, quadrature_points=points)
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return self.class_weight is not None or bool(self.formula and self.formula.sampling_weights)
+
+    @property
+    def errors(self) -> StandardErrors:
+        if self.settings.penalty.shrinks:
+            return Absent()
+        if self.formula and self.formula.cluster:
+            return Clustered()
+        return StandardErrors() if self.has_sampling_weights else ModelBased()
+
+    def refuse_unsupported(self, is_partitioned: bool) -> None:
+        terms, points, settings = self.terms, self.quadrature_points, self.settings
+        if is_partitioned and self.class_weight is not None:
+            raise InputError("class_weight cannot run on partitions. Pass the same weights as sample_weight.")
+        if not (terms and terms.random and self.formula):
+            if points is not None:
+                raise InputError(
+                    "quadrature_points is for a formula with a random term, such as (1 | group)."
+                )
+            return
+        if is_partitioned:
+            raise InputError(
+                "Mixed models cannot run on partitions. Fit them in memory, or use cluster= for robust errors."
+            )
+        options = {
+            "nominal": terms.nominal,
+            "scale": terms.dispersion,
+            "sampling_weights": self.formula.sampling_weights,
+            "cluster": self.formula.cluster,
+            "family": not settings.family.is_ordered,
+            "thresholds": settings.thresholds != "flexible",
+            "alpha": settings.alpha,
+        }
+        if given := [name for name, value in options.items() if value]:
+            raise InputError(
+                f"Mixed models do not support the option {listing(given)}. Drop it, or the random terms."
+            )
+        if points is not None and not (
+            isinstance(points, Integral) and (points == 1 or 5 <= points <= MAX_POINTS)
+        ):
+            raise InputError(
+                f"quadrature_points must be 1 (Laplace) or from 5 to {MAX_POINTS}; got {points!r}."
+            )
+
+    def weight_unit(self, weight: np.ndarray | None, rows: int) -> float:
+        """Sampling weights have no unit of their own, so they are given a mean of 1."""
+        return (
+            weight.sum() / rows
+            if weight is not None and self.formula and self.formula.sampling_weights
+            else 1.0
+        )
+
+    def outcome(
+        self, labels: Any, count: int, weight: np.ndarray | None, rows: int, omissions: Omissions
+    ) -> Outcome:
+        """From `count` labels and their weights: one for each row, or each distinct label with its total."""
+        labels = whole_labels(labels) if omissions.incomplete else labels
+        weight = None if weight is None else weight / self.weight_unit(weight, rows)
+        return Outcome.of(labels, self.levels, count, weight).reweighted(self.class_weight)
+
+
+class Prepared(NamedTuple):
+    """Data that is ready for the solver."""
+
+    source: Source
+    outcome: Outcome
+    predictor: Predictor | None
+    rows: int
+    omissions: Omissions
+    frame: pd.DataFrame | None = None
+    """The raw variables, if they are in memory."""
+    random: np.ndarray | None = None
+
+
+def solver_rows(
+    batch: Batch, inputs: Matrices, outcome: Outcome, index: np.ndarray | None = None
+) -> tuple[Rows, Any]:
+    """The rows of a batch that has this outcome, and the labels of their clusters."""
+    offset = inputs.offset if batch.offset is None else outcome.for_entries(batch.offset)
+    codes, clusters = (None, None) if batch.cluster is None else pd.factorize(batch.cluster)
+    parts = outcome.weight, offset, inputs.nominal, inputs.dispersion, codes, index
+    return Rows(inputs.features, outcome.ranks, len(outcome.observed), *parts), clusters

@@ -1,0 +1,59 @@
+"""The rows that a model was fitted to, for the analyses that go back to them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ordinate.errors import InputError
+from ordinate.fitting.mixed import MixedProblem
+from ordinate.formula import Matrices
+from ordinate.solver import Rows, Settings, Solution, solve
+
+
+@dataclass(frozen=True)
+class Training:
+    frame: pd.DataFrame
+    """The raw variables, or None for a matrix of numbers."""
+    rows: Rows
+    settings: Settings
+    solution: Solution
+    """Without any random effects."""
+    mixed: MixedProblem | None
+
+    def require_unchanged(self) -> None:
+        """A matrix is kept without a copy, so its owner can change it."""
+        loss = replace(self.solution.problem, source=self.rows, ridge=None)(self.solution.parameters).loss
+        if not np.isclose(loss, self.solution.loss, rtol=1e-8, atol=1e-6):
+            raise InputError("The training data has changed since the fit. Fit again, or fit to a copy.")
+
+    def matrices(self, block: slice) -> Matrices:
+        rows, random = self.rows[block], self.mixed.columns[block] if self.mixed else None
+        return Matrices(
+            rows.features,
+            rows.offset,
+            rows.nominal,
+            rows.dispersion,
+            random,
+        )
+
+    def refit(self, rows: Rows) -> Solution:
+        return solve(rows, self.settings, rows.widths)
+
+    def loglik_without(self, columns: dict[str, list[int]]) -> tuple[float, int]:
+        """The log-likelihood and free parameters without these "features", "nominal" and "dispersion" columns."""
+        kept = {}
+        for role, gone in columns.items():
+            if gone:
+                matrix = getattr(self.rows, role)
+                rest = np.delete(np.arange(matrix.shape[1]), gone)
+                kept[role] = matrix[:, rest] if len(rest) or role == "features" else None
+        solution = self.refit(rows := replace(self.rows, **kept))  # type: ignore[arg-type]
+        best = solution if self.mixed is None else self.mixed.maximise(rows, solution)[1]
+        return -best.loss if best.converged else np.nan, len(best.parameters) - int(solution.redundant.sum())
+
+    def laplace_loglik(self) -> float:
+        assert self.mixed is not None
+        return -self.mixed.maximise(self.rows, self.solution, by_laplace=True)[1].loss

@@ -1,0 +1,116 @@
+"""A formula that has been parsed but not yet fitted, and the rows that it can use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ordinate.core import finite_vector
+from ordinate.data import Batch, Omissions, complete_rows, require_columns
+from ordinate.errors import InputError
+from ordinate.formula.random_terms import RandomTerm, split_random_terms
+from ordinate.formula.terms import Factor, Term, is_offset, parse, variables_of
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The right-hand side of a model."""
+
+    location: tuple[Term, ...]
+    nominal: tuple[Term, ...] = ()
+    dispersion: tuple[Term, ...] = ()
+    random: tuple[RandomTerm, ...] = ()
+
+    @classmethod
+    def of_columns(cls, names: Any) -> Terms:
+        """One term for each column. No name is ever read as a formula."""
+        return cls(tuple((Factor(name, False),) for name in names))
+
+    def all(self) -> list[Term]:
+        random = [term for random in self.random for term in random.terms]
+        return [*self.location, *self.nominal, *self.dispersion, *random]
+
+    def variables(self) -> list[str]:
+        return variables_of(self.all())
+
+    def inputs(self) -> list[str]:
+        """The variables, and the columns that name groups."""
+        return list(dict.fromkeys(self.variables() + [name for term in self.random for name in term.groups]))
+
+
+@dataclass(frozen=True)
+class ParsedFormula:
+    text: str
+    target: str
+    terms: Terms
+    frequency_weights: str | None = None
+    sampling_weights: str | None = None
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.frequency_weights and self.sampling_weights:
+            raise InputError(
+                "Give frequency_weights or sampling_weights, not both. Repeat the counted rows first."
+            )
+        if self.target in self.terms.inputs():
+            raise InputError(f"The outcome {self.target!r} cannot also be one of its own predictors.")
+
+    @classmethod
+    def of(
+        cls, text: str, nominal: str | None, dispersion: str | None, columns: Any, **roles: Any
+    ) -> ParsedFormula:
+        """`roles` names the weight and cluster columns. `.` stands for the `columns` with no other part."""
+        for option, name in roles.items():
+            if name is not None and not isinstance(name, str):
+                raise InputError(f"{option} must be the name of a column; got {type(name).__name__}.")
+        fixed, random = split_random_terms(text) if isinstance(text, str) else ("1", ())
+        taken = {*roles.values(), *(name for term in random for name in term.groups)}
+        target, location = parse(fixed, tuple(name for name in columns if name not in taken))
+        if target is None:
+            raise InputError(f"The formula must name an outcome and terms, as in 'y ~ x'; got {text!r}.")
+        suffix, *parts = parse_parts(
+            nominal, dispersion, [name for name in columns if name not in {*taken, target}]
+        )
+        return cls(text + suffix, target, Terms(location, parts[0], parts[1], random), **roles)
+
+    @property
+    def weights(self) -> str | None:
+        return self.frequency_weights or self.sampling_weights
+
+    def needed_columns(self) -> list[str]:
+        """A row that lacks any of these is left out."""
+        return list(dict.fromkeys([self.target, *self.terms.inputs(), *filter(None, [self.cluster])]))
+
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.needed_columns(), *filter(None, [self.weights])]))
+
+    def batch(self, frame: pd.DataFrame) -> Batch:
+        """The model's columns, in the rows that are complete and have weight."""
+        require_columns(frame, self.columns())
+        complete, omissions = complete_rows(frame, self.needed_columns()), Omissions()
+        # In the frame's own order, which spares pandas a copy.
+        frame = frame[list(frame.columns[frame.columns.isin(self.columns())])]
+        if not complete.all():
+            lacking = tuple(name for name in self.needed_columns() if frame[name].isna().any())
+            frame, omissions = frame[complete], Omissions(int((~complete).sum()), 0, lacking)
+        weight = finite_vector(f"The weights {self.weights!r}", frame[self.weights]) if self.weights else None
+        cluster = frame[self.cluster] if self.cluster else None
+        return Batch(frame, frame[self.target], weight, None, cluster, omissions).without_weightless()
+
+
+def parse_parts(
+    nominal: Any, dispersion: Any, columns: list[str]
+) -> tuple[str, tuple[Term, ...], tuple[Term, ...]]:
+    """The options `nominal=` and `scale=`: as a suffix for the formula's text, and as terms."""
+    suffix, found = "", {}
+    for option, text in (("nominal", nominal), ("scale", dispersion)):
+        if text is not None:
+            outcome, found[option] = parse(text, tuple(columns)) if isinstance(text, str) else ("", ())
+            if outcome is not None or any(map(is_offset, found[option])):
+                raise InputError(
+                    f"{option} must be terms alone, as in '~ a + b', with no offset; got {text!r}."
+                )
+            suffix += f", {option} {text}"
+    return suffix, found.get("nominal", ()), found.get("scale", ())

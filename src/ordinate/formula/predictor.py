@@ -1,0 +1,160 @@
+"""The three designs of a formula model, and the matrices that they make of a frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordinate.data import non_finite_error
+from ordinate.formula.design import Design, Settled
+from ordinate.formula.parsed import Terms
+from ordinate.formula.terms import Term, is_offset
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    features: list[str]
+    nominal: list[str]
+    dispersion: list[str]
+
+    def in_order(self) -> list[str]:
+        return [*self.nominal, *self.features, *(f"scale: {name}" for name in self.dispersion)]
+
+
+class Matrices(NamedTuple):
+    features: np.ndarray
+    offset: np.ndarray | None = None
+    nominal: np.ndarray | None = None
+    dispersion: np.ndarray | None = None
+    random: np.ndarray | None = None
+
+    def rows(self, rows: slice) -> Matrices:
+        return Matrices(self.features[rows], *(None if part is None else part[rows] for part in self[1:]))
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The right-hand side of a model.
+
+    Nominal terms share a design with the location terms, so that both get the contrasts of one formula.
+    """
+
+    location: Design
+    nominal_terms: list[int]
+    """Which of the location design's terms have a slope for each cut."""
+    dispersion: Design
+    dispersion_origins: np.ndarray
+    """Slopes are reported where the dispersion columns are 0, so one far from 0, like a year, is measured from nearby."""
+    random: list[Design]
+    random_intercepts: list[bool]
+
+    @classmethod
+    def learn(
+        cls, terms: Terms, frame: pd.DataFrame, rows: int, settled: Settled | None = None
+    ) -> tuple[Predictor, Matrices]:
+        """From a frame that holds, or with `settled` stands for, this many rows."""
+        by_cut, known = ({frozenset(term) for term in part} for part in (terms.nominal, terms.location))
+        location = sorted(
+            [*terms.location, *(term for term in terms.nominal if frozenset(term) not in known)], key=len
+        )
+        parts = [location, terms.dispersion, *(term.terms for term in terms.random)]
+        designs, matrices = zip(*(Design.learn(part, frame, rows, settled) for part in parts), strict=True)
+        for design, matrix in zip(designs[1:], matrices[1:], strict=True):
+            require_finite(matrix, design.names)
+        origins = round_origins(
+            *(settled.moments(designs[1]) if settled else (matrices[1].mean(0), matrices[1].std(0)))
+        )
+        places = [place for place, term in enumerate(location) if frozenset(term) in by_cut]
+        intercepts = [term.intercept for term in terms.random]
+        predictor = cls(designs[0], places, designs[1], origins, list(designs[2:]), intercepts)
+        return predictor, predictor.split(*matrices)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The raw variables: "number", "date" or "category"."""
+        return {name: kind for design in self.designs() for name, kind in design.kinds.items()}
+
+    @property
+    def categories(self) -> dict[str, list[Any]]:
+        return {name: found for design in self.designs() for name, found in design.categories.items()}
+
+    def designs(self) -> list[Design]:
+        """In the order that `split` takes their matrices."""
+        return [self.location, self.dispersion, *self.random]
+
+    def roles(self) -> list[str]:
+        """ "features", "offset" or "nominal", for each of the location design's terms."""
+        return [
+            "offset" if is_offset(term) else "nominal" if place in self.nominal_terms else "features"
+            for place, term in enumerate(self.location.terms)
+        ]
+
+    def column_names(self) -> ColumnNames:
+        names, roles = np.array(self.location.names, dtype=object), self._column_roles()
+        pairs = zip(self.dispersion.names, self.dispersion_origins, strict=True)
+        dispersion = [f"{name} {-origin:+.12g}" if origin else name for name, origin in pairs]
+        return ColumnNames(
+            names[roles == "features"].tolist(), names[roles == "nominal"].tolist(), dispersion
+        )
+
+    def matrices(self, frame: pd.DataFrame, is_checked: bool = True) -> Matrices:
+        """For rows with nothing missing. The solver has its own check that they are finite."""
+        return self.split(
+            *self.design_matrices(frame) if is_checked else (d.matrix(frame) for d in self.designs())
+        )
+
+    def design_matrices(self, frame: pd.DataFrame) -> list[np.ndarray]:
+        """One for each design, checked to be finite."""
+        parts = [design.matrix(frame) for design in self.designs()]
+        for design, matrix in zip(self.designs(), parts, strict=True):
+            require_finite(matrix, design.names)
+        return parts
+
+    def column_groups(self) -> list[tuple[Term, str, np.ndarray]]:
+        """Each term, its role ("features", "nominal" or "dispersion"), and its columns' places in that matrix."""
+        groups, used = [], dict.fromkeys(("features", "nominal", "dispersion", "offset"), 0)
+        for design, roles in (
+            (self.location, self.roles()),
+            (self.dispersion, ["dispersion"] * len(self.dispersion.terms)),
+        ):
+            for term, role, names in zip(design.terms, roles, design.columns, strict=True):
+                groups.append((term, role, np.arange(used[role], used[role] + len(names))))
+                used[role] += len(names)
+        return [group for group in groups if group[1] != "offset"]
+
+    def _column_roles(self) -> np.ndarray:
+        return np.repeat(
+            np.array(self.roles(), dtype=object), [len(names) for names in self.location.columns]
+        )
+
+    def split(self, location: np.ndarray, dispersion: np.ndarray, *random: np.ndarray) -> Matrices:
+        roles = self._column_roles()
+        features, offsets, nominal = (
+            location if (roles == role).all() else location.T[roles == role].T
+            for role in ("features", "offset", "nominal")
+        )
+        require_finite(offsets, np.array(self.location.names)[roles == "offset"].tolist())
+        pairs = zip(random, self.random_intercepts, strict=True)
+        joined = [np.c_[np.ones((len(part), int(ones))), part] for part, ones in pairs]
+        return Matrices(
+            features,
+            offsets.sum(1) if offsets.shape[1] else None,
+            nominal.astype(np.float64, copy=False) if nominal.shape[1] else None,
+            dispersion - self.dispersion_origins if dispersion.shape[1] else None,
+            np.hstack(joined) if joined else None,
+        )
+
+
+def round_origins(centre: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """For columns far from 0, a round number near the mean; else 0."""
+    with np.errstate(all="ignore"):
+        unit = 10 ** np.floor(np.log10(deviation))
+        return np.where((abs(centre) > 30 * deviation) & (deviation > 0), np.round(centre / unit) * unit, 0.0)
+
+
+def require_finite(matrix: np.ndarray, names: list[str]) -> None:
+    if not (finite := np.isfinite(matrix).all(0)).all():
+        raise non_finite_error([name for name, is_finite in zip(names, finite, strict=True) if not is_finite])

@@ -1,0 +1,29 @@
+"""A fit's own estimates as tables."""
+
+import numpy as np
+import pandas as pd
+
+from ordinate.fitting import Fit
+from ordinate.inference.tables import wald_table
+
+
+def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The thresholds, and the coefficients."""
+    table = wald_table(
+        fit.reported, fit.standard_errors(), pd.Index(fit.parameter_names(), name="term"), confidence
+    )
+    return table.iloc[: fit.layout.cuts].drop(columns=["z", "p_value"]), table.iloc[fit.layout.cuts :]
+
+
+def covariance_table(fit: Fit) -> pd.DataFrame:
+    known = np.where(np.isfinite(fit.reported), 1, np.nan)
+    matrix = fit.require_covariance().of(np.eye(len(known))) * np.outer(known, known)
+    return pd.DataFrame(matrix, fit.parameter_names(), fit.parameter_names())
+
+
+def information_criteria(fit: Fit) -> tuple[float, float]:
+    """AIC and BIC, which need a true likelihood at its maximum."""
+    if fit.settings.penalty.shrinks or fit.has_sampling_weights:
+        return np.nan, np.nan
+    count, deviance = fit.free_parameters, -2 * fit.loglik
+    return deviance + 2 * count, deviance + float(np.log(fit.counts.sum())) * count

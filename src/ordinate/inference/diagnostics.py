@@ -1,0 +1,53 @@
+"""Residuals and pseudo-R-squared."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate.core import blocks, one_of
+from ordinate.core.arrays import numpy_backend
+from ordinate.fitting import Fit
+
+
+def residuals(fit: Fit, kind: str, random_state: Any) -> pd.Series:
+    one_of("kind", kind, ("probability", "surrogate"))
+    training = fit.require_training()
+    rows, frame, ranks = training.rows, training.frame, fit.observed[training.rows.ranks]
+    below, own, above = np.empty((3, len(rows)))
+    for block in blocks(len(rows), len(fit.scale) // 16):
+        groups = frame.iloc[block] if fit.random else None
+        pmf = fit.distribution(fit.linear_predictor(training.matrices(block), groups)).pmf
+        sides = np.arange(pmf.shape[1]) - ranks[block, None]
+        below[block], above[block] = (pmf * (sides < 0)).sum(1), (pmf * (sides > 0)).sum(1)
+        own[block] = numpy_backend.pick(pmf, ranks[block])
+    values = below - above
+    if kind == "surrogate":
+        share, link = np.random.default_rng(random_state).random(len(rows)), fit.settings.family.link
+        below, above = below + share * own, above + (1 - share) * own
+        with np.errstate(all="ignore"):
+            values = np.where(below < above, link.quantile(below), link.upper_quantile(above))
+    index = rows.index if frame is None else frame.index if rows.index is None else frame.index[rows.index]
+    return pd.Series(values, index, name=f"{kind}_residual")
+
+
+def pseudo_r2(fit: Fit) -> pd.Series:
+    fit.require_no_random_effects()
+    total = fit.counts.sum()
+    null = fit.counts @ np.log(fit.counts / total)
+    cox_snell = -np.expm1(2 * (null - fit.loglik) / total)
+    values = {
+        "mcfadden": 1 - fit.loglik / null,
+        "cox_snell": cox_snell,
+        "nagelkerke": cox_snell / -np.expm1(2 * null / total),
+    }
+    if fit.has_one_latent_variable and (noise := fit.settings.family.link.variance) and fit.training:
+        rows, score = (
+            fit.require_training().rows,
+            fit.linear_predictor(fit.training.matrices(slice(None))).score,
+        )
+        variance = np.nan if fit.separated.any() else np.cov(score, aweights=rows.weight, ddof=0)
+        values["mckelvey_zavoina"] = variance / (variance + noise)
+    return pd.Series(values, name="pseudo_r2", dtype=float)

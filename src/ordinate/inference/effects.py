@@ -1,0 +1,166 @@
+"""Predictions and marginal effects in terms of the raw variables, with delta-method errors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ordinate.core import MAX_DENSE_PARAMETERS, blocks, one_of
+from ordinate.data import as_frame
+from ordinate.errors import InputError
+from ordinate.fitting import Fit
+from ordinate.formula import variables_of
+from ordinate.inference.population import Population
+from ordinate.inference.response import Linearised, exceedance
+from ordinate.inference.tables import critical_value, wald_table
+
+
+class Quantity:
+    """What to report, as a linear function of P(Y > k) at the cuts between observed levels."""
+
+    def __init__(self, fit: Fit, name: str) -> None:
+        self.fit = fit
+        self.name = one_of("quantity", name, ("probability", "exceedance", "expected_rank"))
+        if len(fit.parameters) > MAX_DENSE_PARAMETERS:
+            raise InputError(f"Effects take at most {MAX_DENSE_PARAMETERS:,} parameters. Bin the outcome.")
+        labels, self.top = fit.scale.labels, 1
+        self.column, self.labels = ("level", labels) if name == "probability" else ("above", labels[:-1])
+        if name == "expected_rank":
+            self.column, self.labels, self.top = "", labels[:1], len(labels) - 1
+
+    def of(self, above: np.ndarray, axis: int, total: float) -> np.ndarray:
+        """`total` is what all levels sum to: 1 for a probability, and 0 for a change in one."""
+        above = np.moveaxis(above, axis, -1)
+        ends = np.concatenate(
+            [np.full_like(above[..., :1], total), above, np.zeros_like(above[..., :1])], axis=-1
+        )
+        at_least = ends[..., np.searchsorted(self.fit.observed, np.arange(len(self.fit.scale) + 1))]
+        values = at_least[..., :-1] - at_least[..., 1:] if self.name == "probability" else at_least[..., 1:-1]
+        return np.moveaxis(
+            values.sum(-1, keepdims=True) if self.name == "expected_rank" else values, -1, axis
+        )
+
+    def with_errors(self, result: Linearised, total: float) -> tuple[np.ndarray, np.ndarray]:
+        """Errors are NaN under a penalty. What the data do not determine has neither value nor error."""
+        values, covariance = self.of(result.value, -1, total).ravel(), self.fit.covariance
+        if covariance is None:
+            return values, np.full(len(values), np.nan)
+        jacobian = self.of(result.jacobian, -2, 0).reshape(len(values), -1)
+        errors = np.sqrt(covariance.variances(jacobian))
+        if self.fit.aliased is not None:
+            is_open = covariance.is_unidentified(jacobian, self.fit.aliased)
+            values, errors = np.where(is_open, np.nan, values), np.where(is_open, np.nan, errors)
+        return values, errors
+
+    def bounded_table(self, values: np.ndarray, errors: np.ndarray, confidence: float) -> pd.DataFrame:
+        """Intervals on the logit scale, so that they stay within the quantity's range."""
+        share = (values / self.top).clip(0, 1)
+        with np.errstate(all="ignore"):
+            margin = np.where(
+                share % 1 == 0,
+                0 * errors,
+                critical_value(confidence) * errors / self.top / share / (1 - share),
+            )
+        low, high = (self.top * special.expit(special.logit(share) + side * margin) for side in (-1, 1))
+        return pd.DataFrame(
+            {"estimate": share * self.top, "std_error": errors, "ci_low": low, "ci_high": high}
+        )
+
+    def labelled(self, cases: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+        """Each case repeated for each level, beside its results."""
+        results = table.reset_index(drop=True)
+        if self.column:
+            codes = np.tile(np.arange(len(self.labels)), len(cases))
+            results.insert(0, self.column, pd.Categorical.from_codes(codes, self.labels, ordered=True))
+        repeated = cases.iloc[np.arange(len(cases)).repeat(len(self.labels))].reset_index(drop=True)
+        return pd.concat(
+            [repeated.rename(columns={name: f"{name}_value" for name in results}), results], axis=1
+        )
+
+
+def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFrame:
+    quantity, frame = Quantity(fit, name), as_frame(data)
+    complete, is_complete = fit.complete_rows(frame)
+    results = np.full((2, len(frame), len(quantity.labels)), np.nan)
+    if len(complete):
+        inputs = fit.require_predictor().matrices(complete)
+        slices = blocks(len(complete), len(fit.scale) * len(fit.parameters) // 4)
+        parts = [quantity.with_errors(exceedance(fit, inputs.rows(rows), None), 1) for rows in slices]
+        results[:, is_complete] = np.hstack(parts).reshape(2, len(complete), -1)
+        # The distribution has the digits of the far tails.
+        dist = fit.distribution(fit.linear_predictor(inputs))
+        exact = {
+            "probability": dist.pmf,
+            "exceedance": dist.exceedance,
+            "expected_rank": dist.expected_rank()[:, None],
+        }
+        results[0, is_complete] = np.where(np.isnan(results[0, is_complete]), np.nan, exact[name])
+    cases = frame[list(fit.require_predictor().kinds)].reset_index(drop=True)
+    cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
+    return quantity.labelled(
+        cases, quantity.bounded_table(results[0].ravel(), results[1].ravel(), confidence)
+    )
+
+
+def average_predictions(population: Population, at: Any, name: str, confidence: float) -> pd.DataFrame:
+    quantity = Quantity(population.fit, name)
+    at = (
+        {}
+        if at is None
+        else {name: values.unique() for name, values in at.items()}
+        if isinstance(at, pd.DataFrame)
+        else at
+    )
+    at = {variable: [values] if np.ndim(values) == 0 else list(values) for variable, values in at.items()}
+    population.require_variables(at)
+    cases = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
+    values, errors = np.hstack([quantity.with_errors(population.average(case), 1) for case in cases])
+    return quantity.labelled(
+        pd.DataFrame(cases, range(len(cases))), quantity.bounded_table(values, errors, confidence)
+    )
+
+
+def marginal_effects(population: Population, variables: Any, name: str, confidence: float) -> pd.DataFrame:
+    quantity = Quantity(population.fit, name)
+    if not isinstance(variables, Mapping):
+        variables = (
+            [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
+        )
+        constant = {name for name, values in population.predictor.categories.items() if len(values) < 2}
+        variables = dict.fromkeys(
+            variables or [name for name in population.predictor.kinds if name not in constant]
+        )
+    population.require_variables(variables)
+    found = [
+        (variable, *effect)
+        for variable, values in variables.items()
+        for effect in population.effects(variable, values)
+    ]
+    if not found:
+        raise InputError("The model has no variables, so it has no effects.")
+    values, errors = np.hstack([quantity.with_errors(effect, 0) for *_, effect in found])
+    cases = pd.DataFrame([case[:2] for case in found], columns=["variable", "contrast"])
+    # Under separation an effect has a limit, but the delta method's error for it means nothing.
+    is_separated = np.repeat(
+        [_moves_a_separated_column(population, *case[:2]) for case in found], len(quantity.labels)
+    )
+    errors = np.where(is_separated | (errors == 0), np.nan, errors)
+    return quantity.labelled(cases, wald_table(values, errors, None, confidence))
+
+
+def _moves_a_separated_column(population: Population, variable: str, contrast: str) -> bool:
+    fit, categories = population.fit, population.predictor.categories.get(variable, [])
+    for term, role, columns in population.predictor.column_groups():
+        if variable in variables_of([term]) and role == "features":
+            unidentified = [fit.names.features[c] for c in columns if fit.separated[fit.layout.slopes][c]]
+            if any(
+                not categories or any(f"[T.{side}]" in name for side in contrast.split(" - "))
+                for name in unidentified
+            ):
+                return True
+    return False

@@ -1,0 +1,201 @@
+"""Likelihood-ratio and Wald tests."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ordinate.core import one_of
+from ordinate.errors import InputError, listing
+from ordinate.fitting import Fit
+from ordinate.formula import read_hypothesis, term_name
+from ordinate.solver import Rows
+
+
+def chi_square_table(tests: Mapping[str, tuple[float, int]]) -> pd.DataFrame:
+    """From each test's statistic and degrees of freedom."""
+    table = pd.DataFrame(list(tests.values()), pd.Index(list(tests), name="term"), ["statistic", "df"])
+    # Rounding can take a statistic just below 0; further below, a fit has missed its maximum.
+    statistics = table["statistic"].astype(float)
+    table["statistic"] = statistics.clip(lower=0).where((table["df"] > 0) & (statistics > -0.01))
+    return table.assign(p_value=special.chdtrc(table["df"].astype(float), table["statistic"]))
+
+
+def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = None) -> tuple[float, int]:
+    """The statistic of `df` independent hypotheses. NaN if the covariance has less rank, as with few clusters."""
+    df = len(values) if df is None else df
+    if np.isnan(covariance).any() or not df:
+        return np.nan, df
+    units = np.sqrt(covariance.diagonal()) + (covariance.diagonal() == 0)
+    spreads, vectors = np.linalg.eigh(covariance / units / units[:, None])
+    if spreads[-df] <= 1e-11:
+        return np.nan, df
+    return float(((values / units @ vectors[:, -df:]) ** 2 / spreads[-df:]).sum()), df
+
+
+def require_likelihood(fit: Fit, what: str, instead: str) -> None:
+    fit.require_covariance()
+    if not fit.errors.trusts_likelihood:
+        raise InputError(
+            f"{what} needs a true likelihood, which sampling weights or clusters rule out. {instead}"
+        )
+
+
+def likelihood_ratio_test(fits: list[Fit]) -> pd.DataFrame:
+    ordered = sorted(fits, key=lambda fit: fit.free_parameters)
+    for fit in ordered:
+        require_likelihood(fit, "A likelihood-ratio test", "Use wald_test or term_tests.")
+    for small, large in pairwise(ordered):
+        _require_nested(small, large)
+    # Laplace and quadrature differ by more than a term is worth, so all must use the same one.
+    points = [fit.random.points if fit.random else 0 for fit in ordered]
+    logliks = np.array(
+        [
+            fit.require_training().laplace_loglik() if 1 in points and own > 1 else fit.loglik
+            for fit, own in zip(ordered, points, strict=True)
+        ]
+    )
+    degrees = np.array([fit.free_parameters for fit in ordered])
+    tests = [(np.nan, 0), *zip(2 * np.diff(logliks), np.diff(degrees), strict=True)]
+    table = chi_square_table({str(place): test for place, test in enumerate(tests)})
+    for place, (small, large) in enumerate(pairwise(ordered), 1):
+        if _random_entries(large) > _random_entries(small):
+            # A variance cannot fall below 0, which halves the weight on the last degree of freedom.
+            statistic, df = table.iloc[place][["statistic", "df"]]
+            fewer = special.chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
+            table.loc[str(place), "p_value"] = (special.chdtrc(df, statistic) + fewer) / 2
+    table.index = pd.Index([_described(fit) for fit in ordered], name="model")
+    table.insert(0, "parameters", degrees)
+    table.insert(1, "loglik", logliks)
+    table.insert(2, "aic", 2 * degrees - 2 * logliks)
+    return table
+
+
+def _described(fit: Fit) -> str:
+    text, structure = fit.formula or " + ".join(fit.names.features), fit.settings.thresholds
+    return text if structure == "flexible" else f"{text}, {structure} thresholds"
+
+
+def _random_entries(fit: Fit) -> set[Any]:
+    return fit.random.entries() if fit.random else set()
+
+
+def _require_nested(small: Fit, large: Fit) -> None:
+    trainings = small.require_training(), large.require_training()
+    inner, outer = (training.rows.dense() for training in trainings)
+    inner_frame, outer_frame = (
+        pd.DataFrame() if training.frame is None else training.frame for training in trainings
+    )
+    weights = [np.ones(len(rows)) if rows.weight is None else rows.weight for rows in (inner, outer)]
+    shared = set(inner_frame) & set(outer_frame)
+    if not (
+        np.array_equal(inner.ranks, outer.ranks)
+        and np.array_equal(weights[0], weights[1])
+        and all(np.array_equal(inner_frame[name], outer_frame[name]) for name in shared)
+    ):
+        raise InputError(
+            f"The models were fitted to different rows ({len(inner):,} and {len(outer):,}), outcomes or weights. "
+            "Drop the rows that either lacks, and refit both."
+        )
+    first, second = small.settings, large.settings
+    structures = ("equidistant", "symmetric", "flexible")
+    if (
+        (first.family_name, first.link_name) != (second.family_name, second.link_name)
+        or small.free_parameters == large.free_parameters
+        or structures.index(first.thresholds) > structures.index(second.thresholds)
+        or not _is_inside(inner, outer)
+        or not _random_entries(small) <= _random_entries(large)
+    ):
+        raise InputError(
+            f"{_described(small)!r} is not nested in {_described(large)!r}. Compare their aic_ instead."
+        )
+
+
+def _is_inside(inner: Rows, outer: Rows) -> bool:
+    """Whether the outer model's columns can express the inner's."""
+    offset = (0 if inner.offset is None else inner.offset) - (0 if outer.offset is None else outer.offset)
+    offsets = np.zeros((len(inner), 1)) + np.reshape(offset, (-1, 1))
+    for needed, given in (
+        ([inner.features, offsets], [outer.features, outer.nominal]),
+        ([inner.nominal], [outer.nominal]),
+        ([inner.dispersion], [outer.dispersion]),
+    ):
+        wanted, basis = (_standardised(parts, len(inner)) for parts in (needed, given))
+        fitted = (
+            basis @ np.linalg.lstsq(basis.T @ basis, basis.T @ wanted, rcond=1e-14)[0] if basis.size else 0
+        )
+        if wanted.size and (wanted - fitted).std(0).max() > 1e-4:
+            return False
+    return True
+
+
+def _standardised(parts: list[Any], rows: int) -> np.ndarray:
+    columns = np.hstack([np.empty((rows, 0)), *(part for part in parts if part is not None)])
+    columns = columns[:, np.ptp(columns, axis=0) > 0]
+    return (columns - columns.mean(0)) / columns.std(0)
+
+
+def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
+    covariance = fit.require_covariance()
+    can_refit = fit.errors.trusts_likelihood and fit.training and not fit.random
+    method = method or ("likelihood_ratio" if can_refit else "wald")
+    groups = fit.column_groups()
+    if one_of("method", method, ("likelihood_ratio", "wald")) == "likelihood_ratio":
+        require_likelihood(fit, "A likelihood-ratio test", "Use method='wald'.")
+        training = fit.require_training()
+
+    @cache
+    def cost_of_dropping(dropped: tuple[int, ...]) -> tuple[float, int]:
+        if not dropped:
+            return 0.0, 0
+        columns = {
+            role: [column for place in dropped if groups[place][1] == role for column in groups[place][2]]
+            for role in ("nominal", "features", "dispersion")
+        }
+        if method == "likelihood_ratio":
+            loglik, degrees = training.loglik_without(columns)
+            return 2 * (fit.loglik - loglik), fit.free_parameters - degrees
+        places = fit.layout.places(**columns)
+        places = places[~fit.redundant[places]]
+        picks = (places[:, None] == np.arange(len(fit.parameters))).astype(float)
+        return wald_statistic(fit.parameters[places], covariance.of(picks))
+
+    tests = {}
+    for place, (term, role, _) in enumerate(groups):
+        # Type II: a term is judged in the model that lacks the interactions which contain it.
+        above = [
+            i
+            for i, other in enumerate(groups)
+            if set(term) < set(other[0]) and (other[1] == "dispersion") == (role == "dispersion")
+        ]
+        with_term, without = cost_of_dropping(tuple(above)), cost_of_dropping(tuple(sorted([*above, place])))
+        tests["scale: " * (role == "dispersion") + term_name(term)] = (
+            without[0] - with_term[0],
+            without[1] - with_term[1],
+        )
+    return chi_square_table(tests).assign(method=method)
+
+
+def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
+    covariance, names = fit.require_covariance(), fit.parameter_names()
+    hypotheses = [hypotheses] if isinstance(hypotheses, str | Mapping) else list(hypotheses)
+    labels, weights, targets = zip(*(read_hypothesis(item, names) for item in hypotheses), strict=True)
+    matrix = np.array(weights)
+    if (absent := matrix.any(0) & fit.redundant).any():
+        raise InputError(f"{listing(np.array(names)[absent])} is redundant, so it has no estimate to test.")
+    values, spread = matrix @ fit.parameters, covariance.of(matrix)
+    gaps = values - targets
+    tests = {label: wald_statistic(gaps[[i]], spread[[i]][:, [i]]) for i, label in enumerate(labels)}
+    errors = np.sqrt(spread.diagonal())
+    singles = pd.DataFrame(
+        {"estimate": np.where(np.isnan(errors), np.nan, values), "std_error": errors}, labels
+    )
+    if len(labels) > 1:
+        tests["joint"] = wald_statistic(gaps, spread, int(np.linalg.matrix_rank(matrix)))
+    return singles.join(chi_square_table(tests), how="right").rename_axis("hypothesis")

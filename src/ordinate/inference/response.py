@@ -1,0 +1,85 @@
+"""P(Y > k) as a function of the design, with its Jacobian in the parameters.
+
+Probabilities and expected ranks are linear in these, so every effect and its error starts here.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordinate._utils.threads import product
+from ordinate.core import Family
+from ordinate.fitting import Fit, normal_rule
+from ordinate.formula import Matrices
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """Values (..., M) and their Jacobian (..., M, P). They add and scale together."""
+
+    value: np.ndarray
+    jacobian: np.ndarray
+
+    def __add__(self, other: Linearised) -> Linearised:
+        return Linearised(self.value + other.value, self.jacobian + other.jacobian)
+
+    def __sub__(self, other: Linearised) -> Linearised:
+        return self + other * -1
+
+    def __mul__(self, multiplier: float) -> Linearised:
+        return Linearised(self.value * multiplier, self.jacobian * multiplier)
+
+
+def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: float = 0.0) -> Linearised:
+    """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
+    layout, family = fit.layout, fit.settings.family
+    logits = fit.logits(fit.linear_predictor(inputs._replace(random=None))).T
+    sharpness = (
+        1.0
+        if inputs.dispersion is None
+        else np.exp(-inputs.dispersion @ fit.parameters[layout.slopes.stop :])
+    )
+    if shift:
+        logits += shift * sharpness
+
+    def gather(values: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+        """Values (M, N), times columns (N, C) if given, as (N, M[, C]) or summed to (M[, C])."""
+        if weight is None:
+            return values.T if columns is None else values.T[:, :, None] * columns[:, None]
+        return values @ weight if columns is None else product(values * weight, columns)
+
+    by_root = []
+    if inputs.random is None or fit.random is None:
+        above, slopes = family.exceedance(logits)
+    else:
+        loadings = inputs.random @ fit.random.root
+        above, density, bend = _over_random_effects(family, logits, np.linalg.norm(loadings, axis=1))
+        slopes = ((slice(k, k + 1), density[k : k + 1]) for k in range(layout.cuts))
+        # By the heat equation, the derivative in the variance is half the second derivative in the score.
+        by_root = [gather(bend, (inputs.random[:, :, None] * loadings[:, None]).reshape(len(loadings), -1))]
+    lead = () if weight is not None else (logits.shape[1],)
+    by_cut = np.zeros((*lead, layout.cuts, 1 + layout.nominal, layout.cuts))
+    by_score, by_spread = np.empty_like(logits), np.empty_like(logits)
+    for k, (cuts, slope) in enumerate(slopes):
+        if inputs.dispersion is not None:
+            by_spread[k] = -(slope * logits[cuts]).sum(0)
+            slope = slope * sharpness
+        by_score[k] = slope.sum(0)
+        by_cut[..., k, 0, cuts] = -gather(slope)
+        if inputs.nominal is not None:
+            by_cut[..., k, 1:, cuts] = np.swapaxes(gather(slope, inputs.nominal), -1, -2)
+    parts = [by_cut.reshape(*lead, layout.cuts, -1), gather(by_score, inputs.features)]
+    if inputs.dispersion is not None:
+        parts.append(gather(by_spread, inputs.dispersion))
+    return Linearised(gather(above), np.concatenate(parts + by_root, axis=-1))
+
+
+def _over_random_effects(family: Family, logits: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """The means of P(Y > k) and of its first two derivatives in the score, (3, K-1, N)."""
+    means, link = np.zeros((3, *logits.shape)), family.link
+    for node, weight in normal_rule(deviation):
+        below, density = link.cdf_and_pdf(t := (node * deviation - logits).clip(*link.reach))
+        means += weight * np.array([1 - below, density, -density * link.pdf_slope(t)])
+    return means

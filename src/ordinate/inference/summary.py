@@ -1,0 +1,175 @@
+"""A fitted model as a report that reads well in a terminal and in a notebook."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+from html import escape
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from ordinate.fitting import Fit, RandomEffects, cautions_of
+from ordinate.formula import INTERCEPT
+from ordinate.inference import variances
+from ordinate.inference.coefficients import information_criteria, parameter_tables
+
+_MOST_THRESHOLDS_SHOWN = 30
+_WIDTH = 100
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """`print` it, or leave it as a notebook cell's value."""
+
+    title: str
+    facts: dict[str, str]
+    tables: dict[str, pd.DataFrame]
+    """Cells as text."""
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        indent = max(map(len, self.facts)) + 2
+        facts = [
+            textwrap.fill(text, _WIDTH, initial_indent=name.ljust(indent), subsequent_indent=" " * indent)
+            for name, text in self.facts.items()
+        ]
+        tables = [text_table(name, table) for name, table in self.tables.items()]
+        notes = [textwrap.fill(note, _WIDTH) for note in self.notes]
+        return "\n\n".join([self.title, "\n".join(facts), *tables, *notes])
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align: left"'
+        facts = "".join(
+            f"<tr><th {left}>{escape(k)}</th><td {left}>{escape(v)}</td></tr>" for k, v in self.facts.items()
+        )
+        with pd.option_context("display.max_colwidth", None):
+            tables = "".join(
+                table.rename_axis(index=None, columns=name).to_html(border=0)
+                for name, table in self.tables.items()
+            )
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f"<div><p><strong>{escape(self.title)}</strong></p><table>{facts}</table>{tables}{notes}</div>"
+
+
+def summarise(fit: Fit, confidence: float) -> Summary:
+    settings, layout = fit.settings, fit.layout
+    labels = [str(label) for label in fit.scale.labels[: _MOST_THRESHOLDS_SHOWN + 1]]
+    if len(fit.scale) > _MOST_THRESHOLDS_SHOWN:
+        labels = [*labels[:3], "...", f"{fit.scale.labels[-1]} ({len(fit.scale):,} levels)"]
+    facts = {"Formula": fit.formula or "", "Levels": " < ".join(labels), "Model": _equation(fit)}
+    facts["Rows"] = f"{fit.rows:,} used" + "".join(
+        f", {count:,} left out ({reason})" for reason, count in fit.left_out.items() if count
+    )
+    if not np.isclose(fit.counts.sum(), fit.rows):
+        facts["Rows"] += f"; total weight {fit.counts.sum():,.10g}"
+    facts["Penalty"] = settings.penalty.description
+    kind = "pseudo-log-likelihood" if fit.has_sampling_weights else "log-likelihood"
+    facts["Fit"] = f"{kind} {fit.loglik:.3f}"
+    if not np.isnan(criteria := information_criteria(fit)).any():
+        facts["Fit"] += ", AIC {:.2f}, BIC {:.2f}".format(*criteria)
+    facts["Errors"] = fit.errors.description.format(clusters=fit.clusters)
+    facts["Solver"] = f"{'converged' if fit.converged else 'DID NOT CONVERGE'} in {fit.steps} steps"
+
+    (thresholds, coefficients), tables = parameter_tables(fit, confidence), {}
+    notes: list[str] = []
+    if fit.random:
+        tables["Random effects"], notes = _describe_random_effects(fit, fit.random)
+        method = (
+            f"adaptive quadrature, {fit.random.points} points"
+            if fit.random.points > 1
+            else "the Laplace approximation"
+        )
+        facts["Solver"] += f", by {method}"
+    location, dispersion = np.split(np.arange(len(coefficients)), [len(coefficients) - layout.dispersion])
+    has_odds = settings.link_name == "logit" and not layout.dispersion
+    if len(location):
+        tables["Coefficients"] = format_estimates(
+            coefficients.iloc[location], confidence, "odds ratio" * has_odds
+        )
+    if len(dispersion):
+        tables["Log of the spread"] = format_estimates(
+            coefficients.iloc[dispersion], confidence, "spread ratio"
+        )
+    notes += [message for message, _ in cautions_of(fit)]
+    if len(thresholds) > _MOST_THRESHOLDS_SHOWN:
+        notes.append(f"Shown are 9 of the {len(thresholds):,} thresholds; threshold_table() has them all.")
+        thresholds = thresholds.iloc[np.linspace(0, len(thresholds) - 1, 9).round().astype(int)]
+    heading = "Thresholds" if settings.thresholds == "flexible" else f"Thresholds ({settings.thresholds})"
+    tables[heading] = format_estimates(thresholds, confidence)
+    title = f"{'Mixed ordinal' if fit.random else 'Ordinal'} regression: {settings.family_name} family, {settings.link_name} link"
+    return Summary(title, {name: text for name, text in facts.items() if text}, tables, notes)
+
+
+def _describe_random_effects(fit: Fit, random: RandomEffects) -> tuple[pd.DataFrame, list[str]]:
+    table = variances.variance_components(fit, random)
+    cells = table[["variance", "std_dev"]].map(format_number).rename(columns={"std_dev": "std. dev."})
+    cells.insert(0, "groups", table["groups"].map("{:,}".format))
+    if fit.settings.family.link.variance:
+        shares = table["factor"].map(variances.intraclass_correlation(fit, random))
+        cells["intraclass corr."] = shares.where(table["term"] == INTERCEPT).map(format_number)
+    cells.index = list(table["factor"] + ": " + table["term"])
+    notes = [
+        f"The variance of {name} is estimated at 0: its groups differ no more than chance would make them."
+        for name in cells.index[table["variance"] == 0]
+    ]
+    for groups in random.groups:
+        matrix, names = variances.random_covariance(random, groups.name).to_numpy(), groups.names
+        for i, j in combinations(range(len(matrix)), 2):
+            if groups.free[j, i] and matrix[i, i] * matrix[j, j]:
+                correlation = matrix[i, j] / np.sqrt(matrix[i, i] * matrix[j, j])
+                notes.append(
+                    f"Within {groups.name}, {names[i]} and {names[j]} correlate at {correlation:.3f}."
+                )
+    return cells, notes
+
+
+def format_estimates(table: pd.DataFrame, confidence: float, ratio: str = "") -> pd.DataFrame:
+    """A Wald table as text, with exp(estimate) under the heading `ratio` if one is given."""
+    cells = {
+        "estimate": [format_number(value) if np.isfinite(value) else "none" for value in table["estimate"]]
+    }
+    if table["std_error"].notna().any():
+        cells["std. error"] = [format_number(value) for value in table["std_error"]]
+        if "z" in table:
+            cells["z"] = ["" if np.isnan(value) else f"{value:.2f}" for value in table["z"]]
+            cells["p"] = [format_p(value) for value in table["p_value"]]
+        cells[f"{confidence * 100:g}% interval"] = [
+            "" if np.isnan(low) else f"{format_number(low)} to {format_number(high)}"
+            for low, high in zip(table["ci_low"], table["ci_high"], strict=True)
+        ]
+    if ratio:
+        with np.errstate(over="ignore"):
+            cells[ratio] = [
+                format_number(np.exp(value)) if np.isfinite(value) else "" for value in table["estimate"]
+            ]
+    return pd.DataFrame(cells, table.index)
+
+
+def format_number(value: float) -> str:
+    if np.isnan(value):
+        return ""
+    if 1e-5 <= abs(value) < 1e-2:
+        return f"{value:.6f}"
+    return f"{value:.4f}" if value == 0 or 1e-2 <= abs(value) < 1e6 else f"{value:.3e}"
+
+
+def format_p(value: float) -> str:
+    return "" if np.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"
+
+
+def _equation(fit: Fit) -> str:
+    settings, layout = fit.settings, fit.layout
+    margin = "threshold[k] - score" + "[k]" * bool(layout.nominal)
+    left = settings.family.equation.format(link=settings.link_name)
+    right = f"({margin}) / spread" if layout.dispersion else margin
+    return f"{left} = {right}; a positive coefficient means higher levels"
+
+
+def text_table(name: str, table: pd.DataFrame) -> str:
+    rows = [[name, *table.columns], *([f"  {label}", *cells] for label, *cells in table.itertuples())]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )

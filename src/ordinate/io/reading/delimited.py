@@ -1,0 +1,197 @@
+"""CSV and its relatives, a block at a time."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import io
+import re
+import tempfile
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from ordinate.errors import InputError
+from ordinate.io.reading.header import column_names, find_header, refuse_totals
+from ordinate.io.reading.numbers import MISSING, decimal_evidence, is_plain
+
+_BLOCK_CHARACTERS, _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**24, 2**18, 300
+_BLANK_ROW = re.compile(r'^[,;|\t "]*\n', re.MULTILINE)
+
+
+class Delimited:
+    """Attributes: `names`, and `decimal`, the decimal mark as far as the first rows show it."""
+
+    def __init__(self, path: Path, encoding: str | None, decimal: str | None) -> None:
+        self._open: Any = gzip.open if path.suffix.lower() == ".gz" else open
+        self._path, self._encoding = path, encoding or self._detect_encoding(path)
+        with self._text() as file:
+            head = self._read(file, _SAMPLE_CHARACTERS).removeprefix("\ufeff")
+        if "\0" in head or not head.strip():
+            raise InputError(
+                "The file is empty, or is not a table of text. If it is UTF-16 with no byte-order mark, set its encoding."
+            )
+        self._separator = _sniff_separator(head)
+        reader, grid, lines = (
+            csv.reader(io.StringIO(head), delimiter=self._separator, skipinitialspace=True),
+            [],
+            [],
+        )
+        try:
+            for row in islice(reader, _SAMPLE_ROWS):
+                grid.append(row)
+                lines.append(reader.line_num)
+        except csv.Error as error:
+            raise InputError(
+                f"Row {len(grid) + 1} cannot be read ({error}). Look there for an unclosed quote."
+            ) from None
+        self._header = find_header(grid)
+        self._header_lines, body = lines[self._header], grid[self._header + 1 :]
+        cells = grid[self._header]
+        if len({len(row) for row in body if any(row)}) == 1 and len(max(body, key=len)) == len(cells) + 1:
+            # Rows may end in a separator; or, as R writes them, start with a name that the header lacks.
+            is_named_rows = any(row[-1].strip() for row in body if row) and len(
+                {row[0] for row in body if row}
+            ) == sum(map(any, body))
+            cells = ["", *cells] if is_named_rows and self._separator != "," else cells
+        self.names = column_names(cells)
+        self._sample = [[row[c].strip() for row in body if c < len(row)] for c in range(len(cells))]
+        self.decimal = decimal or decimal_evidence(cell for column in self._sample for cell in column)
+        self.is_semicolon_file = self._separator == ";"
+
+    def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:
+        """Indexed by row number. Plain numbers come parsed, and everything else as text."""
+        mark = self.decimal or (None if self.is_semicolon_file else ".")
+        plain = {c for c in range(len(self.names)) if c not in as_text and is_plain(self._sample[c], mark)}
+        first_row = self._header + 2
+        with self._text() as file:
+            for _ in range(self._header_lines):
+                file.readline()
+            while block := self._read(file, _BLOCK_CHARACTERS):
+                try:
+                    frame = self._parse_quickly(block, plain, mark or ".")
+                    is_filled = filled_rows(frame)
+                    # A row of nothing but NA is a row, but parsed numbers no longer show it.
+                    if not is_filled.all() and len(_BLANK_ROW.findall(block)) < (~is_filled).sum():
+                        raise pa.ArrowInvalid("a row of missing values")
+                except pa.ArrowInvalid:
+                    is_filled = filled_rows(frame := self._parse_leniently(block, first_row))
+                frame.index = pd.RangeIndex(first_row, first_row := first_row + len(frame))
+                frame = frame if is_filled.all() else frame[is_filled]
+                refuse_totals(frame)
+                yield frame.iloc[:, columns]
+
+    def _parse_quickly(self, block: str, plain: set[int], mark: str) -> pd.DataFrame:
+        if f'{self._separator} "' in block[:_SAMPLE_CHARACTERS]:
+            raise pa.ArrowInvalid("a space before a quote")
+        types = {str(c): pa.float64() if c in plain else pa.string() for c in range(len(self.names))}
+        has_quotes = '"' in block
+        table = arrow_csv.read_csv(
+            pa.py_buffer(block.encode()),
+            arrow_csv.ReadOptions(column_names=list(types)),
+            arrow_csv.ParseOptions(
+                delimiter=self._separator, ignore_empty_lines=False, newlines_in_values=has_quotes
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=types, decimal_point=mark, null_values=[*MISSING, "NA", "NaN"]
+            ),
+        )
+        if has_quotes and block.count('"') % 2 and table.num_rows < block.count("\n"):
+            raise pa.ArrowInvalid("an unclosed quote")
+        return table.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+
+    def _parse_leniently(self, block: str, first_row: int) -> pd.DataFrame:
+        """Pads short rows, and names the row where one is too long."""
+        width = len(self.names)
+        rows: list[list[str]] = []
+        try:
+            for row in csv.reader(io.StringIO(block), delimiter=self._separator, skipinitialspace=True):
+                if any(cell.strip() for cell in row[width:]):
+                    raise InputError(
+                        f"Row {first_row + len(rows):,} has {len(row)} cells, but the header has {width}. "
+                        f"Put quotes around any value that holds {self._separator!r}."
+                    )
+                rows.append(row[:width] + [""] * (width - len(row)))
+            if block.count('"') % 2 and any(
+                "\n" in cell and self._separator in cell for row in rows for cell in row
+            ):
+                rows = rows[: next(i for i, row in enumerate(rows) if any("\n" in cell for cell in row))]
+                raise csv.Error("a value runs on over several rows")
+        except csv.Error as error:
+            raise InputError(
+                f"Row {first_row + len(rows):,} cannot be read ({error}). Look there for an unclosed quote."
+            ) from None
+        return pd.DataFrame(rows, columns=[str(c) for c in range(width)], dtype=pd.StringDtype("pyarrow"))
+
+    def _text(self) -> Any:
+        try:
+            return self._open(self._path, "rt", encoding=self._encoding)
+        except LookupError:
+            raise InputError(
+                f"There is no encoding {self._encoding!r}. Try utf-8, utf-16 or windows-1252."
+            ) from None
+
+    def _read(self, file: Any, size: int) -> str:
+        """About `size` characters, ending at the end of a row."""
+        try:
+            parts = [file.read(size), file.readline()]
+            quotes = sum(part.count('"') for part in parts if '"' in part)
+            while quotes % 2 and parts[-1] and len(parts) < 1000:
+                parts.append(file.readline())
+                quotes += parts[-1].count('"')
+        except UnicodeError:
+            raise InputError(
+                f"The file is not valid {self._encoding} text throughout. Set its encoding."
+            ) from None
+        return "".join(parts)
+
+    def _detect_encoding(self, path: Path) -> str:
+        """Judged on the first stretch that is not plain ASCII, wherever that is."""
+        with self._open(path, "rb") as file:
+            while stretch := file.read(2**20):
+                if not stretch.isascii():
+                    from bs4.dammit import UnicodeDammit
+
+                    stretch += b"" if b"\0" in stretch else file.readline()
+                    return (
+                        UnicodeDammit(stretch, user_encodings=["utf-8", "windows-1252"]).original_encoding
+                        or "utf-8"
+                    )
+        return "utf-8"
+
+
+def filled_rows(frame: pd.DataFrame) -> np.ndarray:
+    filled = np.zeros(len(frame), bool)
+    for _, column in frame.items():
+        is_text = isinstance(column.dtype, pd.StringDtype)
+        filled |= (
+            (column.str.strip().str.len().fillna(0) > 0).to_numpy(bool)
+            if is_text
+            else column.notna().to_numpy()
+        )
+        if filled.all():
+            break
+    return filled
+
+
+def _sniff_separator(head: str) -> str:
+    import duckdb
+
+    lines = [line for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip()]
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as connection:
+        (sample := Path(folder, "sample.csv")).write_text("\n".join(lines) + "\n", "utf-8")
+        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, buffer_size = 2000000, max_line_size = 1000000, ignore_errors = ?)"
+        for lenient in (False, True):
+            try:
+                ((separator,),) = connection.execute(query, [str(sample), lenient]).fetchall()
+            except duckdb.Error:
+                continue
+            if sum(separator in line for line in lines) > len(lines) / 2:
+                return separator
+    return ","

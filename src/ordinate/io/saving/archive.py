@@ -1,0 +1,110 @@
+"""Saving and loading: the zip archive around a model's records, and its limits."""
+
+import json
+import os
+import zipfile
+import zlib
+from typing import Any
+
+from ordinate._utils.files import replacing
+from ordinate._version import __version__
+from ordinate.errors import ModelFileError
+from ordinate.io.saving.codec import decode, encode
+from ordinate.io.saving.records import map_records
+from ordinate.io.saving.schema import NotAModel, build, require_saveable
+from ordinate.io.saving.upgrades import FORMAT_VERSION, UPGRADES
+
+MAX_BYTES, MAX_JSON_BYTES = 2**31, 2**28
+_MANIFEST = "ordinate.json"
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model, calibrator, set of conformal intervals or cut points to one file, atomically.
+
+    The training rows are not saved.
+
+    >>> import ordinate, pathlib, tempfile
+    >>> model = ordinate.fit("party ~ ideology", ordinate.datasets.load_election_survey())
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, path := pathlib.Path(folder, "party.ord"))
+    ...     load(path).predict({"ideology": 1})
+    array(['strong Democrat'], dtype=object)
+    """
+    require_saveable(model)
+    parts: list[bytes] = []
+    manifest = {
+        "format": "ordinate",
+        "version": FORMAT_VERSION,
+        "written_by": __version__,
+        "model": encode(model, parts),
+    }
+    text = json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()
+    _require_within_limits(len(text), len(text) + sum(map(len, parts)))
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, content in [
+            (_MANIFEST, text),
+            *((f"parts/{place}", part) for place, part in enumerate(parts)),
+        ]:
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote, in this release or any earlier one."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read(archive)
+        except ModelFileError as error:
+            raise ModelFileError(f"Cannot load {str(path)!r}. {error}") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ArithmeticError) as error:
+            reason = str(error)
+        except (ValueError, TypeError, LookupError, AttributeError, SyntaxError, AssertionError) as error:
+            reason = f"{type(error).__name__}: {error}"
+    raise ModelFileError(
+        f"{str(path)!r} is not an ordinate model, or is cut short or damaged ({reason}). Save or copy it again."
+    )
+
+
+def _read(archive: zipfile.ZipFile) -> Any:
+    if any(
+        entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()
+    ):
+        raise zipfile.BadZipFile("unknown compression")
+    _require_within_limits(
+        archive.getinfo(_MANIFEST).file_size, sum(entry.file_size for entry in archive.infolist())
+    )
+    unread = {entry.filename: entry for entry in archive.infolist()}
+
+    def read(name: str) -> bytes:
+        # Each part once, and no more of it than was declared, so that the limit holds.
+        with archive.open(entry := unread.pop(name)) as part:
+            return part.read(entry.file_size + 1)
+
+    manifest = json.loads(read(_MANIFEST))
+    if (
+        manifest["format"] != "ordinate"
+        or not isinstance(manifest["version"], int)
+        or manifest["version"] < 1
+    ):
+        raise ValueError("unknown format")
+    if manifest["version"] > FORMAT_VERSION:
+        raise ModelFileError(
+            f"It has format version {manifest['version']}, from the newer ordinate {manifest['written_by']}; "
+            f"this release reads up to {FORMAT_VERSION}. Upgrade ordinate."
+        )
+    model = decode(manifest["model"], lambda place: read(f"parts/{place}"))
+    for upgrade in UPGRADES[manifest["version"] - 1 :]:
+        model = map_records(upgrade, model)
+    try:
+        require_saveable(model := map_records(build, model))
+    except NotAModel:
+        raise ValueError("it holds no model") from None
+    return model
+
+
+def _require_within_limits(json_bytes: int, total: int) -> None:
+    if total > MAX_BYTES or json_bytes > MAX_JSON_BYTES:
+        raise ModelFileError(
+            f"The model takes {total / 2**20:,.0f} MiB unpacked. The limit is {MAX_BYTES // 2**20:,} MiB, "
+            f"of which {MAX_JSON_BYTES // 2**20} may be JSON. Fit a smaller one."
+        )

@@ -1,0 +1,78 @@
+"""The records of estimators and calibration. The names are the file format: only an upgrade step may change them."""
+
+import numpy as np
+
+from ordinate._utils import extras
+from ordinate.calibration import Calibrator, ConformalIntervals, KappaCuts
+from ordinate.errors import ModelFileError
+from ordinate.io.saving.records import Kind
+from ordinate.models.calibrated import Calibrated
+from ordinate.models.learners.blend import BlendMember
+from ordinate.models.learners.boosted import BoostedMember
+from ordinate.models.learners.cuts import CutsMember
+from ordinate.models.learners.encoding import DenseEncoder, TableEncoder
+from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
+from ordinate.models.learners.forest import ForestMember
+from ordinate.models.learners.frank_hall import FrankHall
+from ordinate.models.learners.latent import Latent, LinearMember
+from ordinate.models.learners.network import NetworkMember
+from ordinate.models.learners.trees import Trees
+from ordinate.models.linear.regression import OrdinalRegression
+
+
+def _check_frank_hall(model: FrankHall) -> None:
+    if model.estimator is not None:
+        raise ModelFileError(
+            "A FrankHall over your own classifier cannot be saved: storing that takes pickle, which runs code when "
+            "loaded. Use the default estimator, or pickle the model yourself."
+        )
+
+
+def _check_forest(forest: ForestMember) -> None:
+    if not ((forest.children < 0) | (forest.children > np.arange(len(forest.children))[:, None])).all():
+        raise ValueError("a tree has a cycle")
+
+
+_COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? target=target_"
+_ESTIMATOR = f"declared_levels=levels decode class_weight levels=scale_ {_COLUMNS}"
+_LEARNER = f"{_ESTIMATOR} random_state verbose encoder=encoder_ member=member_ observed_ranks=observed_"
+_BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_constraints lightgbm_params link"
+KINDS = {
+    "regression": Kind(
+        OrdinalRegression,
+        f"{_ESTIMATOR} link family alpha l1_ratio thresholds fit=fit_",
+        is_model=True,
+    ),
+    "boosting": Kind(OrdinalBoosting, f"{_LEARNER} {_BOOSTING}", is_model=True),
+    "mlp": Kind(OrdinalMLP, f"{_LEARNER} width depth effort device", is_model=True),
+    "ensemble": Kind(
+        OrdinalEnsemble, f"{_LEARNER} weights=member_weights_ scores=member_scores_", is_model=True
+    ),
+    "frank and hall": Kind(FrankHall, _LEARNER, _check_frank_hall, is_model=True),
+    "calibrated model": Kind(Calibrated, "model calibrator conformal", is_model=True),
+    "calibrator": Kind(
+        Calibrator,
+        "method levels=scale_ temperature=temperature_? shifts=shifts_? curves=curves_? floor=floor_",
+        is_model=True,
+    ),
+    "conformal intervals": Kind(
+        ConformalIntervals,
+        "coverage by_level random_state levels=scale_ thresholds=thresholds_",
+        is_model=True,
+    ),
+    "kappa cuts": Kind(
+        KappaCuts,
+        "declared_levels=levels levels=scale_ cuts=cuts_ kappa=kappa_ took_distribution=took_distribution_",
+        is_model=True,
+    ),
+    "table encoder": Kind(TableEncoder, "kinds categories"),
+    "dense encoder": Kind(DenseEncoder, "numeric centre spread indicator_columns indicator_values"),
+    "latent model": Kind(Latent, "link thresholds slopes"),
+    "trees": Kind(Trees, "texts", lambda _: extras.require("This model", "lightgbm")),
+    "linear member": Kind(LinearMember, "encoder model"),
+    "boosted member": Kind(BoostedMember, "encoder slopes centre trees shift top"),
+    "cuts member": Kind(CutsMember, "starts trees"),
+    "forest member": Kind(ForestMember, "encoder roots column threshold children leaves", _check_forest),
+    "network member": Kind(NetworkMember, "encoder weights", lambda _: extras.require("This model", "torch")),
+    "blend member": Kind(BlendMember, "members weights sharpener"),
+}

@@ -1,0 +1,46 @@
+"""The records of linear and mixed models. The names are the file format: only an upgrade step may change them."""
+
+from ordinate.core import Levels
+from ordinate.fitting import Fit, GroupEffects, RandomEffects
+from ordinate.formula import ColumnNames, Design, Factor, Predictor, require_safe
+from ordinate.io.saving.records import Kind
+from ordinate.models.linear.formula_model import FormulaModel
+from ordinate.models.linear.mixed_model import MixedModel
+from ordinate.solver import Band, Covariance, Settings, standard_errors
+
+
+def _check_design(design: Design) -> None:
+    if not all(isinstance(factor, Factor) for term in design.terms for factor in term):
+        raise ValueError("a term is not made of factors")
+
+
+def _check_fit(fit: Fit) -> None:
+    if len(fit.parameters) != len(fit.layout) or len(fit.scale) <= fit.observed.max():
+        raise ValueError("the parameters do not fit the model")
+
+
+KINDS = {
+    "formula model": Kind(FormulaModel, "fit=fit_", is_model=True),
+    "mixed model": Kind(MixedModel, "fit=fit_", is_model=True),
+    "fit": Kind(
+        Fit,
+        "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
+        "redundant covariance errors loglik free_parameters rows clusters steps converged has_sampling_weights "
+        "crossed_rows aliased rows_left_out=left_out takes_offset formula target weights predictor random_effects=random",
+        _check_fit,
+    ),
+    **{f"{kind.name} errors": Kind(kind, "") for kind in standard_errors.KINDS},
+    "levels": Kind(Levels, "labels inferred"),
+    "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
+    "column names": Kind(ColumnNames, "features nominal dispersion"),
+    "covariance": Kind(Covariance, "band root unidentified"),
+    "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off"),
+    "factor": Kind(Factor, "text is_code", require_safe),
+    "design": Kind(Design, "terms kinds categories transform_state=state columns", _check_design),
+    "predictor": Kind(
+        Predictor,
+        "location nominal_terms dispersion dispersion_origins random random_intercepts",
+    ),
+    "random effects": Kind(RandomEffects, "root groups quadrature_points=points"),
+    "group effects": Kind(GroupEffects, "variables names places free labels effects errors"),
+}

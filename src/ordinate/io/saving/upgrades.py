@@ -1,0 +1,76 @@
+"""Steps from each format version to the next. They see only records, so no change to a class can break them."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ordinate.io.saving.records import Record
+
+_KINDS_OF_VERSION_1 = {
+    "OrdinalRegression": "regression",
+    "OrdinalBoosting": "boosting",
+    "OrdinalMLP": "mlp",
+    "OrdinalEnsemble": "ensemble",
+    "FrankHall": "frank and hall",
+    "Calibrated": "calibrated model",
+    "Estimates": "fit",
+    "Band": "tridiagonal matrix",
+    "Latent": "latent model",
+}
+_FIELDS_OF_VERSION_1 = (
+    "levels=declared_levels scale=levels observed=observed_ranks n_features_in_=feature_count feature_names_in_=feature_names "
+    "estimates=fit shown=reported counts=level_weights degrees=free_parameters loose=unidentified off=off_diagonal "
+    "state=transform_state scale_origins=dispersion_origins"
+)
+
+_ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
+    "kappa cuts": {"took_distribution": None},
+    "calibrator": {"floor": 0.0},
+}
+
+
+def _from_version_1(record: Record) -> Record:
+    """Version 1 had the names of classes and their attributes."""
+    kind = _KINDS_OF_VERSION_1.get(record.kind) or re.sub(r"(?<=.)([A-Z])", r" \1", record.kind).lower()
+    names = dict(pair.split("=") for pair in _FIELDS_OF_VERSION_1.split())
+    names |= (
+        {"scale": "dispersion"}
+        if kind in ("column names", "predictor")
+        else {"names": "column_names"}
+        if kind == "fit"
+        else {}
+    )
+    fields = {
+        names.get(name, name.rstrip("_")): value
+        for name, value in record.fields.items()
+        if name != "estimator"
+    }
+    if kind in ("formula model", "mixed model", "regression"):
+        fields["fit"] = _whole_fit(fields)
+    return Record(kind, fields | _ADDED_IN_VERSION_2.get(kind, {}))
+
+
+def _whole_fit(model: dict[str, Any]) -> Record:
+    """Takes from a linear model's own fields what its fit now holds."""
+    fit = model["fit"].fields | {name: model.pop(name, None) for name in ("formula", "weights", "predictor")}
+    fit["target"] = model.pop("target") if fit["formula"] else model["target"]
+    fit["rows_left_out"] = model.pop("left_out", None) or {"weight 0": model.pop("weightless")}
+    fit["takes_offset"], fit["errors"] = model.pop("has_offset", False), Record(f"{fit['errors']} errors", {})
+    random = {
+        "root": fit.pop("random_root"),
+        "groups": model.pop("groups", None),
+        "quadrature_points": model.pop("points", None),
+    }
+    fit["random_effects"] = Record("random effects", random) if random["groups"] else None
+    if design := model.pop("design", None):
+        empty = Record("design", {name: type(value)() for name, value in design.fields.items()})
+        parts = {"location": design, "dispersion": empty, "dispersion_origins": np.zeros(0)}
+        fit["predictor"] = Record(
+            "predictor", parts | {"nominal_terms": [], "random": [], "random_intercepts": []}
+        )
+    return Record("fit", fit)
+
+
+UPGRADES = [_from_version_1]
+FORMAT_VERSION = len(UPGRADES) + 1

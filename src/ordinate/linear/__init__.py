@@ -1,1 +1,0 @@
-"""The linear ordinal model: its likelihood, solver, front doors and inference."""

@@ -1,1 +1,0 @@
-"""Tests, intervals, effects and diagnostics of a fitted formula model."""

@@ -1,0 +1,80 @@
+"""The calls that every fitted model answers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ordinate._utils.lazy import is_lazy
+from ordinate.core import Levels, OrdinalDistribution
+
+
+class Schema(NamedTuple):
+    """The columns that a model was fitted to, for finding and reading them in a file."""
+
+    inputs: dict[str, Any] | None
+    """Each one's kind, or its known categories. None if they had no names."""
+    required: tuple[str, ...] = ()
+    """Those without which a row gets no prediction."""
+    target: str | None = None
+    weights: str | None = None
+
+
+class Model(ABC):
+    """A fitted model of any kind. A subclass supplies `scale_`, `schema_` and `_distribution`."""
+
+    scale_: Levels
+    decode: Any = "median"
+
+    @property
+    def levels_(self) -> np.ndarray:
+        """The labels in rank order, (K,)."""
+        return self.scale_.labels
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels sorted, (K,), as scikit-learn's scorers assume."""
+        return self.levels_[self._class_order()]
+
+    @property
+    @abstractmethod
+    def schema_(self) -> Schema:
+        """The columns that it was fitted to."""
+
+    def predict_distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
+        """The level probabilities (N, K) of rows (N, P), in rank order."""
+        if not is_lazy(X):
+            return self._distribution(X, **options)
+        from ordinate.partitioned.predictions import lazy_distribution
+
+        return lazy_distribution(self.without_training_rows().predict_distribution, self.levels_, X, options)
+
+    def predict(self, X: Any, decode: Any = None, **options: Any) -> np.ndarray:
+        """Labels (N,), by any rule of `OrdinalDistribution.decode`; by default the model's own."""
+        rule = self.decode if decode is None else decode
+        if not is_lazy(X):
+            return self._labels(X, rule, **options)
+        from ordinate.partitioned.predictions import lazy_labels
+
+        return lazy_labels(self.without_training_rows().predict, self.levels_, X, options | {"decode": rule})
+
+    def predict_proba(self, X: Any, **options: Any) -> np.ndarray:
+        """Probabilities (N, K) in the order of `classes_`. For rank order, use `predict_distribution`."""
+        return self.predict_distribution(X, **options).pmf[:, self._class_order()]
+
+    def without_training_rows(self) -> Self:
+        """The model, or a copy of it, holding none of the rows that it was fitted to."""
+        return self
+
+    @abstractmethod
+    def _distribution(self, X: Any) -> OrdinalDistribution: ...
+
+    def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
+        return self._distribution(X, **options).decode(rule)
+
+    def _class_order(self) -> np.ndarray:
+        labels = self.levels_
+        is_mixed = labels.dtype == object and len({isinstance(label, str) for label in labels}) > 1
+        return np.argsort(labels.astype(str) if is_mixed else labels)

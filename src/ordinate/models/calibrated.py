@@ -1,0 +1,97 @@
+"""A fitted model, together with its calibration and conformal intervals."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+
+from ordinate.calibration import Calibrator, ConformalIntervals, on_scale
+from ordinate.core import Levels, OrdinalDistribution
+from ordinate.errors import InputError
+from ordinate.metrics.alignment import align_distribution
+from ordinate.models.base import Schema
+from ordinate.models.estimator import OrdinalEstimator
+from ordinate.models.wrapped import as_model
+
+
+class Calibrated(OrdinalEstimator):
+    """Wraps any fitted model, or a Pipeline that ends in one, so that all three parts predict and save as one.
+
+    Parameters
+    ----------
+    calibrator : Calibrator, optional
+    conformal : ConformalIntervals, optional
+        Fit both here with `fit`, or pass them already fitted.
+
+    Examples
+    --------
+    >>> import ordinate
+    >>> survey = ordinate.datasets.load_election_survey()
+    >>> model = ordinate.fit("party ~ ideology + vote", survey[::2])
+    >>> safe = Calibrated(model, Calibrator(), ConformalIntervals(0.8)).fit(survey[1::2], survey["party"][1::2])
+    >>> safe.predict_interval({"ideology": 7, "vote": "Dole"})[1]
+    array(['strong Republican'], dtype=object)
+    """
+
+    def __init__(
+        self, model: Any, calibrator: Calibrator | None = None, conformal: ConformalIntervals | None = None
+    ) -> None:
+        as_model(model)
+        self.model, self.calibrator, self.conformal = model, calibrator, conformal
+
+    @property
+    def scale_(self) -> Levels:  # type: ignore[override]
+        """The model's, and any number that only the calibration rows held."""
+        parts: list[Any] = [self.conformal, self.calibrator]
+        return (
+            next((part.scale_ for part in parts if hasattr(part, "scale_")), None)
+            or as_model(self.model).scale_
+        )
+
+    @property
+    def schema_(self) -> Schema:
+        return as_model(self.model).schema_
+
+    @property
+    def decode(self) -> Any:
+        """The model's own decoding rule."""
+        return as_model(self.model).decode
+
+    def fit(self, X: Any, y: Any, **options: Any) -> Self:
+        """Learn from rows that the model has not seen. Given both parts, each gets a random half of them."""
+        ranks, predicted, _ = align_distribution(
+            y, as_model(self.model).predict_distribution(X, **options), None, None
+        )
+        labels, order = predicted.levels[ranks], np.random.default_rng(0).permutation(len(ranks))
+        # The guarantee needs rows that the calibrator has not seen either.
+        halves = np.array_split(order, 2 if self.calibrator and self.conformal else 1)
+        if self.calibrator:
+            predicted = self.calibrator.fit(predicted[halves[0]], labels[halves[0]]).transform(predicted)
+        if self.conformal:
+            self.conformal.fit(predicted[halves[-1]], labels[halves[-1]])
+        return self
+
+    def predict_interval(self, X: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest label (N,) of each conformal interval."""
+        if self.conformal is None:
+            raise InputError("Intervals need conformal=ConformalIntervals(...).")
+        return self.conformal.predict(self.predict_distribution(X, **options))
+
+    def without_training_rows(self) -> Self:
+        return type(self)(as_model(self.model).without_training_rows(), self.calibrator, self.conformal)
+
+    def __sklearn_clone__(self) -> Self:
+        """`fit` never refits the model, so a clone keeps it fitted, and starts only the other two parts afresh."""
+        parts: list[Any] = [self.calibrator, self.conformal]
+        fresh = [
+            part and type(part)(**{name: getattr(part, name) for name in signature(type(part)).parameters})
+            for part in parts
+        ]
+        return type(self)(deepcopy(self.model), *fresh)
+
+    def _distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
+        predicted = as_model(self.model).predict_distribution(X, **options)
+        return on_scale(self.calibrator.transform(predicted) if self.calibrator else predicted, self.scale_)

@@ -1,0 +1,79 @@
+"""A weighted mean of members, with the weights that score best out of fold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ordinate.calibration import Calibrator
+from ordinate.core import OrdinalDistribution
+from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, fit_boosted
+from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
+from ordinate.models.learners.forest import fit_forest
+from ordinate.models.learners.latent import fit_linear
+from ordinate.models.learners.table import Member, Table
+
+# In rows' worth of error: how far weights are shrunk towards equal, so that small tables do not overfit them.
+_SHRINKAGE = 3.0
+
+
+@dataclass(frozen=True)
+class BlendMember:
+    members: list[Member]
+    weights: np.ndarray
+    sharpener: Calibrator
+    """A mean of distributions is wider than it should be."""
+
+    def pmf(self, matrix: np.ndarray) -> np.ndarray:
+        pmf = np.tensordot(self.weights, [member.pmf(matrix) for member in self.members], 1)
+        return self.sharpener.transform(OrdinalDistribution(pmf)).pmf
+
+
+def fit_blend(table: Table) -> tuple[BlendMember, dict[str, float], dict[str, float]]:
+    """The blend, each member's weight, and out-of-fold scores. Members are tuned to be quick and unlike."""
+    from ordinate.models.learners.network_training import Shape, fit_network
+
+    quick = {"learning_rate": 0.3, "num_leaves": 20}
+    fits = {
+        "linear": fit_linear(table),
+        "latent boosting": fit_boosted(
+            table, "logit", BOOSTING_PARAMETERS | quick, 240 if len(table.splits) > 1 else 1000, True
+        ),
+        "binary boosting": fit_cuts(table, CUT_PARAMETERS | quick),
+        "extra trees": fit_forest(table),
+        "network": fit_network(table, Shape(waves=0, effort=0.85)),
+    }
+    ranks, weight = table.ranks[table.held_out], table.weight[table.held_out]
+    pmfs = [fit.held_out_pmf for fit in fits.values()]
+    products = error_products(pmfs, ranks, weight) - np.diag([fit.noise for fit in fits.values()])
+    weights = best_weights(products, len(ranks))
+    sharpener = Calibrator("thresholds").fit(
+        OrdinalDistribution(np.tensordot(weights, pmfs, 1)), ranks, weight
+    )
+    kept = [fit.member for fit, share in zip(fits.values(), weights, strict=True) if share]
+    scores = dict(zip(fits, products.diagonal().tolist(), strict=True)) | {
+        "blend": float(weights @ products @ weights)
+    }
+    return (
+        BlendMember(kept, weights[weights > 0], sharpener),
+        dict(zip(fits, weights.tolist(), strict=True)),
+        scores,
+    )
+
+
+def error_products(pmfs: list[np.ndarray], ranks: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """G (M, M), such that the ranked probability score of the blend with weights w is w'Gw."""
+    truth = ranks[:, None] <= np.arange(pmfs[0].shape[1] - 1)
+    errors = np.array([((pmf[:, :-1].cumsum(1) - truth) * np.sqrt(weight)[:, None]).ravel() for pmf in pmfs])
+    return errors @ errors.T / weight.sum() / truth.shape[1]
+
+
+def best_weights(products: np.ndarray, rows: int) -> np.ndarray:
+    """The weights on the simplex that minimise w'Gw, shrunk towards equal ones."""
+    values, vectors = np.linalg.eigh(products / max(products.diagonal().min(), np.finfo(float).eps))
+    # Without the constraint on their sum, w'Gw / 2 - sum(w) has the same minimiser up to scale.
+    root = vectors * np.sqrt(np.maximum(values, 0) + _SHRINKAGE / rows)
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(root))))[0]
+    return weights / weights.sum()

@@ -1,0 +1,68 @@
+"""One binary booster for each question "above k?", for where one latent score is too rigid."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ordinate._utils.progress import progress
+from ordinate.core import pmf_of_exceedance
+from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.trees import Grower, Trees, binned
+
+_ROUNDS_PER_CHECK, _MOST_ROUNDS, _LEAST_IMPROVEMENT = 15, 600, 2e-3
+CUT_PARAMETERS = {
+    "learning_rate": 0.15,
+    "num_leaves": 24,
+    "min_data_in_leaf": 10,
+    "lambda_l2": 2,
+    "feature_fraction": 0.6,
+}
+
+
+@dataclass(frozen=True)
+class CutsMember:
+    starts: np.ndarray
+    trees: list[Trees]
+
+    def pmf(self, matrix: np.ndarray) -> np.ndarray:
+        scores = np.array([trees.score(matrix) for trees in self.trees]).T
+        return pmf_of_exceedance(special.expit(scores + self.starts))
+
+
+def fit_cuts(table: Table, parameters: dict[str, Any]) -> Fitted:
+    data, held_out = binned(table, parameters), table.held_out
+    starts = -special.logit(table.counts.cumsum()[:-1] / table.counts.sum())
+    all_trees, all_scores = [], []
+    with progress("binary boosters", len(starts), table.verbose, "cut") as bar:
+        for cut, start in enumerate(starts):
+            above = table.ranks > cut
+            objectives: list[Any] = [
+                partial(_logistic, above[rows], table.weight[rows]) for rows, _ in table.splits
+            ]
+            grower = Grower(data, table.splits, [np.full(len(above), start)] * len(objectives), objectives)
+            best_loss = np.inf
+            for _ in range(_MOST_ROUNDS // _ROUNDS_PER_CHECK):
+                score = np.concatenate(grower.held_out_scores())
+                loss, previous = (
+                    table.weight[held_out] @ (special.expit(score) - above[held_out]) ** 2,
+                    best_loss,
+                )
+                if loss < best_loss:
+                    best_loss, best = loss, (grower.sizes(), score)
+                if loss > previous * (1 - _LEAST_IMPROVEMENT):
+                    break
+                grower.grow(_ROUNDS_PER_CHECK)
+            all_trees.append(grower.trees(best[0]))
+            all_scores.append(best[1])
+            bar.update()
+    return Fitted(CutsMember(starts, all_trees), pmf_of_exceedance(special.expit(np.array(all_scores).T)))
+
+
+def _logistic(above: np.ndarray, weight: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    probability = 0.5 + 0.5 * np.tanh(0.5 * score)
+    return weight * (probability - above), weight * probability * (1 - probability)

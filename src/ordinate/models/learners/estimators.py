@@ -1,0 +1,246 @@
+"""The table learners as scikit-learn estimators."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate._utils import extras
+from ordinate.errors import InputError, listing
+from ordinate.models.learners.base import TableLearner
+from ordinate.models.learners.blend import fit_blend
+from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, BoostedMember, fit_boosted
+from ordinate.models.learners.table import Member, Table
+
+
+class OrdinalBoosting(TableLearner):
+    """LightGBM on the cumulative likelihood: one latent score, with learned thresholds.
+
+    The score is a linear model plus trees. Up to 40,000 rows it is the mean of four boosters, stopped and
+    calibrated on their out-of-fold rows; past that, one booster holds out a tenth.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The most rounds; with `early_stopping=False`, the exact number, for one booster on all rows.
+    learning_rate, num_leaves
+        As in LightGBM.
+    monotone_constraints : dict by column name, or one value for each column
+        1 if the level may only rise with the column, -1 if it may only fall, 0 if free.
+    lightgbm_params : dict, optional
+        Other LightGBM parameters, by their main names.
+    link, levels, decode, class_weight
+        As in `OrdinalRegression`.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    thresholds_ : ndarray
+        Between the observed levels, on the scale of `latent_score`.
+
+    Examples
+    --------
+    >>> from ordinate.datasets import load_job_durations
+    >>> X = load_job_durations()
+    >>> y = X.pop("duration")
+    >>> model = OrdinalBoosting(n_estimators=40, random_state=0).fit(X, y)
+    >>> model.predict_distribution(X).pmf.shape, model.contributions(X[:5]).shape
+    ((4331, 4), (5, 8))
+    """
+
+    member_: BoostedMember
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 1000,
+        learning_rate: float = 0.25,
+        num_leaves: int = 24,
+        early_stopping: bool = True,
+        monotone_constraints: Any = None,
+        lightgbm_params: dict[str, Any] | None = None,
+        link: str = "logit",
+        levels: Any = None,
+        decode: Any = "median",
+        class_weight: Any = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.early_stopping = early_stopping
+        self.monotone_constraints = monotone_constraints
+        self.lightgbm_params = lightgbm_params
+        self.link = link
+        super().__init__(levels, decode, class_weight, random_state, verbose)
+
+    @property
+    def thresholds_(self) -> np.ndarray:
+        return self.member_.top.thresholds
+
+    def latent_score(self, X: Any) -> np.ndarray:
+        """The score (N,): P(Y <= k) is the link's CDF at thresholds_[k] - score."""
+        matrix = self._encoded(X)
+        return self.member_.score(matrix) * self.member_.top.slopes[0]
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """SHAP values on the latent scale, (N, P + 1). With the last column, "base", they sum to the score."""
+        matrix = self._encoded(X)
+        by_encoded = self.member_.contributions(matrix)
+        values = np.zeros((self.n_features_in_ + 1, len(matrix)))
+        np.add.at(values, np.append(self.encoder_.sources, -1), by_encoded.T)
+        return pd.DataFrame(
+            values.T, X.index if isinstance(X, pd.DataFrame) else None, [*self._column_names(), "base"]
+        )
+
+    def _fit_table(self, table: Table) -> Member:
+        extras.require("OrdinalBoosting", "lightgbm")
+        _require_above(0, n_estimators=self.n_estimators)
+        _require_above(1, num_leaves=self.num_leaves)
+        _require_above(0, Real, learning_rate=self.learning_rate)
+        if owned := {"objective", "monotone_constraints", "linear_tree", "boosting"} & set(
+            self.lightgbm_params or ()
+        ):
+            raise InputError(f"lightgbm_params cannot set {listing(owned)}, which OrdinalBoosting controls.")
+        parameters = BOOSTING_PARAMETERS | {
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.num_leaves,
+        }
+        if self.monotone_constraints is not None:
+            parameters["monotone_constraints"] = self._directions()[self.encoder_.sources].tolist()
+        parameters |= self.lightgbm_params or {}
+        return fit_boosted(table, self.link, parameters, self.n_estimators, self.early_stopping).member
+
+    def _directions(self) -> np.ndarray:
+        names, given = self._column_names(), self.monotone_constraints
+        if isinstance(given, Mapping):
+            if unknown := set(given) - set(names):
+                raise InputError(
+                    f"monotone_constraints names {listing(unknown)}; the columns are {listing(names)}."
+                )
+            given = [given.get(name, 0) for name in names]
+        if np.shape(given) != (len(names),) or not np.isin(given, (-1, 0, 1)).all():
+            raise InputError(f"monotone_constraints needs -1, 0 or 1 for each of the {len(names)} columns.")
+        for name, kind, direction in zip(names, self.encoder_.kinds, given, strict=True):
+            if direction and kind in ("category", "date"):
+                raise InputError(
+                    f"{name!r} is a {kind}. Make it a number or an ordered Categorical to constrain it."
+                )
+        return np.array(given, int)
+
+
+class OrdinalMLP(TableLearner):
+    """A neural network for tables, on `ordinate.nn`: one shared score, plus damped terms for each cut.
+
+    Numbers get learned sine features. Copies are bagged and stopped as in `OrdinalBoosting`.
+
+    Parameters
+    ----------
+    width, depth : int
+        Of the hidden layers.
+    effort : float
+        Scales the number of training steps, which grows with the root of the number of rows.
+    device : str
+        Where to train, such as "cuda". Prediction runs on the CPU.
+    levels, decode, class_weight, verbose
+        As in `OrdinalBoosting`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = OrdinalMLP(random_state=0).fit(X, np.digitize(abs(X[:, 0]), [0.5, 1.2]))
+    >>> model.predict([[0, 0], [-2, 0]])
+    array([0, 2])
+    """
+
+    def __init__(
+        self,
+        *,
+        width: int = 64,
+        depth: int = 2,
+        effort: float = 1.0,
+        device: str = "cpu",
+        levels: Any = None,
+        decode: Any = "median",
+        class_weight: Any = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.width = width
+        self.depth = depth
+        self.effort = effort
+        self.device = device
+        super().__init__(levels, decode, class_weight, random_state, verbose)
+
+    def _fit_table(self, table: Table) -> Member:
+        extras.require("OrdinalMLP", "torch")
+        import torch
+
+        from ordinate.models.learners.network_training import Shape, fit_network
+
+        if str(self.device).startswith("cuda") and not torch.cuda.is_available():
+            raise InputError(f"device is {self.device!r}, but torch finds no GPU. Use device='cpu'.")
+        _require_above(0, width=self.width, depth=self.depth)
+        _require_above(0, Real, effort=self.effort)
+        return fit_network(table, Shape(self.width, self.depth, effort=self.effort), self.device).member
+
+
+class OrdinalEnsemble(TableLearner):
+    """The choice for just predicting well: a blend of five unlike models, weighted by how they do out of fold.
+
+    Parameters
+    ----------
+    levels, decode, class_weight, verbose
+        As in `OrdinalBoosting`.
+
+    Attributes
+    ----------
+    weights_ : Series
+        Each member's share of the blend.
+    scores_ : Series
+        Each member's out-of-fold ranked probability score, and the blend's.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> list(OrdinalEnsemble(random_state=0).fit(X, np.digitize(X[:, 0], [-1, 1])).weights_.index)
+    ['linear', 'latent boosting', 'binary boosting', 'extra trees', 'network']
+    """
+
+    def __init__(
+        self,
+        *,
+        levels: Any = None,
+        decode: Any = "median",
+        class_weight: Any = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(levels, decode, class_weight, random_state, verbose)
+
+    @property
+    def weights_(self) -> pd.Series:
+        return pd.Series(self.member_weights_, name="weight")
+
+    @property
+    def scores_(self) -> pd.Series:
+        return pd.Series(self.member_scores_, name="ranked_probability_score")
+
+    def _fit_table(self, table: Table) -> Member:
+        extras.require("OrdinalEnsemble", "torch", "lightgbm")
+        member, self.member_weights_, self.member_scores_ = fit_blend(table)
+        return member
+
+
+def _require_above(least: int, kind: Any = Integral, **options: Any) -> None:
+    for name, value in options.items():
+        if not (isinstance(value, kind) and least < value < np.inf):
+            raise InputError(
+                f"{name} must be a {'whole ' * (kind is Integral)}number above {least}; got {value!r}."
+            )

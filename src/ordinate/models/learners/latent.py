@@ -1,0 +1,81 @@
+"""Small linear fits that the learners lean on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordinate.core import OrdinalDistribution
+from ordinate.models.learners.encoding import DenseEncoder
+from ordinate.models.learners.table import Fitted, Table
+from ordinate.solver import Rows, Settings, solve, to_raw_origins
+
+# In rows' worth of information: enough to keep a perfect predictor finite, and a rare dummy modest.
+_FAINT_RIDGE, _MILD_RIDGE = 0.01, 3.0
+
+
+@dataclass(frozen=True)
+class Latent:
+    """A cumulative model on some columns."""
+
+    link: str
+    thresholds: np.ndarray
+    slopes: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        columns: np.ndarray,
+        ranks: np.ndarray,
+        weight: np.ndarray,
+        link: str,
+        ridge: float = _FAINT_RIDGE,
+    ) -> tuple[Latent, float]:
+        """The model and its mean loss. Every rank up to the highest must occur."""
+        rows = Rows(columns, ranks, ranks.max() + 1, weight)
+        solution = solve(rows, Settings(link_name=link, alpha=ridge / weight.sum()), (0, columns.shape[1], 0))
+        thresholds, slopes = np.split(
+            to_raw_origins(solution, solution.parameters[:, None])[:, 0], [rows.size - 1]
+        )
+        return cls(link, thresholds, slopes), solution.loss / weight.sum()
+
+    @classmethod
+    def of_score(
+        cls, score: np.ndarray, ranks: np.ndarray, weight: np.ndarray, link: str
+    ) -> tuple[Latent, float]:
+        """The stretch and thresholds that suit a score. One that points the wrong way is ignored."""
+        fitted = cls.fit(score[:, None], ranks, weight, link)
+        return fitted if fitted[0].slopes[0] >= 0 else cls.fit(0 * score[:, None], ranks, weight, link)
+
+    def pmf(self, columns: np.ndarray) -> np.ndarray:
+        logits = (columns.reshape(len(columns), len(self.slopes)) @ self.slopes - self.thresholds[:, None]).T
+        return OrdinalDistribution.from_logits(logits, link=self.link).pmf
+
+
+def linear_fits(table: Table, splits: list[tuple[np.ndarray, np.ndarray]], link: str) -> list[Latent]:
+    """A ridge fit on each training split's dense columns, or on enough of its rows."""
+    fits = []
+    for rows, _ in splits:
+        rows = table.with_every_level(rows[:: -(-len(rows) // 50_000)])
+        ridge = _MILD_RIDGE * max(table.dense.shape[1] / 10, 1)
+        fits.append(Latent.fit(table.dense[rows], table.ranks[rows], table.weight[rows], link, ridge)[0])
+    return fits
+
+
+@dataclass(frozen=True)
+class LinearMember:
+    encoder: DenseEncoder
+    model: Latent
+
+    def pmf(self, matrix: np.ndarray) -> np.ndarray:
+        return self.model.pmf(self.encoder.encode(matrix))
+
+
+def fit_linear(table: Table) -> Fitted:
+    fits = linear_fits(table, table.splits, "logit")
+    held_out = [fit.pmf(table.dense[rows]) for fit, (_, rows) in zip(fits, table.splits, strict=True)]
+    mean = Latent(
+        "logit", np.mean([fit.thresholds for fit in fits], 0), np.mean([fit.slopes for fit in fits], 0)
+    )
+    return Fitted(LinearMember(table.dense_encoder, mean), np.concatenate(held_out))

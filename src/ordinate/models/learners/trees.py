@@ -1,0 +1,133 @@
+"""LightGBM, driven round by round over several splits at once."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ordinate._utils.threads import map_shares
+from ordinate.models.learners.table import Table
+
+Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""From the training rows' scores, each row's gradient and curvature."""
+
+_PARAMETERS = {
+    "verbose": -1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "metric": "None",
+    "feature_pre_filter": False,
+    # By default, a category with under ten rows in a leaf is ignored, which loses most of a postcode.
+    "cat_smooth": 2,
+    "min_data_per_group": 5,
+}
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The mean of several boosters, held as LightGBM's text."""
+
+    texts: list[str]
+    """Empty for a booster that grew no tree."""
+
+    @cached_property
+    def _boosters(self) -> list[Any]:
+        import lightgbm
+
+        return [lightgbm.Booster(model_str=text) for text in self.texts if text]
+
+    def score(self, matrix: np.ndarray) -> np.ndarray:
+        scores = (booster.predict(matrix, raw_score=True) for booster in self._boosters)
+        return sum(scores, np.zeros(len(matrix))) / len(self.texts)
+
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
+        """SHAP values (N, P), then the base value."""
+        parts = (booster.predict(matrix, pred_contrib=True) for booster in self._boosters)
+        return sum(parts, np.zeros((len(matrix), matrix.shape[1] + 1))) / len(self.texts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"texts": self.texts}
+
+
+@lru_cache(maxsize=64)
+def _silence(thread: threading.Thread) -> None:
+    """LightGBM keeps its log level by thread, and sets it only when it reads parameters."""
+    import lightgbm
+
+    lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
+
+
+def binned(table: Table, parameters: dict[str, Any]) -> Any:
+    import lightgbm
+
+    categorical = np.flatnonzero(table.is_categorical).tolist()
+    options = _PARAMETERS | parameters | {"seed": table.seed}
+    return lightgbm.Dataset(
+        table.matrix, np.zeros(len(table.matrix)), categorical_feature=categorical, params=options
+    ).construct()
+
+
+class Grower:
+    """One booster for each split. Each starts from its own scores for all rows, and has its own objective."""
+
+    def __init__(
+        self,
+        data: Any,
+        splits: list[tuple[np.ndarray, np.ndarray]],
+        starts: list[np.ndarray],
+        objectives: list[Objective],
+    ) -> None:
+        import lightgbm
+
+        self._objectives, self._boosters = objectives, []
+        self._starts = [
+            (start[train], start[held]) for start, (train, held) in zip(starts, splits, strict=True)
+        ]
+        # LightGBM aborts if no column can be split at all.
+        self._is_barren = not any(data.feature_num_bin(column) for column in range(data.num_feature()))
+        for place, (train, held_out) in enumerate([] if self._is_barren else splits):
+            # Small tables gain more from a thread for each split than from threads within a tree.
+            options = data.params | {"objective": "none", "seed": data.params["seed"] + place}
+            options |= {"num_threads": 1} if len(splits) > 1 else {}
+            booster = lightgbm.Booster(
+                options, data if len(train) == data.num_data() else data.subset(train.tolist())
+            )
+            if len(held_out):
+                booster.add_valid(data.subset(held_out.tolist()), "held out")
+            self._boosters.append(booster)
+
+    def grow(self, rounds: int) -> None:
+        def grow_share(places: Any) -> None:
+            _silence(threading.current_thread())
+            for place in places:
+                objective, start = self._objectives[place], self._starts[place][0]
+                for _ in range(rounds):
+                    self._boosters[place].update(
+                        fobj=lambda score, _, f=objective, start=start: f(score + start)
+                    )
+
+        map_shares(grow_share, range(len(self._boosters)))
+
+    def held_out_scores(self) -> list[np.ndarray]:
+        scores = [start.copy() for _, start in self._starts]
+        for score, booster in zip(scores, self._boosters, strict=False):
+            # LightGBM keeps these up to date, but shows them only to a metric.
+            booster.eval_valid(
+                lambda grown, _, score=score: ("", len(np.add(score, grown, out=score)), False)
+            )
+        return scores
+
+    def sizes(self) -> list[int]:
+        """The trees so far. A round that finds no split adds none."""
+        return [booster.current_iteration() for booster in self._boosters]
+
+    def trees(self, sizes: list[int]) -> Trees:
+        pairs = zip(self._boosters, sizes, strict=True)
+        return Trees(
+            [booster.model_to_string(num_iteration=size) if size else "" for booster, size in pairs] or [""]
+        )

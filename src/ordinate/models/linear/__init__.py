@@ -1,0 +1,1 @@
+"""The linear model's two front doors, and what they return."""

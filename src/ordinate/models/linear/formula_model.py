@@ -1,0 +1,88 @@
+"""The model that `ordinate.fit` returns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate.data import named_frame
+from ordinate.data.dates import holds_dates
+from ordinate.fitting import Fit, LinearPredictor
+from ordinate.inference import Population, effects
+from ordinate.models.base import Schema
+from ordinate.models.linear.base import LinearModel
+
+
+class FormulaModel(LinearModel):
+    """A fitted ordinal regression that predicts from raw frames. `ordinate.fit` makes it.
+
+    The effect methods take `quantity`: "probability" of each level, "exceedance" (the probability of being
+    above each level), or "expected_rank". `level` is always the coverage of the intervals.
+
+    Attributes
+    ----------
+    formula, target : str
+    levels_ : ndarray of shape (K,)
+    thresholds_ : ndarray of shape (K-1,)
+    loglik_, aic_, bic_ : float
+
+    Examples
+    --------
+    >>> import ordinate
+    >>> model = ordinate.fit("party ~ age + vote", ordinate.datasets.load_election_survey())
+    >>> model.term_tests().shape, model.marginal_effects().shape
+    ((2, 4), (14, 9))
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit_, self.scale_, self.formula, self.target = fit, fit.scale, fit.formula, fit.target
+
+    @property
+    def schema_(self) -> Schema:
+        predictor, inputs = self.fit_.require_predictor(), {}
+        for groups in self.fit_.random.groups if self.fit_.random else ():
+            for name, labels in zip(groups.variables, groups.labels, strict=True):
+                inputs[name] = "date" if holds_dates(pd.Series(labels[:1])) else list(dict.fromkeys(labels))
+        inputs |= predictor.kinds | predictor.categories
+        return Schema(inputs, tuple(predictor.kinds), self.target, self.fit_.weights)
+
+    def predictions(self, data: Any, quantity: str = "probability", level: float = 0.95) -> pd.DataFrame:
+        """For each row of `data` and each level: estimate, std_error, ci_low, ci_high."""
+        return effects.predictions(self.fit_, data, quantity, level)
+
+    def average_predictions(
+        self, at: Any = None, quantity: str = "probability", level: float = 0.95, *, data: Any = None
+    ) -> pd.DataFrame:
+        """Predictions averaged over the rows, with the variables in `at` set to each combination of values.
+
+        `at` is like {"age": [30, 60], "vote": "Dole"}. The rows are the training rows unless `data` is given.
+        """
+        return effects.average_predictions(Population(self.fit_, data), at, quantity, level)
+
+    def marginal_effects(
+        self, variables: Any = None, quantity: str = "probability", level: float = 0.95, *, data: Any = None
+    ) -> pd.DataFrame:
+        """Each raw variable's average effect, through all the terms that it is in.
+
+        A number gets its slope; a category or a 0/1 variable gets contrasts with its first value. `variables`
+        is some names, or contrasts of your own, like {"age": [30, 60]}.
+        """
+        return effects.marginal_effects(Population(self.fit_, data), variables, quantity, level)
+
+    def __repr__(self) -> str:
+        settings = self.fit_.settings
+        return f"{type(self).__name__}({self.formula!r}, link={settings.link_name!r}, family={settings.family_name!r})"
+
+    def _linear_predictor(self, X: Any, *, marginal: bool = False) -> LinearPredictor:
+        """A row with a missing value gets NaN."""
+        predictor = self.fit_.require_predictor()
+        frame, complete = self.fit_.complete_rows(named_frame(X, list(predictor.kinds)))
+        if not len(frame):
+            return LinearPredictor(np.full(len(complete), np.nan))
+        linear = self.fit_.linear_predictor(predictor.matrices(frame), None if marginal else frame)
+        if complete.all():
+            return linear
+        aligned = linear.rows(np.maximum(complete.cumsum() - 1, 0))
+        return aligned._replace(score=np.where(complete, aligned.score, np.nan))

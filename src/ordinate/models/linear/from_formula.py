@@ -1,0 +1,85 @@
+"""`ordinate.fit`: from a formula and a raw frame to a fitted model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ordinate._utils.lazy import is_lazy
+from ordinate.data import as_frame, require_columns
+from ordinate.fitting import Specification, assemble, prepare
+from ordinate.formula import ParsedFormula
+from ordinate.models.linear.formula_model import FormulaModel
+from ordinate.models.linear.mixed_model import MixedModel
+from ordinate.solver import Settings
+
+
+def fit(
+    formula: str,
+    data: Any,
+    levels: Any = None,
+    link: str = "logit",
+    family: str = "cumulative",
+    *,
+    frequency_weights: str | None = None,
+    sampling_weights: str | None = None,
+    cluster: str | None = None,
+    scale: str | None = None,
+    nominal: str | None = None,
+    thresholds: str = "flexible",
+    alpha: float = 0.0,
+    l1_ratio: float = 0.0,
+    quadrature_points: int | None = None,
+) -> FormulaModel:
+    """Fit an ordinal regression to a pandas, polars or Dask frame. Rows with a missing value are left out.
+
+    Parameters
+    ----------
+    formula : str
+        Such as "rating ~ temp * contact + bs(age, df=4) + offset(log(time))". `.` is every other column.
+        A term such as (1 | judge) makes a `MixedModel`.
+    levels : sequence of labels, optional
+        Lowest first. Needed where the outcome does not carry its order.
+    link, family, thresholds, alpha, l1_ratio
+        As in `OrdinalRegression`.
+    frequency_weights : column name, optional
+        How many times each row was observed.
+    sampling_weights : column name, optional
+        Survey weights. They get sandwich errors, and their unit does not matter.
+    cluster : column name, optional
+        Gives cluster-robust errors.
+    scale : str, optional
+        "~ terms" whose exponential is the spread of the latent variable.
+    nominal : str, optional
+        "~ terms" that get a slope at each cut: partial proportional odds.
+    quadrature_points : int, optional
+        For one random effect. By default, as many as the data need; 1 is the Laplace approximation.
+
+    Examples
+    --------
+    >>> from ordinate.datasets import load_election_survey
+    >>> model = fit("party ~ age + ideology", load_election_survey())
+    >>> model.coefficients()["estimate"].round(3).to_dict()
+    {'age': -0.008, 'ideology': 0.982}
+    >>> model.predict({"age": 40, "ideology": 6})
+    array(['weak Republican'], dtype=object)
+    """
+    settings = Settings(family, link, thresholds, alpha, l1_ratio)
+    data = data if is_lazy(data) and hasattr(data, "columns") else as_frame(data)
+    roles = {"frequency_weights": frequency_weights, "sampling_weights": sampling_weights, "cluster": cluster}
+    parsed = ParsedFormula.of(formula, nominal, scale, list(map(str, data.columns)), **roles)
+    specification = Specification.of_formula(parsed, settings, levels, quadrature_points)
+    if not is_lazy(data):
+        return fit_frame(specification, parsed, data)
+    from ordinate.fitting.partitions import fit_partitions
+    from ordinate.partitioned.graph import zipped
+
+    require_columns(list(map(str, data.columns)), needed := parsed.columns())
+    parts = zipped(
+        lambda part: [as_frame(part)], data[[name for name in data.columns if str(name) in needed]]
+    )
+    return FormulaModel(fit_partitions(specification, parts, parsed.batch))
+
+
+def fit_frame(specification: Specification, parsed: ParsedFormula, frame: Any) -> FormulaModel:
+    result = assemble(specification, prepare(specification, parsed.batch(frame)))
+    return MixedModel(result) if result.random else FormulaModel(result)

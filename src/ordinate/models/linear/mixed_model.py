@@ -1,0 +1,45 @@
+"""The model that `ordinate.fit` returns for a formula with random terms."""
+
+import pandas as pd
+
+from ordinate.fitting import RandomEffects
+from ordinate.inference import variances
+from ordinate.models.linear.formula_model import FormulaModel
+
+
+class MixedModel(FormulaModel):
+    """A fitted cumulative link mixed model. `ordinate.fit` makes it.
+
+    Coefficients compare rows within a group. `predictions`, `average_predictions` and `marginal_effects`
+    average over the random effects, so they describe the population. `predict` and its kin use the effects of a
+    group seen in training, and average over those of a new one; with `marginal=True`, every group is new.
+
+    Examples
+    --------
+    >>> import ordinate
+    >>> jobs = ordinate.datasets.load_job_durations()
+    >>> model = ordinate.fit("duration ~ log(compounds) + (1 | protocol)", jobs)
+    >>> model.variance_components().shape, model.group_effects().shape
+    ((1, 6), (14, 7))
+    """
+
+    def variance_components(self) -> pd.DataFrame:
+        """For each factor and random term: groups, variance, std_dev, and the std_error of std_dev."""
+        return variances.variance_components(self.fit_, self._random)
+
+    def random_covariance(self, factor: str | None = None) -> pd.DataFrame:
+        """The covariance matrix of one factor's random terms; by default the first's."""
+        return variances.random_covariance(self._random, factor)
+
+    def intraclass_correlation(self) -> pd.Series:
+        """Each random intercept's share of the latent variance, where any random slopes' variables are 0."""
+        return variances.intraclass_correlation(self.fit_, self._random)
+
+    def group_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Each group's conditional mode: factor, group, term, estimate, std_error, ci_low, ci_high."""
+        return variances.group_effects(self._random, level)
+
+    @property
+    def _random(self) -> RandomEffects:
+        assert self.fit_.random is not None
+        return self.fit_.random

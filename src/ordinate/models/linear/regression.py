@@ -1,0 +1,203 @@
+"""The linear model as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.validation import check_array
+
+from ordinate._utils.lazy import is_lazy, refuse_lazy
+from ordinate.core import finite_vector, weight_vector
+from ordinate.data import Batch, as_frame, is_all_numbers, is_frame, is_table, named_frame, non_finite_error
+from ordinate.errors import InputError
+from ordinate.fitting import LinearPredictor, Specification, assemble, prepare
+from ordinate.formula import Matrices, Terms
+from ordinate.models.base import Schema
+from ordinate.models.estimator import OrdinalEstimator
+from ordinate.models.linear.base import LinearModel
+from ordinate.solver import Settings
+
+_NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+
+
+class OrdinalRegression(LinearModel, OrdinalEstimator):
+    """The classical ordinal model (McCullagh 1980), by exact maximum likelihood.
+
+    Parameters
+    ----------
+    link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
+    family : {"cumulative", "sequential", "adjacent"}
+    alpha : float
+        The penalty on the slopes of standardised columns, against the mean negative log-likelihood:
+        alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2). Thresholds are not penalised.
+    l1_ratio : float
+        0 is ridge and 1 is lasso.
+    thresholds : {"flexible", "equidistant", "symmetric"}
+    levels : sequence of labels, optional
+        Lowest first. Needed where `y` does not carry its order.
+    decode : "median", "mode", "mean", a quantile or a cost matrix
+    class_weight : "balanced" or dict, optional
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (P,)
+    thresholds_ : ndarray of shape (K-1,)
+    levels_, classes_ : ndarrays of shape (K,), in rank order and sorted
+    loglik_, aic_, bic_ : float
+
+    Examples
+    --------
+    >>> X, y = np.arange(1, 13)[:, None], [0, 0, 1, 0, 1, 2, 0, 1, 2, 1, 2, 2]
+    >>> model = OrdinalRegression().fit(X, y)
+    >>> model.coef_.round(3), model.thresholds_.round(3)
+    (array([0.533]), array([2.284, 4.651]))
+    >>> model.predict([[2], [6], [11]])
+    array([0, 1, 2])
+    """
+
+    # `predict` takes this among its options, where scikit-learn's metadata routing would not see it.
+    __metadata_request__predict: ClassVar = {"offset": None}
+    __metadata_request__predict_proba: ClassVar = {"offset": None}
+
+    def __init__(
+        self,
+        link: str = "logit",
+        family: str = "cumulative",
+        alpha: float = 0.0,
+        *,
+        l1_ratio: float = 0.0,
+        thresholds: str = "flexible",
+        levels: Any = None,
+        decode: Any = "median",
+        class_weight: Any = None,
+    ) -> None:
+        self.link = link
+        self.family = family
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.thresholds = thresholds
+        self.levels = levels
+        self.decode = decode
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit features (N, P) to labels (N,) or to rows of probabilities (N, K).
+
+        `X` is an array, a sparse matrix or a frame, whose text columns become dummies. A row of weight 2
+        counts twice. `offset` (N,) is added to the score.
+        """
+        settings = Settings(self.family, self.link, self.thresholds, self.alpha, self.l1_ratio)
+        y, is_partitioned = self._begin_fit(y), is_lazy(X)
+        # A Dask collection shows its columns and their types without computing anything.
+        sample = X if not is_partitioned else X._meta if is_frame(X) else np.ones((1, *X.shape[1:]))
+        sample = self._checked(sample, reset=True)
+        is_raw = is_frame(sample) and not is_all_numbers(sample)
+        terms = Terms.of_columns(sample.columns) if is_raw else None
+        options = {
+            "target": self.target_,
+            "class_weight": self.class_weight,
+            "takes_offset": offset is not None,
+        }
+        specification = Specification(settings, self.levels, terms, tuple(self._column_names()), **options)
+        if is_partitioned:
+            from ordinate.fitting.partitions import fit_partitions
+            from ordinate.partitioned.graph import zipped
+
+            if getattr(y, "ndim", 1) > 1 and y.shape[1] != 1:
+                raise InputError(
+                    "On partitions, y must be labels (N,). Soft targets need the data in memory."
+                )
+            parts = zipped(lambda *piece: [piece], X, y, sample_weight, offset)
+            self.fit_ = fit_partitions(specification, parts, partial(_partition_batch, is_raw))
+        else:
+            refuse_lazy(y, sample_weight)
+            weight = (
+                None
+                if sample_weight is None
+                else weight_vector("sample_weight", sample_weight, sample.shape[0])
+            )
+            self.fit_ = assemble(
+                specification, prepare(specification, _batch(is_raw, sample, y, weight, offset))
+            )
+        self._end_fit(self.fit_.scale)
+        return self
+
+    @property
+    def schema_(self) -> Schema:
+        if not hasattr(self, "feature_names_in_"):
+            return Schema(None, target=self.target_)
+        predictor, names = self.fit_.predictor, self._column_names()
+        inputs = predictor.kinds | predictor.categories if predictor else dict.fromkeys(names, "number")
+        return Schema(inputs, tuple(names), self.target_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy holds no training rows."""
+        return super().__getstate__() | (
+            {"fit_": self.fit_.without_training()} if hasattr(self, "fit_") else {}
+        )
+
+    def _linear_predictor(self, X: Any, offset: Any = None) -> LinearPredictor:
+        if hasattr(self, "scale_") and (predictor := self.fit_.predictor):
+            frame = self._checked(named_frame(X, list(predictor.kinds)), reset=False)
+            inputs = predictor.matrices(_complete(frame.set_axis(list(predictor.kinds), axis=1)))
+        else:
+            inputs = Matrices(_matrix(self._checked(X, reset=False)))
+        linear = self.fit_.linear_predictor(inputs)
+        if not np.isfinite(linear.score).all():
+            bad = inputs.features[~np.isfinite(linear.score)][:1000]
+            is_bad = ~np.isfinite(bad.toarray() if sparse.issparse(bad) else bad).all(0)
+            raise non_finite_error(np.array(self.fit_.names.features)[is_bad])
+        if offset is None and self.fit_.takes_offset:
+            raise InputError("This model was fitted with an offset, so predictions need one: pass offset=.")
+        return (
+            linear
+            if offset is None
+            else LinearPredictor(linear.score + finite_vector("offset", offset, len(linear.score)))
+        )
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """A pandas frame, or a matrix of numbers."""
+        # scikit-learn's checks take longer than a small prediction, and a plain matrix needs none of them.
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
+        if (
+            is_plain
+            and not hasattr(self, "feature_names_in_")
+            and (reset or (hasattr(self, "scale_") and X.shape[1] == self.n_features_in_))
+        ):
+            self.n_features_in_ = X.shape[1]
+            return X
+        X = self._features(X, reset, **_NUMBERS)
+        return as_frame(X) if is_table(X) else X
+
+
+def _batch(is_raw: bool, X: Any, y: Any, weight: np.ndarray | None, offset: Any) -> Batch:
+    offset = None if offset is None else finite_vector("offset", offset, X.shape[0])
+    return Batch(_complete(as_frame(X)) if is_raw else _matrix(X), y, weight, offset)
+
+
+def _partition_batch(is_raw: bool, piece: tuple[Any, ...]) -> Batch:
+    X, y, weight, offset = piece
+    labels = y if isinstance(y, pd.Series) else pd.Series(np.ravel(y))
+    weight = None if weight is None else finite_vector("sample_weight", weight)
+    return _batch(is_raw, X, labels, weight, offset).without_weightless()
+
+
+def _matrix(X: Any) -> Any:
+    if isinstance(X, pd.DataFrame):
+        return check_array(X, ensure_all_finite=False, ensure_min_samples=0, **_NUMBERS)
+    return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
+def _complete(frame: pd.DataFrame) -> pd.DataFrame:
+    if (incomplete := frame.isna().any()).any():
+        raise non_finite_error(frame.columns[incomplete])
+    return frame

@@ -1,0 +1,53 @@
+"""A scikit-learn Pipeline or search around an ordinal model, as a model itself."""
+
+from typing import Any
+
+from ordinate.core import Levels, OrdinalDistribution
+from ordinate.data import as_frame, is_frame, is_table, select_columns
+from ordinate.errors import InputError
+from ordinate.models.base import Model, Schema
+
+
+def as_model(estimator: Any) -> Model:
+    """Give a fitted Pipeline or search that ends in an ordinal model all the calls of a `Model`.
+
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from ordinate import OrdinalRegression, datasets
+    >>> survey = datasets.load_election_survey()
+    >>> pipeline = make_pipeline(StandardScaler(), OrdinalRegression()).fit(survey[["age", "ideology"]], survey["party"])
+    >>> as_model(pipeline).predict_distribution({"ideology": 7, "age": 40}).mode()
+    array(['strong Republican'], dtype=object)
+    """
+    return estimator if isinstance(estimator, Model) else _Wrapped(estimator)
+
+
+class _Wrapped(Model):
+    def __init__(self, model: Any) -> None:
+        self._names, self._transformers = list(getattr(model, "feature_names_in_", ())), []
+        while not hasattr(model, "predict_distribution"):
+            if hasattr(model, "steps"):
+                self._transformers += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+            elif not hasattr(model, "best_estimator_"):
+                raise InputError(
+                    f"{type(model).__name__} has no predict_distribution. Calibrate its distributions directly."
+                )
+            model = model[-1] if hasattr(model, "steps") else model.best_estimator_
+        self._last, self.decode = model, getattr(model, "decode", "median")
+
+    @property
+    def scale_(self) -> Levels:  # type: ignore[override]
+        return getattr(self._last, "scale_", None) or Levels(self._last.levels_)
+
+    @property
+    def schema_(self) -> Schema:
+        return Schema(dict.fromkeys(self._names) or None)
+
+    def _distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
+        if self._transformers and is_table(X):
+            X = X if is_frame(X) else as_frame(X)
+            # A step may not need every column that it was given, so a missing one is left for it to refuse.
+            X = select_columns(X, [name for name in self._names if name in X.columns]) if self._names else X
+        for transformer in self._transformers:
+            X = transformer.transform(X)
+        return self._last.predict_distribution(X, **options)

@@ -1,0 +1,101 @@
+"""Puts a solution in the user's terms: for the columns as they were given, and without what has no estimate."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ordinate.core import Array
+from ordinate.errors import InputError
+from ordinate.solver.hessian import Band, Covariance
+from ordinate.solver.solving import Solution
+
+
+class Estimates(NamedTuple):
+    parameters: np.ndarray
+    """In the order of the layout. Always finite: 0 if redundant, and large if separated."""
+    reported: np.ndarray
+    """As `parameters`, but NaN or infinite where there is no finite estimate."""
+    redundant: np.ndarray
+    aliased: np.ndarray | None
+    """Directions (P, D) that redundant columns leave open. An effect that moves along one has no estimate."""
+    covariance: Covariance | None
+
+
+def estimates_of(solution: Solution, covariance: tuple[Band, np.ndarray] | None = None) -> Estimates:
+    """`covariance` is a band and a root in the solver's terms. Rows past the parameters are kept as they are."""
+    problem, translate = solution.problem, partial(to_raw_origins, solution)
+    layout, internal = problem.likelihood.layout, problem.expand(solution.parameters)
+    parameters = translate(internal[:, None], derivative=False)[:, 0]
+    ranges = layout.by_parameter(problem.layout.by_column(solution.ranges), 1)[:, None]
+    redundant = layout.by_parameter(problem.layout.by_column(solution.redundant), False)
+    reported, unidentified = np.where(redundant, np.nan, parameters), np.zeros((len(layout), 0))
+
+    def raw_directions(own: np.ndarray) -> np.ndarray:
+        # Rounding leaves tiny entries in these. They are zeroed, or other terms would lose their estimates.
+        directions = problem.expand(own)
+        directions = directions / abs(directions * ranges).max(0)
+        directions = translate(np.where(abs(directions) * ranges > 1e-6, directions, 0))
+        return np.where(abs(directions) * ranges > 1e-6, directions, 0)
+
+    aliased = None
+    if redundant.any() and solution.cholesky is not None:
+        separated = replace(problem, held=problem.held & ~solution.redundant)
+        aliased = raw_directions(separated.unidentified_directions(solution.parameters)[0])
+    if solution.unidentified.size:
+        moved = (unidentified := raw_directions(solution.unidentified)).any(1)
+        reported[moved] = _limits(parameters, abs(internal) * ranges[:, 0], moved, layout.cuts)
+    if covariance is None:
+        return Estimates(parameters, reported, redundant, aliased, None)
+    own, further = np.split(covariance[1], [len(problem.held)])
+    root = np.vstack([translate(problem.expand(own * ~problem.held[:, None])), further])
+    unidentified = np.vstack([unidentified, np.zeros((len(further), unidentified.shape[1]))])
+    return Estimates(parameters, reported, redundant, aliased, Covariance(covariance[0], root, unidentified))
+
+
+def curves_run_away(solution: Solution) -> bool:
+    """Whether curves cross without limit, as they do for a nominal group that lacks a middle level."""
+    return bool(solution.unidentified.size and crossed_rows(solution, depth=5))
+
+
+def crossed_rows(solution: Solution, depth: float = 0) -> int:
+    """How many rows have cumulative thresholds out of order, which only nominal terms can cause."""
+    problem = solution.problem
+    if not problem.layout.nominal or not problem.likelihood.family.is_ordered:
+        return 0
+    return problem.source.total(
+        partial(problem.likelihood.crossings, problem.expand(solution.parameters), depth)
+    )
+
+
+def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = True) -> np.ndarray:
+    """Parameters (P, 1), or directions from the optimum (P, M), for columns as the user gave them."""
+    likelihood = solution.problem.likelihood
+    layout, origins, columns = likelihood.layout, likelihood.origins, columns.copy()
+    thresholds, nominal, slopes, dispersion = layout.split(columns)
+    thresholds += origins.features @ slopes
+    if layout.nominal:
+        thresholds += np.tensordot(origins.nominal, nominal, 1)
+    if layout.dispersion:
+        optimum = solution.problem.expand(solution.parameters)[:, None]
+        log_stretch = origins.dispersion @ optimum[layout.slopes.stop :, 0]
+        if abs(log_stretch) > 300:
+            raise InputError(
+                "A scale column lies so far from 0 that the estimates overflow. Wrap it in center()."
+            )
+        location = columns[: layout.slopes.stop]
+        location *= np.exp(log_stretch)
+        if derivative:
+            location += to_raw_origins(solution, optimum, False)[: len(location)] * (
+                origins.dispersion @ dispersion
+            )
+    return columns
+
+
+def _limits(parameters: np.ndarray, sizes: np.ndarray, unidentified: Array, cuts: int) -> np.ndarray:
+    """Infinity for the columns that drive a separation, and NaN for what it merely leaves undetermined."""
+    sizes = np.where(unidentified & (np.arange(len(sizes)) >= cuts), sizes, 0)
+    return np.where(sizes > sizes.max() / 4, np.copysign(np.inf, parameters), np.nan)[unidentified]

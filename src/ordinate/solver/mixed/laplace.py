@@ -1,0 +1,136 @@
+"""Any random effects, integrated out by the Laplace approximation, with its exact gradient."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ordinate.solver.hessian import Cholesky, Hessian
+from ordinate.solver.line_search import backtrack
+from ordinate.solver.mixed.precision import Loadings, Precision
+from ordinate.solver.mixed.structure import Grouped, Optimum
+
+# In standard errors, roughly.
+_HESSIAN_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class Modes:
+    """The most likely effects, and what was computed there."""
+
+    effects: np.ndarray
+    loss: float
+    terms: Any
+    precision: Precision
+
+
+class Laplace:
+    """Each evaluation starts from the last one's modes."""
+
+    def __init__(self, data: Grouped) -> None:
+        self.data = data
+        self._last: Modes | None = None
+
+    def modes(self, parameters: np.ndarray) -> Modes:
+        rows, (thresholds, score, roots) = self.data.rows, self.data.split(parameters)
+        loadings = Loadings(self.data.groupings, roots)
+
+        def at(effects: np.ndarray) -> tuple[Any, float]:
+            terms = self.data.likelihood.family.row_terms(
+                rows.ranks,
+                score + loadings.times(effects),
+                thresholds,
+                rows.weight,
+            )
+            return terms, terms.loss + effects @ effects / 2
+
+        effects, precision = (
+            (self._last.effects, self._last.precision) if self._last else (np.zeros(loadings.total), None)
+        )
+        (terms, loss), previous = at(effects), np.inf
+        for _ in range(200):
+            gradient = effects + loadings.transpose_times(terms.score_gradient)
+            step = None if precision is None else precision.solve(gradient)
+            # Factorising is the dear part, so an old factorisation serves while it makes quick progress.
+            if step is None or gradient @ step > previous / 30:
+                precision = Precision(loadings, np.maximum(terms.score_curvature, 0))
+                step = precision.solve(gradient)
+            previous = gradient @ step
+            if not previous > 1e-21 * len(score):
+                break
+            ceiling = loss + 1e-12 * abs(loss)
+            share, found = backtrack(
+                lambda share: at(effects - share * step), lambda found, _: found[1] <= ceiling, 40
+            )
+            if share:
+                effects, (terms, loss) = effects - share * step, found
+        if not np.isfinite(loss):
+            raise np.linalg.LinAlgError
+        self._last = Modes(effects, loss, terms, Precision(loadings, terms.score_curvature))
+        return self._last
+
+    def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss and its gradient."""
+        if not self.data.likelihood.allows(parameters):
+            return np.inf, np.zeros_like(parameters)
+        try:
+            with np.errstate(all="ignore"):
+                modes = self.modes(parameters)
+        except np.linalg.LinAlgError:
+            return np.inf, np.zeros_like(parameters)
+        terms, precision, loadings = modes.terms, modes.precision, modes.precision.loadings
+        covariance = np.einsum("nab,nb->na", precision.row_covariances(), loadings.values)
+        third = terms.third_along_shift() * np.einsum("na,na->n", covariance, loadings.values) / 2
+        # The determinant also moves because the modes do; one solve accounts for that.
+        adjoint = precision.solve(loadings.transpose_times(-third.sum(0)))
+        by_margin = terms.first + third + loadings.times(adjoint) * terms.second_times()
+        by_score = -by_margin.sum(0)
+        by_loading = (
+            by_score[:, None] * modes.effects[loadings.places]
+            + terms.score_curvature[:, None] * covariance
+            - terms.score_gradient[:, None] * adjoint[loadings.places]
+        )
+        parts = np.split(
+            by_loading, np.cumsum([grouping.width for grouping in self.data.groupings])[:-1], axis=1
+        )
+        by_root = [
+            (grouping.columns.T @ part)[grouping.free]
+            for grouping, part in zip(self.data.groupings, parts, strict=True)
+        ]
+        gradient = np.concatenate([terms.by_cut(by_margin), by_score @ self.data.rows.features, *by_root])
+        return modes.loss + precision.log_determinant / 2, gradient
+
+
+def maximise(data: Grouped, start: np.ndarray, basis: np.ndarray, tick: Any) -> Optimum:
+    """BFGS along the columns of `basis`, each about a standard error long; then Newton's method to finish."""
+    from scipy import optimize
+
+    laplace = Laplace(data)
+
+    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = laplace(start + basis @ x)
+        tick()
+        return loss, basis.T @ gradient
+
+    with np.errstate(invalid="ignore"):
+        result = optimize.minimize(
+            objective, np.zeros(basis.shape[1]), jac=True, method="BFGS", options={"gtol": 1e-3}
+        )
+    x, (loss, gradient) = result.x, objective(result.x)
+    hessian = (
+        np.array([objective(x + move)[1] - gradient for move in _HESSIAN_STEP * np.eye(len(x))])
+        / _HESSIAN_STEP
+    )
+    hessian = (hessian + hessian.T) / 2
+    cholesky = Cholesky(Hessian.from_dense(hessian))
+    for _ in range(10):
+        step = cholesky.solve(gradient)
+        if gradient @ step < 1e-12 or not (trial := objective(x - step))[0] <= loss + 1e-9:
+            break
+        x, (loss, gradient) = x - step, trial
+    units = np.linalg.norm(basis, axis=1) + ~basis.any(1)
+    inverse = np.linalg.pinv(basis / units[:, None], rcond=1e-13) / units
+    converged = bool(np.isfinite(loss) and gradient @ cholesky.solve(gradient) < 1e-4)
+    return Optimum(start + basis @ x, loss, inverse.T @ hessian @ inverse, result.nit, converged)

@@ -1,0 +1,126 @@
+"""The precision of the random effects, I + A'WA, factorised through its structure.
+
+No two groups of the first grouping share a row, so its part is block diagonal, however large. Eliminating it
+leaves a dense matrix the size of the other groupings.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from ordinate.core import Array, blocks
+from ordinate.solver.mixed.structure import Grouping
+
+MAX_SECONDARY_EFFECTS = 8_000
+_MOST_DENSE_CELLS = 2**17
+
+
+class Loadings:
+    """A: the sparse matrix from standard normal effects to the rows' scores."""
+
+    def __init__(self, groupings: list[Grouping], roots: list[np.ndarray]) -> None:
+        self.first = groupings[0]
+        self.size = self.first.groups * self.first.width
+        starts = np.cumsum([0] + [grouping.groups * grouping.width for grouping in groupings])
+        self.values = np.hstack(
+            [grouping.columns @ root for grouping, root in zip(groupings, roots, strict=True)]
+        )
+        self.places = np.hstack(
+            [
+                start + f.codes[:, None] * f.width + np.arange(f.width)
+                for f, start in zip(groupings, starts, strict=False)
+            ]
+        )
+        self.total = int(starts[-1])
+
+    def times(self, effects: np.ndarray) -> np.ndarray:
+        return np.einsum("nk,nk->n", self.values, effects[self.places])
+
+    def transpose_times(self, by_row: np.ndarray) -> np.ndarray:
+        return np.bincount(self.places.ravel(), (self.values * by_row[:, None]).ravel(), self.total)
+
+    def products(
+        self, left: slice, right: slice, weight: np.ndarray, shape: tuple[int, int], dense: bool
+    ) -> Array:
+        """One block of A'WA: the first grouping's columns or the others', by the others'."""
+        rows = self.places[:, left, None] - (self.size if left.start else 0)
+        columns = self.places[:, None, right] - self.size
+        values = ((self.values[:, left] * weight[:, None])[:, :, None] * self.values[:, None, right]).ravel()
+        if dense:
+            return np.bincount((rows * shape[1] + columns).ravel(), values, shape[0] * shape[1]).reshape(
+                shape
+            )
+        return sparse.csr_array(
+            (values, tuple(part.ravel() for part in np.broadcast_arrays(rows, columns))), shape
+        )
+
+
+class Precision:
+    """Raises LinAlgError unless it is positive definite."""
+
+    def __init__(self, loadings: Loadings, weight: np.ndarray) -> None:
+        self.loadings, first, size = loadings, loadings.first, loadings.size
+        width, rest = first.width, loadings.total - size
+        own, others = slice(0, width), slice(width, None)
+        values = loadings.values[:, own]
+        outer = (values * weight[:, None])[:, :, None] * values[:, None]
+        block = np.add.reduceat(outer, np.searchsorted(first.codes, np.arange(first.groups))) + np.eye(width)
+        if width == 1 and (block > 0).all():
+            self.block_inverse: Array = 1 / block
+            self.log_determinant = np.log(block).sum()
+        else:
+            self.log_determinant = 2 * np.log(np.linalg.cholesky(block).diagonal(axis1=1, axis2=2)).sum()
+            self.block_inverse = np.linalg.inv(block)
+        self.multipliers: Array = np.zeros((size, 0))
+        self.root = np.eye(0)
+        if rest:
+            cross = loadings.products(own, others, weight, (size, rest), size * rest <= _MOST_DENSE_CELLS)
+            if sparse.issparse(cross):
+                diagonal = sparse.bsr_array(
+                    (self.block_inverse, np.arange(first.groups), np.arange(first.groups + 1))
+                )
+                self.multipliers = diagonal.tocsr() @ cross
+                explained = (cross.T @ self.multipliers).toarray()
+            else:
+                self.multipliers = (self.block_inverse @ cross.reshape(-1, width, rest)).reshape(size, rest)
+                explained = cross.T @ self.multipliers
+            schur = loadings.products(others, others, weight, (rest, rest), True) - explained
+            schur[np.diag_indices(rest)] += 1
+            self.root, failed = lapack.dpotrf(schur.T, lower=True, overwrite_a=True)
+            if failed:
+                raise np.linalg.LinAlgError
+            self.log_determinant += 2 * np.log(self.root.diagonal()).sum()
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        head, tail = np.split(right, [self.loadings.size])
+        alone = np.einsum("gab,gb->ga", self.block_inverse, head.reshape(len(self.block_inverse), -1)).ravel()
+        if not len(tail):
+            return alone
+        tail = lapack.dpotrs(self.root, tail - self.multipliers.T @ head, lower=True)[0]
+        return np.concatenate([alone - self.multipliers @ tail, tail])
+
+    def row_covariances(self) -> np.ndarray:
+        """The inverse's entries among each row's own effects, (N, k, k), without forming the inverse."""
+        loadings, first = self.loadings, self.loadings.first
+        width, rest = first.width, loadings.total - loadings.size
+        if not rest:
+            return self.block_inverse[first.codes]
+        inverse = np.tril(lapack.dpotri(self.root, lower=True)[0])
+        inverse = np.ascontiguousarray(inverse + np.tril(inverse, -1).T)
+        places, own = loadings.places[:, width:] - loadings.size, self.block_inverse.copy()
+        covariances = np.empty((len(places), *loadings.places.shape[1:] * 2))
+        covariances[:, width:, width:] = inverse[places[:, :, None], places[:, None]]
+        for groups in blocks(first.groups, width * rest // 4):
+            multipliers = self.multipliers[groups.start * width : groups.stop * width]
+            spread = (multipliers @ inverse).reshape(-1, width, rest)
+            multipliers = multipliers.toarray() if sparse.issparse(multipliers) else multipliers
+            own[groups] += np.einsum("gar,gbr->gab", spread, multipliers.reshape(-1, width, rest))
+            rows = slice(*np.searchsorted(first.codes, [groups.start, groups.stop]))
+            covariances[rows, width:, :width] = -spread[
+                first.codes[rows, None] - groups.start, :, places[rows]
+            ]
+        covariances[:, :width, width:] = covariances[:, width:, :width].swapaxes(1, 2)
+        covariances[:, :width, :width] = own[first.codes]
+        return covariances

@@ -1,0 +1,173 @@
+"""One random effect for each group, integrated out by adaptive Gauss-Hermite quadrature.
+
+The gradient is the posterior mean of the gradient given the effect, and the Hessian follows from Louis's
+identity, so Newton's method runs on analytic derivatives.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from ordinate._utils.threads import product, sum_threaded
+from ordinate.solver.columns import gram
+from ordinate.solver.hessian import Band, Cholesky, Hessian
+from ordinate.solver.likelihood import Totals
+from ordinate.solver.line_search import backtrack
+from ordinate.solver.mixed.structure import Grouped, Optimum
+from ordinate.solver.newton import is_finite
+
+# Each rule is checked against the next, and gives way to it if the two disagree.
+_RULES = (9, 15, 25, 45, 85, 161)
+MAX_POINTS = _RULES[-1]
+_BLOCK_CELLS = 2**16
+_MOST_STEPS = 100
+
+
+class Quadrature:
+    def __init__(self, data: Grouped) -> None:
+        self.data, (self.grouping,) = data, data.groupings
+        self.bounds = np.searchsorted(self.grouping.codes, np.arange(self.grouping.groups + 1))
+        self.modes = np.zeros(self.grouping.groups)
+
+    def totals(self, parameters: np.ndarray, points: int) -> Totals:
+        if not self.data.likelihood.allows(parameters):
+            return Totals(np.inf, np.zeros_like(parameters))
+        thresholds, score, (root,) = self.data.split(parameters)
+        nodes, weights = special.roots_hermitenorm(points)
+        rule = nodes[:, None], (np.log(weights / weights.sum()) + nodes**2 / 2)[:, None]
+        edges = np.searchsorted(self.bounds, np.arange(0, len(score), _BLOCK_CELLS // points))
+        pieces = list(pairwise(np.unique(np.append(edges, self.grouping.groups))))
+        block = partial(self._block_totals, thresholds, score, root.item(), rule)
+        return sum_threaded(block, pieces)
+
+    def _block_totals(
+        self, thresholds: np.ndarray, score: np.ndarray, root: float, rule: Any, groups: Any
+    ) -> Totals:
+        with np.errstate(all="ignore"):
+            span = slice(*self.bounds[list(groups)])
+            rows, column, score = self.data.rows[span], self.grouping.columns[span, 0], score[span]
+            starts, codes = self.bounds[slice(*groups)] - span.start, self.grouping.codes[span] - groups[0]
+
+            def given(effects: np.ndarray) -> tuple[Any, np.ndarray]:
+                """The row terms at effects (Q, G), and each group's log joint density there."""
+                copies = len(effects)
+                weight = None if rows.weight is None else np.tile(rows.weight, copies)
+                scores = (score + root * column * effects.take(codes, 1)).ravel()
+                terms = self.data.likelihood.family.row_terms(
+                    np.tile(rows.ranks, copies), scores, thresholds, weight
+                )
+                return terms, by_group(
+                    terms.log_likelihood * (1 if weight is None else weight)
+                ) - effects**2 / 2
+
+            def by_group(values: np.ndarray) -> np.ndarray:
+                return np.add.reduceat(values.reshape(-1, len(codes)), starts, axis=1)
+
+            modes = self.modes[slice(*groups)]
+            terms, joint = given(modes[None])
+            for _ in range(_MOST_STEPS):
+                curvature = 1 + root**2 * np.maximum(by_group(terms.score_curvature * column**2)[0], 0)
+                step = -(modes + root * by_group(terms.score_gradient * column)[0]) / curvature
+                if not (abs(step) * np.sqrt(curvature) > 1e-3).any():
+                    break
+                share, (terms, joint) = backtrack(
+                    lambda share: given((modes + share * step)[None]),
+                    lambda found, _: found[1][0] >= joint[0] - 1e-9,
+                    60,
+                )
+                modes += (step := np.where(share, share * step, 0))
+
+            deviation = curvature**-0.5
+            effects = modes + np.nan_to_num(step) + deviation * rule[0]
+            tiled, joint = given(effects)
+            joint += rule[1]
+            peak = joint.max(0)
+            posterior = np.exp(joint - peak)
+            mass = posterior.sum(0)
+            posterior /= mass
+            loss = -float((peak + np.log(mass * deviation)).sum())
+            return Totals(
+                loss, *_derivatives(terms, tiled, rows.features, column, effects, posterior, codes, starts)
+            )
+
+
+def _derivatives(
+    single: Any,
+    tiled: Any,
+    features: np.ndarray,
+    column: np.ndarray,
+    effects: np.ndarray,
+    posterior: np.ndarray,
+    codes: np.ndarray,
+    starts: np.ndarray,
+) -> tuple[np.ndarray, Hessian]:
+    """From the terms of the rows at every node. `single` is any terms of the rows, once over."""
+    (points, groups), rows, cuts = effects.shape, len(codes), single.cuts
+    chance, lever = posterior.take(codes, 1), effects.take(codes, 1) * column
+    # A node with no posterior mass may have overflowed.
+    is_live = chance.ravel() > 1e-100
+    first, second = (np.where(is_live, values, 0) for values in (tiled.first, tiled.second_times()))
+
+    cells = (np.arange(points)[:, None] * groups + codes).ravel()
+    by_end = np.bincount(
+        (cells * (cuts + 2) + tiled.ends).ravel(), first.ravel(), points * groups * (cuts + 2)
+    )
+    bounds = np.append((np.arange(points)[:, None] * rows + starts).ravel(), points * rows)
+    summing = sparse.csr_array(
+        (-first.sum(0), np.tile(np.arange(rows), points), bounds), (points * groups, rows)
+    )
+    scores = np.c_[
+        by_end.reshape(-1, cuts + 2)[:, 1:-1], summing @ features, effects.ravel() * (summing @ column)
+    ]
+    means = np.einsum("qg,qgp->gp", posterior, scores.reshape(points, groups, -1))
+    spread = gram(scores, posterior.ravel()) - product(means.T, means)
+
+    second = second.reshape(2, points, rows) * chance
+    plain, levered = second.sum(1), (second * lever).sum(1)
+    cross = -np.c_[single.by_cut(plain, features), single.by_cut(levered)]
+    edge = levered.sum(0) @ features
+    corner = np.block(
+        [[gram(features, plain.sum(0)), edge[:, None]], [edge, (second.sum(0) * lever**2).sum()]]
+    )
+    diagonal, off = tiled.second_by_cut(np.where(is_live, chance.ravel(), 0))
+    return means.sum(0), Hessian.from_dense(Hessian(Band(diagonal, off), cross, corner).dense() - spread)
+
+
+def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: int | None) -> Optimum:
+    """With `points` None, the rule is refined until a finer one no longer moves the estimates."""
+    quadrature, rules = Quadrature(data), [points] if points else list(_RULES)
+    totals, steps_on_rule, converged = quadrature.totals(parameters, rules[0]), 0, False
+    for steps in range(1, _MOST_STEPS + 1):
+        assert totals.hessian is not None
+        gradient = np.where(held, 0, totals.gradient)
+        step = -Cholesky(totals.hessian.holding(held)).solve(gradient)
+        decrement, steps_on_rule = -gradient @ step, steps_on_rule + 1
+        # On a finer rule's first step, this says that the coarser was within 0.003 standard errors.
+        is_settled = decrement < (1e-5 if steps_on_rule == 1 and steps > 1 else 1e-8)
+        if is_settled and (len(rules) == 1 or (steps_on_rule == 1 and steps > 1)):
+            parameters, converged = parameters + step, True
+            break
+        share, found = 0, totals
+        if not is_settled:
+            # The nodes move with the parameters, so a small improvement can drown in the rule's own error.
+            share, found = backtrack(
+                lambda share: quadrature.totals(parameters + share * step, rules[0]),
+                lambda found, _: is_finite(found) and (decrement < 0.1 or found.loss < totals.loss),
+                12,
+            )
+        parameters = parameters + share * step if share else parameters
+        if not share or (steps_on_rule >= 15 and len(rules) > 1):
+            if len(rules) == 1:
+                break
+            rules, steps_on_rule = rules[1:], 0
+            found = quadrature.totals(parameters, rules[0])
+        totals = found
+    assert totals.hessian is not None
+    return Optimum(
+        parameters, totals.loss - decrement / 2, totals.hessian.dense(), steps, converged, rules[0]
+    )

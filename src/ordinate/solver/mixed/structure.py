@@ -1,0 +1,69 @@
+"""The data of a mixed model: rows, and the groupings that group them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ordinate.solver.likelihood import Likelihood
+from ordinate.solver.rows import Rows
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """One grouping, with all the random terms on it."""
+
+    codes: np.ndarray
+    """Each row's group, from 0."""
+    columns: np.ndarray
+    """(N, k), rescaled so that roots near 1 are a fair start."""
+    free: np.ndarray
+    """(k, k): the entries of the lower-triangular root that are parameters."""
+
+    @cached_property
+    def groups(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def width(self) -> int:
+        return len(self.free)
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """Rows sorted by the first grouping, which has the most random effects.
+
+    The parameters follow the likelihood's layout, and then come each grouping's free entries.
+    """
+
+    likelihood: Likelihood
+    rows: Rows
+    groupings: list[Grouping]
+
+    def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """The thresholds, the rows' fixed scores, and each grouping's root."""
+        thresholds, _, slopes, entries = self.likelihood.layout.split(parameters)
+        score = self.rows.features @ slopes
+        return (
+            thresholds,
+            score if self.rows.offset is None else score + self.rows.offset,
+            self.roots(entries),
+        )
+
+    def roots(self, entries: np.ndarray) -> list[np.ndarray]:
+        roots, start = [np.zeros(grouping.free.shape) for grouping in self.groupings], 0
+        for root, grouping in zip(roots, self.groupings, strict=True):
+            root[grouping.free] = entries[start : (start := start + grouping.free.sum())]
+        return roots
+
+
+@dataclass(frozen=True)
+class Optimum:
+    parameters: np.ndarray
+    loss: float
+    hessian: np.ndarray
+    steps: int
+    converged: bool
+    points: int = 1

@@ -1,0 +1,105 @@
+"""A likelihood on some data, under constraints and penalties: the objective that Newton's method sees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ordinate.errors import InputError
+from ordinate.solver.columns import dependent_columns
+from ordinate.solver.hessian import Hessian
+from ordinate.solver.likelihood import Layout, Likelihood, Totals
+from ordinate.solver.rows import Source
+
+STRUCTURES = ("flexible", "equidistant", "symmetric")
+
+
+def threshold_basis(structure: str, cuts: int) -> np.ndarray | None:
+    """The matrix (K-1, M) that makes thresholds from M free numbers, or None if all are free."""
+    if structure == "flexible":
+        return None
+    if cuts < 3:
+        raise InputError(
+            f"{structure} thresholds constrain nothing below 4 observed levels. Leave them flexible."
+        )
+    position = np.arange(cuts) - (cuts - 1) / 2
+    if structure == "equidistant":
+        return np.c_[np.ones(cuts), position]
+    return np.c_[
+        np.ones(cuts), np.sign(position)[:, None] * (abs(position)[:, None] == position[position > 0])
+    ]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Its own parameters follow `layout`: as the likelihood's, but with M numbers for each K-1 by cut."""
+
+    likelihood: Likelihood
+    source: Source
+    basis: np.ndarray | None
+    held: np.ndarray
+    ridge: np.ndarray | None = None
+    lasso: np.ndarray | None = None
+    """L1 penalties. They have no gradient, so they are left to the solver."""
+
+    @cached_property
+    def layout(self) -> Layout:
+        full = self.likelihood.layout
+        return full if self.basis is None else replace(full, cuts=self.basis.shape[1])
+
+    def expand(self, own: np.ndarray) -> np.ndarray:
+        """The likelihood's parameters, from the problem's own. Columns of a matrix map alike."""
+        return own if self.basis is None else self._expansion @ own
+
+    def contract(self, gradient: np.ndarray) -> np.ndarray:
+        return gradient if self.basis is None else self._expansion.T @ gradient
+
+    @cached_property
+    def _expansion(self) -> np.ndarray:
+        layout = self.layout
+        return block_diag(*[self.basis] * (1 + layout.nominal), np.eye(layout.features + layout.dispersion))
+
+    def __call__(self, own: np.ndarray, hessian: bool = False) -> Totals:
+        parameters = self.expand(own)
+        if not self.likelihood.allows(parameters):
+            return Totals(np.inf, np.zeros_like(own))
+        totals = self.source.total(
+            partial(self.likelihood.totals, parameters, hessian), self.likelihood.margins
+        )
+        loss, gradient = totals.loss, self.contract(totals.gradient)
+        if not np.isfinite(loss):
+            return Totals(np.inf, np.zeros_like(own))
+        second = totals.hessian and self._constrained(totals.hessian)
+        if self.ridge is not None:
+            loss, gradient = loss + self.ridge @ own**2 / 2, gradient + self.ridge * own
+            second = second and second.plus_diagonal(self.ridge)
+        return Totals(loss, np.where(self.held, 0, gradient), second)
+
+    def unidentified_directions(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The directions (P, D) in which only saturated rows move, and one parameter to hold for each."""
+        support = self.source.total(
+            partial(self.likelihood.support, self.expand(own)), self.likelihood.margins
+        )
+        support = self._constrained(support)
+        # `support` counts each row's margins one at a time, so no entry couples two thresholds: its threshold block
+        # is diagonal, and dividing by that diagonal eliminates the thresholds.
+        unseen = support.band.diagonal == 0
+        multipliers = support.cross / np.where(unseen, 1, support.band.diagonal)[:, None]
+        schur = support.corner - support.cross.T @ multipliers
+        dependent = dependent_columns(schur, support.corner.diagonal())
+        pivots = np.concatenate([unseen, dependent])
+        directions = np.zeros((len(own), pivots.sum()))
+        directions[pivots] = np.eye(pivots.sum())
+        tail, kept = directions[len(unseen) :], ~dependent
+        tail[kept] = -np.linalg.solve(schur[np.ix_(kept, kept)], schur[kept] @ tail)
+        directions[: len(unseen)] -= multipliers @ tail
+        return directions, pivots
+
+    def _constrained(self, hessian: Hessian) -> Hessian:
+        with np.errstate(all="ignore"):
+            if self.basis is not None:
+                hessian = Hessian.from_dense(self.contract(self.contract(hessian.dense()).T))
+            return hessian.holding(self.held) if self.held.any() else hessian

@@ -1,0 +1,161 @@
+"""The data of a fit, and sums over it in cache-sized blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from ordinate._utils.threads import sum_threaded
+from ordinate.core import Array
+
+Sum = TypeVar("Sum")
+
+_BLOCK_CELLS = 3 * 2**18
+_LEAST_SAMPLED_AT_A_LEVEL = 20
+
+
+class Source(Protocol):
+    """All that the solver asks of its data, which may lie in memory or on a cluster."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The total weight at each level."""
+
+    def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
+        """The sum of `function` over blocks. It works on arrays `margins` long for each row."""
+
+    def cluster_products(
+        self, function: Callable[[Rows], np.ndarray], margins: int
+    ) -> tuple[np.ndarray, int]:
+        """S'S and the number of clusters, where S sums the rows (N, P) of `function` within clusters."""
+
+    def first(self, function: Callable[[Rows], Any]) -> Any:
+        """`function` of the first lot of rows, which for a sample is all of them."""
+
+    def sample(self, size: int) -> Source:
+        """About `size` rows from all over the data, weighted to stand for the whole."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in memory. Every rank from 0 to `size` - 1 occurs in the whole data, and weights are positive."""
+
+    features: Array
+    """(N, P), dense or CSR, of any numeric dtype and layout."""
+    ranks: np.ndarray
+    size: int
+    weight: np.ndarray | None = None
+    offset: np.ndarray | None = None
+    nominal: np.ndarray | None = None
+    dispersion: np.ndarray | None = None
+    cluster: np.ndarray | None = None
+    index: np.ndarray | None = None
+    """The row of `features` for each entry, so that dropping or repeating rows needs no copy of it."""
+
+    def __len__(self) -> int:
+        return len(self.ranks)
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """The numbers of nominal, feature and dispersion columns."""
+        nominal, dispersion = (
+            0 if part is None else part.shape[1] for part in (self.nominal, self.dispersion)
+        )
+        return nominal, self.features.shape[1], dispersion
+
+    def dense(self) -> Rows:
+        """With a dense row of features for each entry."""
+        rows = self if self.index is None else self[:]
+        return replace(rows, features=rows.features.toarray()) if sparse.issparse(rows.features) else rows
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.ranks, self.weight, self.size).astype(np.float64)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Rows:
+        parts: dict[str, Any] = {
+            field.name: value[rows]
+            for field in fields(self)
+            if field.name not in ("features", "size") and (value := getattr(self, field.name)) is not None
+        }
+        return Rows(self.features[parts.pop("index", rows)], size=self.size, **parts)
+
+    def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
+        return sum_threaded(lambda rows: function(self._block(rows)), self._slices(margins))
+
+    def cluster_products(
+        self, function: Callable[[Rows], np.ndarray], margins: int
+    ) -> tuple[np.ndarray, int]:
+        sums = self.cluster_sums(function, margins)
+        return sums.T @ sums, len(sums)
+
+    def first(self, function: Callable[[Rows], Any]) -> Any:
+        return function(self)
+
+    def cluster_sums(self, function: Callable[[Rows], np.ndarray], margins: int) -> np.ndarray:
+        """The rows of `function` summed for each cluster. Clusters are numbered from 0, with none empty."""
+        assert self.cluster is not None
+        sums = None
+        for block in map(self._block, self._slices(margins)):
+            assert block.cluster is not None
+            values = function(block)
+            sums = np.zeros((values.shape[1], self.cluster.max() + 1)) if sums is None else sums
+            for total, column in zip(sums, values.T, strict=True):
+                np.add.at(total, block.cluster, column)
+        assert sums is not None
+        return sums.T
+
+    def sample(self, size: int) -> Rows:
+        if size >= len(self):
+            return self._compact(self[:] if self.index is not None else self)
+        # One row from each stretch of the data suits sorted and periodic orders alike.
+        chosen = ((np.arange(size) + np.random.default_rng(0).random(size)) * (len(self) / size)).astype(
+            np.intp
+        )
+        found = np.bincount(self.ranks[chosen], minlength=self.size)
+        for rank in np.flatnonzero((found < _LEAST_SAMPLED_AT_A_LEVEL) & (self.counts > 0)):
+            members = np.flatnonzero(self.ranks == rank)
+            chosen = np.append(chosen, members[:: -(-len(members) // _LEAST_SAMPLED_AT_A_LEVEL)])
+        sample = self[chosen]
+        weight = self.counts[sample.ranks] / sample.counts[sample.ranks]
+        return self._compact(
+            replace(sample, weight=weight if sample.weight is None else weight * sample.weight)
+        )
+
+    @staticmethod
+    def _compact(rows: Rows) -> Rows:
+        """Column-major float64, the quickest layout, where the copy is small."""
+        if sparse.issparse(rows.features) or rows.features.size > _BLOCK_CELLS:
+            return rows
+        return replace(rows, features=np.asfortranarray(rows.features, np.float64))
+
+    def _slices(self, margins: int) -> list[slice]:
+        columns = self.features.shape[1]
+        width = self.features.nnz // self.features.shape[0] if sparse.issparse(self.features) else columns
+        length = _BLOCK_CELLS // (width + 12 * margins)
+        # Each block yields a Hessian, which must not cost more than its rows do.
+        length = max(length, min(columns, 2048), self.size if margins == 2 else 256)
+        count = -(-len(self) // length)
+        count += count % 2 if count > 1 else 0
+        return [slice(len(self) * i // count, len(self) * (i + 1) // count) for i in range(count)]
+
+    @cached_property
+    def _kept_blocks(self) -> dict[tuple[int, int], Rows]:
+        return {}
+
+    def _block(self, rows: slice) -> Rows:
+        if self.index is not None:
+            return self[rows]
+        if rows.stop - rows.start == len(self):
+            return self
+        # Dense blocks are views, and sparse ones are slow to cut, so both are worth keeping.
+        if (rows.start, rows.stop) not in self._kept_blocks:
+            self._kept_blocks[rows.start, rows.stop] = self[rows]
+        return self._kept_blocks[rows.start, rows.stop]

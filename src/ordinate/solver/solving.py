@@ -1,0 +1,172 @@
+"""From rows to the maximum of the likelihood: screening the columns, Newton's method, separation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ordinate.core import MAX_DENSE_PARAMETERS
+from ordinate.errors import InputError
+from ordinate.solver.columns import Moments, Origins
+from ordinate.solver.hessian import Cholesky
+from ordinate.solver.likelihood import Layout, Likelihood, Totals
+from ordinate.solver.newton import Tolerance, is_finite, minimize
+from ordinate.solver.problem import Problem, threshold_basis
+from ordinate.solver.rows import Rows, Source
+from ordinate.solver.settings import Settings
+from ordinate.solver.starts import OVERFLOW, fit_location, null_start, sample_size, warm_start
+from ordinate.solver.wide import minimize_wide
+
+_MOST_PENALISED_NEWTON_COLUMNS = 500
+_MOST_ROUNDS = 25
+# Rounding in nearly dependent columns can keep the decrement above the tolerance; this much still converged.
+_LENIENCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The optimum in the solver's own terms."""
+
+    problem: Problem
+    """It holds the redundant parameters, and one for each unidentified direction."""
+    parameters: np.ndarray
+    loss: float
+    """Without the penalty."""
+    redundant: np.ndarray
+    ranges: np.ndarray
+    """How far a unit of each parameter moves the logits across the data."""
+    unidentified: np.ndarray
+    cholesky: Cholesky | None = None
+    """The Hessian at the optimum, unless penalised."""
+    steps: int = 0
+    converged: bool = False
+
+
+class NonFiniteColumns(InputError):
+    """Raised with the columns' positions, for a caller that knows their names."""
+
+
+def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Solution:
+    """Fit rows that have these numbers of nominal, feature and dispersion columns."""
+    layout = Layout(len(source.counts) - 1, *columns)
+    shrinks = settings.penalty.shrinks
+    is_wide = shrinks and layout.features > _MOST_PENALISED_NEWTON_COLUMNS and not layout.nominal
+    _check_size(layout, settings, is_wide)
+    basis = threshold_basis(settings.thresholds, layout.cuts)
+    sample = source.sample(sample_size(source, len(layout)))
+    if isinstance(source, Rows) and len(sample) == len(source):
+        source = sample
+
+    origins = sample.first(Origins.of)
+    measure = partial(Moments.of, origins=origins, cross=not shrinks)
+    moments = _finite(sample.total(measure))
+    redundant = redundant_in_sample = moments.redundant(origins)
+    # Columns that are independent in a sample are so in the whole; the converse needs the whole.
+    if source is not sample and (shrinks or redundant.any()):
+        moments = _finite(source.total(measure))
+        redundant = moments.redundant(origins)
+
+    problem = Problem(Likelihood(settings.family, layout, origins), source, basis, np.zeros(0))
+    by_parameter, weight = problem.layout.by_parameter, source.counts.sum()
+    deviations = by_parameter(np.sqrt(moments.variance) * ~redundant, 0)
+    ranges = by_parameter(np.where(redundant, 1, moments.high - moments.low), 1)
+    problem = settings.penalty.applied_to(replace(problem, held=by_parameter(redundant, False)), deviations)
+    start = null_start(problem, sample)
+    solution = Solution(problem, start, np.nan, problem.held, ranges, np.zeros((len(start), 0)))
+    if is_wide:
+        units = 1 / np.sqrt(weight * (0.25 + settings.alpha)) / np.where(deviations > 0, deviations, 1)
+        return _penalised(solution, *minimize_wide(problem, start, units))
+
+    guess, totals = None, None
+    if source is not sample:
+        unseen = by_parameter(redundant_in_sample & ~redundant, False)
+        start, totals, guess = warm_start(problem, sample, start, ranges, unseen)
+    elif layout.dispersion:
+        start = fit_location(problem, start)
+    totals = totals or problem(start, True)
+    if not is_finite(totals):
+        _finite(source.total(measure))
+        raise InputError(OVERFLOW)
+    if not shrinks:
+        return maximise(replace(solution, parameters=start), totals, guess, deviations**2 * weight)
+    tolerance = _tolerance(source, ranges)
+    result = minimize(problem, start, totals, tolerance, guess=guess, lasso=problem.lasso)
+    return _penalised(solution, result.parameters, result.steps, result.decrement <= _LENIENCE * weight)
+
+
+def maximise(begun: Solution, totals: Totals, guess: Cholesky | None, squares: np.ndarray) -> Solution:
+    """Newton's method to the end. Each direction that turns out to be infinite is held once it saturates."""
+    problem, parameters, unidentified, steps = begun.problem, begun.parameters, begun.unidentified, 0
+    tolerance, weight = _tolerance(problem.source, begun.ranges), problem.source.counts.sum()
+    pause_below = 1e-3 * weight
+    for _ in range(_MOST_ROUNDS):
+        result = minimize(problem, parameters, totals, tolerance, guess=guess, pause_below=pause_below)
+        parameters, guess, steps = result.parameters, None, steps + result.steps
+        is_doubtful = result.paused or result.decrement > tolerance.decrement or unidentified.size
+        if not (is_doubtful or _is_inflated(result.cholesky, squares)):
+            break
+        unidentified, pivots = begun.problem.unidentified_directions(parameters)
+        if not result.paused and (problem.held == begun.problem.held | pivots).all():
+            break
+        problem = replace(problem, held=begun.problem.held | pivots)
+        totals = problem(parameters, True)
+        # Holding some directions while others still run would have the two work against each other.
+        if result.paused and pivots.any() and _decrement(totals) > 1e-3 * result.decrement:
+            problem, unidentified = begun.problem, begun.unidentified
+            totals = problem(parameters, True)
+    converged = result.decrement <= _LENIENCE * weight and result.cholesky.exact
+    return Solution(
+        problem,
+        parameters,
+        result.loss,
+        begun.redundant,
+        begun.ranges,
+        unidentified,
+        result.cholesky,
+        steps,
+        converged,
+    )
+
+
+def _decrement(totals: Totals) -> float:
+    assert totals.hessian is not None
+    return float(totals.gradient @ Cholesky(totals.hessian).solve(totals.gradient))
+
+
+def _tolerance(source: Source, ranges: np.ndarray) -> Tolerance:
+    # The last Hessian is one small step short of the optimum, which leaves the SEs within about 1e-9.
+    # Those of a large fit are small, so it can stop a pass sooner.
+    return Tolerance(source.counts.sum() * min(1e-31 * max(len(source), 1_000) ** 4, 1e-10), ranges)
+
+
+def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: bool) -> Solution:
+    loss = replace(begun.problem, ridge=None)(parameters).loss
+    return replace(begun, parameters=parameters, loss=loss, steps=steps, converged=converged)
+
+
+def _check_size(layout: Layout, settings: Settings, is_wide: bool) -> None:
+    is_banded = settings.family.is_banded and settings.thresholds == "flexible"
+    is_banded = is_banded and not layout.nominal and not layout.dispersion
+    dense = len(layout) - layout.cuts * is_banded
+    if dense > MAX_DENSE_PARAMETERS and not is_wide:
+        remedy = "Use fewer columns, or a penalty (alpha > 0)."
+        if layout.cuts > layout.features:
+            remedy = "Bin the outcome, or use the cumulative family with flexible thresholds and no nominal or scale terms."
+        raise InputError(
+            f"This model has {dense:,} coupled parameters; the limit is {MAX_DENSE_PARAMETERS:,}. {remedy}"
+        )
+
+
+def _finite(moments: Moments) -> Moments:
+    with np.errstate(all="ignore"):
+        bad = ~np.isfinite(moments.variance)
+    if bad.any():
+        raise NonFiniteColumns(np.flatnonzero(bad))
+    return moments
+
+
+def _is_inflated(cholesky: Cholesky, squares: np.ndarray) -> bool:
+    """Whether some parameter is far less certain than its column's sum of squares would suggest."""
+    return not cholesky.exact or bool(((cholesky.inverse_root**2).sum(1) * squares > 1e4).any())

@@ -1,0 +1,322 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from tables import T_LOGLIK, T, jobs, simulate, wine
+
+import ordinate
+from ordinate import metrics
+from ordinate._utils import extras
+from ordinate.cli import main
+from ordinate.io.reading import delimited
+
+LEVELS = ["None", "faint", "mild", "strong", "harsh"]
+WINE = wine.assign(rating=np.take(LEVELS, wine.rating - 1))
+FIT = ["fit", "wine.csv", "--target", "rating", "--drop", "bottle,judge", "--levels", ",".join(LEVELS)]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    WINE.to_csv("wine.csv", index=False)
+
+    def run(*arguments, fails=False):
+        with warnings.catch_warnings(action="default", category=ordinate.OrdinateWarning):
+            status = main([str(argument) for argument in arguments])
+        out, err = capfd.readouterr()
+        assert bool(status) == fails, err
+        return err if fails else json.loads(out) if "--json" in arguments else out
+
+    return run
+
+
+def test_fit_predict_evaluate(run, monkeypatch):
+    result = run(*FIT, "--save", "wine.ord", "--json")
+    assert (result["loglik"], result["n_rows"], result["levels"]) == (pytest.approx(-86.491923), 72, LEVELS)
+    assert "faint|mild" in run(*FIT)
+    dist = ordinate.fit("rating ~ temp + contact", WINE, LEVELS).predict_distribution(WINE)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 200)
+    for name, read in [
+        ("out.csv", lambda name: pd.read_csv(name, keep_default_na=False)),
+        ("out.parquet", pd.read_parquet),
+    ]:
+        run("predict", "wine.ord", "wine.csv", "--output", name, "--keep", "judge,temp")
+        out = read(name)
+        assert list(out) == ["judge", "temp", "prediction", *(f"p_{level}" for level in LEVELS)]
+        assert out.prediction.tolist() == dist.median().tolist()
+        assert_allclose(out.iloc[:, 3:], dist.pmf)
+    scores = run("evaluate", "wine.ord", "wine.csv", "--json")
+    for name in ("ranked_probability_score", "log_loss", "quadratic_kappa", "confusion_matrix"):
+        assert_allclose(scores[name], getattr(metrics, name)(WINE.rating, dist))
+    assert "Confusion matrix" in run("evaluate", "wine.ord", "wine.csv")
+
+
+def test_a_messy_file_gives_the_same_fit_and_predictions(run):
+    run(*FIT, "--save", "wine.ord")
+    clean = run("predict", "wine.ord", "wine.csv")
+    messy = WINE.assign(rating=WINE.rating.str.upper(), temp=" " + WINE.temp.str.title()).rename(
+        columns=lambda name: f"{name.title()} "
+    )
+    with open("wine.csv", "w", encoding="utf-16") as file:
+        file.write("Tasting;;;;\n\n" + messy.iloc[:, ::-1].to_csv(sep=";", index=False))
+    assert run(*FIT, "--json")["loglik"] == pytest.approx(-86.491923)
+    assert run("fit", "wine.csv", "--formula", "rating ~ . - bottle - judge", *FIT[-2:], "--json")[
+        "loglik"
+    ] == pytest.approx(-86.491923)
+    assert run("predict", "wine.ord", "wine.csv") == clean
+
+
+def test_types_at_predict_follow_the_model_and_rows_stay_aligned(run):
+    T.assign(code=["01", "x"] * 6).to_csv("t.csv", index=False)
+    run("fit", "t.csv", "--target", "y", "--save", "t.ord")
+    pd.DataFrame({"id": ["007", "008", "009"], "x": [1, None, 12], "code": "01"}).to_csv(
+        "new.csv", index=False
+    )
+    lines = run("predict", "t.ord", "new.csv", "--keep", "id").splitlines()
+    assert [line.split(",")[:2] for line in lines[1:]] == [['"007"', "0"], ['"008"', ""], ['"009"', "2"]]
+
+
+def test_names_and_labels_stay_text(run):
+    name, labels = "=x`+open('touched','w')+`<b>", ["=1+1", "@A1", "<script>"]
+    pd.DataFrame({name: T.x, "y": np.take(labels, T.y)}).to_csv("t.csv", index=False)
+    fitted = run(
+        "fit",
+        "t.csv",
+        "--target",
+        "y",
+        "--levels",
+        ",".join(labels),
+        "--save",
+        "t.ord",
+        "--report",
+        "t.html",
+        "--json",
+    )
+    assert fitted["loglik"] == pytest.approx(T_LOGLIK)
+    run("predict", "t.ord", "t.csv", "--keep", f'"{name}",y', "-o", "out.csv")
+    out = pd.read_csv("out.csv", dtype=str)
+    assert not any(text[0] in "=@" for text in [*out.columns, *out.to_numpy().ravel()])
+    with open("t.html", encoding="utf-8") as page:
+        assert not re.search("<script>|<b>", page.read())
+    assert not os.path.exists("touched")
+
+
+@pytest.mark.parametrize("model", ["linear", "boosting", "mlp", "ensemble"])
+def test_every_model_fits_reports_and_gives_intervals(run, model):
+    jobs[::9].to_parquet("jobs.parquet")
+    fitted = run(
+        "fit",
+        "jobs.parquet",
+        "--target",
+        "duration",
+        "--drop",
+        "protocol,day",
+        "--model",
+        model,
+        "--coverage",
+        0.9,
+        "--save",
+        "m.ord",
+        "--report",
+        "r.html",
+        "--json",
+    )
+    assert fitted["levels"] == list(jobs.duration.cat.categories)
+    jobs.to_csv("all.csv", index=False)
+    run("predict", "m.ord", "all.csv", "--interval", "-o", "out.csv")
+    low, high = (pd.read_csv("out.csv")[side].astype(jobs.duration.dtype) for side in ("low", "high"))
+    assert 0.84 < ((low <= jobs.duration) & (jobs.duration <= high)).mean() < 0.97
+
+
+def test_a_mixed_model(run):
+    fitted = run(
+        "fit",
+        "wine.csv",
+        "--formula",
+        "rating ~ temp + contact + (1 | judge)",
+        *FIT[-2:],
+        "--save",
+        "m.ord",
+        "--report",
+        "r.html",
+        "--json",
+    )
+    assert fitted["variance_components"][0]["variance"] == pytest.approx(1.2877, abs=1e-4)
+    assert run("evaluate", "m.ord", "wine.csv", "--json")["log_loss"] < 86.49 / 72
+
+
+def test_compare(run):
+    result = run("compare", *FIT[1:], "--models", "linear,boosting", "--folds", 3, "--json")["models"]
+    assert (
+        result["linear"]["ranked_probability_score"]["mean"]
+        < result["no features"]["ranked_probability_score"]["mean"]
+    )
+    assert "±" in run("compare", *FIT[1:], "--models", "linear")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (FIT[:-2], "--levels faint,mild,strong,harsh,None"),
+        ([*FIT[:-1], "None,faint,mild"], "'strong'"),
+        (["fit", "absent.csv", "--target", "y"], "no file"),
+        (["fit", "wine.csv", "--target", "ratin"], "Did you mean 'rating'"),
+        (["fit", "ids.csv", "--target", "rating"], "--drop 'name'"),
+        ([*FIT, "--save", "./wine.csv"], "own input"),
+        ([*FIT, "--report", "wine.csv"], "own input"),
+        ([*FIT, "--save", "a", "--report", "a"], "same file"),
+        ([*FIT, "--save", "nowhere/m.ord"], "folder does not exist"),
+        ([*FIT, "--model", "mlp", "--cluster", "judge"], "--cluster"),
+        (["predict", "wine.ord", "wine.csv", "-o", "wine.ord"], "own input"),
+        (["predict", "wine.ord", "wine.csv", "--interval"], "--coverage"),
+        (["predict", "wine.csv", "wine.csv"], "not an ordinate model"),
+        (["predict", "wine.ord", "hot.csv", "-o", "ids.csv"], "'temp' holds 'hot'"),
+    ],
+)
+def test_a_slip_gets_one_message_and_costs_nothing(run, arguments, message, tmp_path):
+    run(*FIT, "--save", "wine.ord")
+    wine.assign(name=[f"taster {i}" for i in range(72)]).to_csv("ids.csv", index=False)
+    wine.assign(temp="hot").to_csv("hot.csv", index=False)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    (line,) = run(*arguments, fails=True).splitlines()
+    assert message in line
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_missing_extra_says_how_to_add_it(run, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    assert 'pip install ".[boosting]"' in run(*FIT, "--model", "boosting", fails=True)
+    assert list(run("compare", *FIT[1:], "--json")["models"]) == ["no features", "linear"]
+
+
+def test_help_imports_nothing_heavy():
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "ordinate", "fit", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    assert "--levels" in result.stdout
+    assert "numpy" not in result.stderr
+
+
+@pytest.mark.skipif(
+    not (shutil.which("chromium") and shutil.which("chromedriver")), reason="needs chromium and chromedriver"
+)
+def test_the_report_in_a_browser(run, tmp_path):
+    from selenium import webdriver
+
+    run(*FIT, "--report", "report.html")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in (
+        "headless",
+        "disable-gpu",
+        "disable-quic",
+        "disable-background-networking",
+        "disable-component-update",
+    ):
+        options.add_argument(f"--{flag}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+        browser.get((tmp_path / "report.html").as_uri())
+        for width in (1280, 360):
+            browser.execute_cdp_cmd(
+                "Emulation.setDeviceMetricsOverride",
+                {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False},
+            )
+            assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+        assert browser.execute_script(
+            "return document.images.length >= 5 && [...document.images].every(i => i.naturalWidth)"
+        )
+        assert not browser.execute_script("return performance.getEntriesByType('resource').length")
+        text = browser.find_element("tag name", "body").text
+    for part in (
+        "The data",
+        "With temp warm, rather than cold",
+        "Proportional odds",
+        "Held-out performance",
+        "Calibration",
+    ):
+        assert part in text
+
+
+def test_counted_rows_are_people_in_every_command(run):
+    people = jobs[["duration", "protocol"]].assign(duration=jobs.duration.cat.codes - 2)
+    people.to_csv("people.csv", index=False)
+    people.value_counts().reset_index().to_csv("cells.csv", index=False)
+    flags = ["--target", "duration", "--levels", "-2,-1,0,1", "--json"]
+    counted, plain = (
+        run("compare", *data, *flags, "--models", "linear")
+        for data in (["cells.csv", "--frequency-weights", "count"], ["people.csv"])
+    )
+    assert counted["n_rows"] == plain["n_rows"]
+    assert counted["models"]["linear"]["accuracy"]["mean"] == pytest.approx(
+        plain["models"]["linear"]["accuracy"]["mean"], abs=0.02
+    )
+    run("fit", "cells.csv", *flags, "--frequency-weights", "count", "--save", "m.ord")
+    assert (
+        len(
+            {
+                round(run("evaluate", "m.ord", name, "--json")["quadratic_kappa"], 9)
+                for name in ("cells.csv", "people.csv")
+            }
+        )
+        == 1
+    )
+
+
+def test_holding_rows_out_loses_no_level(run):
+    T.assign(y=[-1, *T.y[1:]]).to_csv("t.csv", index=False)
+    assert run("fit", "t.csv", "--target", "y", "--coverage", 0.9, "--save", "m.ord", "--json")["levels"] == [
+        -1,
+        0,
+        1,
+        2,
+    ]
+    assert run("predict", "m.ord", "t.csv", "--interval").splitlines()[1].split(",")[1:3] == ["-1", "2"]
+
+
+def test_a_row_of_totals_is_seen_in_a_column_that_is_not_used(run):
+    with open("t.csv", "w") as file:
+        file.write(T.assign(g="a")[["g", "x", "y"]].to_csv(index=False) + "Total,78,12\nSource: us,,\n")
+    assert "totals" in run("fit", "t.csv", "--formula", "y ~ x", fails=True)
+
+
+def test_long_identifiers_are_kept_exactly(run):
+    run(*FIT, "--save", "m.ord")
+    wine.head(2).assign(id=pd.array([2**60 + 1, None], "Int64")).to_parquet("new.parquet")
+    assert str(2**60 + 1) in run("predict", "m.ord", "new.parquet", "--keep", "id")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--formula", "y ~ 1"],
+        ["--formula", "y ~ when + rare + copy + x"],
+        ["--formula", "x ~ when"],
+        ["--formula", "y ~ bs(x, df=4) * g", "--family", "sequential", "--cluster", "site"],
+        ["--target", "y", "--alpha", "0.1"],
+        ["--formula", "y ~ when", "--nominal", "~ g", "--scale", "~ x", "--sampling-weights", "site"],
+    ],
+)
+def test_awkward_models_still_get_a_report(run, flags):
+    X, y = simulate(150, 1)
+    data = pd.DataFrame(
+        {"x": X[:, 0], "copy": 2 * X[:, 0], "g": ["a", "b"] * 75, "site": np.arange(150) % 30 + 1, "y": y}
+    )
+    data = data.assign(when=pd.date_range("2024-01-01", periods=150), rare=(data.y == 3) & (data.index < 20))
+    data.assign(g=data.g.mask(data.index == 5)).to_csv("data.csv", index=False)
+    run("fit", "data.csv", *flags, "--report", "report.html")
+    with open("report.html", encoding="utf-8") as page:
+        text = re.sub(r"<img.*?>", "", page.read())
+    assert "The model in full" in text
+    assert not re.search(r"\bnan\b", text)

@@ -1,0 +1,183 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ordinate import InputError, read_table
+from ordinate.io.reading import delimited
+
+CLEAN = "dose,site,seen,pain\n1.5,Zürich,2024-01-31,None\n2.25,Bern,2024-02-01,mild\n,Bern,2024-03-15,None\n1200.5,Zürich,2024-04-02,mild\n"
+EXPECTED = {
+    "dose": [1.5, 2.25, -1, 1200.5],
+    "site": ["Zürich", "Bern", "Bern", "Zürich"],
+    "seen": list(pd.to_datetime(["2024-01-31", "2024-02-01", "2024-03-15", "2024-04-02"])),
+    "pain": ["None", "mild", "None", "mild"],
+}
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def dated(*dates):
+    text = CLEAN
+    for old, new in zip(EXPECTED["seen"], dates, strict=True):
+        text = text.replace(f"{old:%Y-%m-%d}", new)
+    return text
+
+
+VARIANTS = {
+    "clean": CLEAN.encode(),
+    "semicolons": SEMICOLONS.encode(),
+    "grouped digits": SEMICOLONS.replace("1200", "1.200").encode(),
+    "currency": CLEAN.replace("1200.5", '"$1,200.50"').encode(),
+    "tabs": CLEAN.replace(",", "\t").encode(),
+    "BOM and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows-1252": SEMICOLONS.encode("cp1252"),
+    "title": f"Pain study, 2024\n\n{CLEAN}".encode(),
+    "padded title": f"Pain study;;;\nExported;2024-05-01;;\n;;;\n{SEMICOLONS}".encode(),
+    "empty rows": CLEAN.replace("mild\n", "mild\n\n,,,\n  \n").encode(),
+    "spaces": CLEAN.replace(",", " , ").encode(),
+    "case": CLEAN.replace(",Bern,2024-03", ",BERN\u00a0,2024-03").encode(),
+    "trailing separators": CLEAN.replace("\n", ",\n").encode(),
+    "NA": CLEAN.replace("\n,", "\nNA,").encode(),
+    "day first": dated("31.01.2024", "01.02.2024", "15.03.2024", "02.04.2024").encode(),
+    "month first": dated("1/31/24", "2/1/24", "3/15/24", "4/2/24").encode(),
+    "named months": dated("31 Jan 2024", "1-Feb-24", '"March 15, 2024"', "2024/04/02").encode(),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, **options)
+
+    return read
+
+
+def contents(frame):
+    return frame.fillna({"dose": -1}).to_dict("list")
+
+
+@pytest.mark.parametrize("block", [30, 2**24])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_ordinary_variations_read_alike(read, variant, block, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    assert contents(read(VARIANTS[variant])) == EXPECTED
+
+
+def test_other_formats_read_alike(read, tmp_path):
+    frame = read(CLEAN)
+    assert contents(read(gzip.compress(CLEAN.encode()), "data.csv.gz")) == EXPECTED
+    frame.to_parquet(tmp_path / "data.parquet")
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
+        frame.to_excel(book, index=False, startrow=4, startcol=1)
+        book.sheets["Sheet1"]["B2"] = "Pain study"
+    for name in ("data.parquet", "data.xlsx"):
+        assert contents(read_table(tmp_path / name)) == EXPECTED
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_value_labels_give_the_order(tmp_path, suffix):
+    labels = {"pain": {1: "None", 2: "mild", 3: "bad", 9: "refused"}, "mood": {1: "worst", 5: "best"}}
+    frame = pd.DataFrame({"pain": [3, 1, np.nan, 2], "mood": [1.0, 3, 4, 5]})
+    getattr(pyreadstat, f"write_{suffix}")(
+        frame, str(tmp_path / f"data.{suffix}"), variable_value_labels=labels
+    )
+    table = read_table(tmp_path / f"data.{suffix}")
+    assert (table.pain.cat.ordered, list(table.pain.cat.categories)) == (True, ["None", "mild", "bad"])
+    assert (table.pain.cat.codes.tolist(), table.mood.tolist()) == ([2, 0, -1, 1], [1, 3, 4, 5])
+
+
+def test_a_late_accent_and_long_identifiers_survive(read):
+    table = read(
+        ("id,town\n" + "12345678901234567,Bern\n" * 60_000 + "12345678901234568,Zürich\n").encode("cp1252")
+    )
+    assert table.iloc[-1].tolist() == ["12345678901234568", "Zürich"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "first"),
+    [
+        (
+            "a,b\n1,x\n2,x\nten,y\n4,y\n5,y\n",
+            "Row 4 of the column 'a' holds 'ten'",
+            {"categorical": ["a"]},
+            "1",
+        ),
+        ("a;b\n1,234;x\n2,500;y\n", "decimal=", {"decimal": ","}, 1.234),
+        ("a;b\n1.234;x\n2.500;y\n", "decimal=", {"decimal": ","}, 1234),
+        ("a,b\n01/02/2024,1\n03/04/2024,2\n", "dates=", {"dates": "dmy"}, pd.Timestamp("2024-02-01")),
+    ],
+)
+def test_what_is_ambiguous_is_asked_about(read, text, message, options, first):
+    with pytest.raises(InputError, match=message):
+        read(text)
+    assert read(text, **options)["a"][0] == first
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("", "a.csv", "empty"),
+        ("a,b\n", "a.csv", "no rows"),
+        ("1,2\n3,4\n5,6\n", "a.csv", "header"),
+        ("a,a\n1,2\n", "a.csv", "2 columns named"),
+        ("a,b\n" + "1,2\n" * 30 + "3,4,5\n", "a.csv", "Row 32 has 3 cells"),
+        ('a,b\n1,x\n2,"y\n3,z\n4,z\n', "a.csv", "Row 3.*unclosed quote"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "a.csv", "totals"),
+        *(
+            (b"not really", f"a.{suffix}", "a." + suffix)
+            for suffix in ("xlsx", "parquet", "sav", "dta", "csv.gz")
+        ),
+    ],
+)
+def test_broken_files_are_explained(read, content, name, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.sampled_from([*',;\t\n\n\r" .-%é', "1", "2.5", "x", "NA", "1/2/2024", "1e999"]), max_size=25),
+    st.binary(max_size=2),
+)
+def test_any_text_gives_a_table_or_a_clear_error(tmp_path_factory, tokens, noise):
+    path = tmp_path_factory.getbasetemp() / "fuzz.csv"
+    path.write_bytes(b"a,b\n1,2\n"[: 4 * (len(tokens) % 3)] + "".join(tokens).encode() + noise)
+    try:
+        assert len(read_table(path))
+    except InputError as error:
+        assert "fuzz.csv" in str(error)  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g,y,\na,low,\nb,high,\na,low,check\nb,mid,\n",
+        ",y\nann,low\nbob,high\ncy,low\ndi,mid\n",
+        "Exported by,Ann\n\ng,y\na,low\nb,high\na,low\nb,mid\n",
+        "g,y\na,low\n\nb,high\nc,top\nd,mid\n",
+        "y,2022,2023\na,1,2\nb,2,3\nc,1,5\nd,4,4\n",
+        "x,y\n1,2\nNA,\n,\n3,4\n5,6\n",
+    ],
+)
+def test_the_header_is_found_and_no_row_is_lost(read, text):
+    table = read(text)
+    assert ("y" in table, len(table)) == (True, 4)
+
+
+def test_a_text_cell_does_not_change_a_spreadsheets_numbers(tmp_path):
+    pd.DataFrame({"a": [1.125, 2.375, "."], "b": [1.37e-10, "2", 3]}).to_excel(
+        tmp_path / "a.xlsx", index=False
+    )
+    assert read_table(tmp_path / "a.xlsx").fillna(0).to_dict("list") == {
+        "a": [1.125, 2.375, 0],
+        "b": [1.37e-10, 2, 3],
+    }
+    pd.DataFrame({"a": [1.125, 2.375, 3.625, "4,5"]}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match="Row 5"):
+        read_table(tmp_path / "a.xlsx")

@@ -1,0 +1,169 @@
+import json
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from saved_models import FOLDER, MAKERS, X, facts, made, outputs, y
+from sklearn.linear_model import LogisticRegression
+from tables import T, survey
+
+import ordinate
+from ordinate import InputError, ModelFileError, load, save
+from ordinate._utils import extras
+from ordinate.io.saving import archive, linear_kinds
+
+SAMPLE = FOLDER / "v1" / "formula.ord"
+
+
+def rewritten(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name).decode()) if name.endswith(".json") else old.read(name))
+    return target
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_a_round_trip_changes_nothing(name, tmp_path):
+    model = made(name)
+    save(model, tmp_path / "model.ord")
+    loaded = load(tmp_path / "model.ord")
+    assert_array_equal(outputs(name, loaded), outputs(name, model))
+    if hasattr(model, "summary"):
+        assert str(loaded.summary()) == str(model.summary())
+    assert facts(loaded) == facts(model)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/*.ord")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_files_of_every_released_version_still_open(path):
+    model = load(path)
+    numbers, words = (
+        json.loads(path.with_name(name).read_text())[path.stem] for name in ("outputs.json", "facts.json")
+    )
+    assert_allclose(outputs(path.stem, model), numbers, atol=1e-7)
+    assert facts(model).items() >= words.items()
+
+
+def test_a_model_that_needs_an_extra_says_so(monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    with pytest.raises(ImportError, match=r"ordinate\[torch\]"):
+        load(FOLDER / "v1" / "mlp.ord")
+
+
+def test_the_training_rows_stay_out_of_the_file():
+    model = load(SAMPLE)
+    with pytest.raises(InputError, match="data="):
+        model.marginal_effects()
+    assert len(model.marginal_effects("age", data=survey)) == 7
+
+
+def test_binned_labels_and_odd_names_are_kept(tmp_path):
+    data = pd.DataFrame({"net pay ($)": T.x, "y": pd.cut(T.y, [-1, 0, 1, 2])})
+    model = ordinate.fit("y ~ log(`net pay ($)`)", data)
+    save(model, tmp_path / "model.ord")
+    assert load(tmp_path / "model.ord").predict(data).tolist() == model.predict(data).tolist()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: ordinate.FrankHall(LogisticRegression()).fit(X, y), "pickle"),
+        (ordinate.OrdinalRegression, "not fitted"),
+        (lambda: ordinate.fit("y ~ np.cbrt(x)", T), "not allowed"),
+        (LogisticRegression, "cannot be saved"),
+    ],
+)
+def test_a_refused_save_leaves_the_old_file(make, message, tmp_path):
+    (tmp_path / "model.ord").write_text("old")
+    with pytest.raises(InputError, match=message):
+        save(make(), tmp_path / "model.ord")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "open('touched', 'w')",
+        "np.save('touched', age)",
+        "age.to_csv('touched')",
+        "I([open('touched', 'w') for _ in age])",
+        """C(age, levels=['" + str(open(chr(116), chr(119))) + "'])""",
+        "log(age, **{})",
+        "I(age + 9**9**9)",
+        "poly(age, 10**9)",
+    ],
+)
+def test_loading_refuses_code(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = rewritten(
+        SAMPLE,
+        "model.ord",
+        lambda text: text.replace('"text":"scale(ideology)"', f'"text":{json.dumps(code)}'),
+    )
+    with pytest.raises(ModelFileError, match="not allowed"):
+        load(path)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.ord"]
+
+
+def test_newer_foreign_and_oversized_files_are_explained(tmp_path, monkeypatch):
+    with pytest.raises(ModelFileError, match="Upgrade"):
+        load(
+            rewritten(SAMPLE, tmp_path / "new.ord", lambda text: text.replace('"version":1', '"version":99'))
+        )
+    with pytest.raises(ModelFileError, match="not an ordinate model"):
+        load(__file__)
+    monkeypatch.setattr(archive, "MAX_BYTES", 1000)
+    with pytest.raises(ModelFileError, match="limit"):
+        load(SAMPLE)
+
+
+@settings(max_examples=200)
+@given(st.data())
+def test_damage_gives_a_clear_error_or_the_same_model(tmp_path_factory, data):
+    content, path = bytearray(SAMPLE.read_bytes()), tmp_path_factory.getbasetemp() / "damaged.ord"
+    place = data.draw(st.integers(0, len(content) - 1))
+    content[place:] = data.draw(st.sampled_from([b"", bytes([content[place] ^ 0x55]) + content[place + 1 :]]))
+    path.write_bytes(content)
+    with suppress(ModelFileError):
+        assert_array_equal(load(path).coef_, load(SAMPLE).coef_)
+
+
+@settings(max_examples=200)
+@given(st.data())
+def test_an_edited_manifest_never_gives_another_kind_of_error(tmp_path_factory, data):
+    def edit(text):
+        node = manifest = json.loads(text)
+        while True:
+            key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+            if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 9))):
+                node[key] = data.draw(
+                    st.sampled_from([None, -1, 1e99, "x", [], {}, {"object": ["Levels", {}]}])
+                )
+                return json.dumps(manifest)
+            node = node[key]
+
+    with suppress(ModelFileError):
+        assert isinstance(
+            load(rewritten(SAMPLE, tmp_path_factory.getbasetemp() / "edited.ord", edit)),
+            ordinate.FormulaModel,
+        )
+
+
+@pytest.mark.parametrize("name", ["formula", "regression"])
+def test_a_class_may_gain_a_field_and_still_open_every_file(name, monkeypatch):
+    @dataclass(frozen=True)
+    class LaterBand(linear_kinds.KINDS["tridiagonal matrix"].cls):
+        added: int = 7
+
+    kinds = linear_kinds.KINDS
+    monkeypatch.setitem(kinds, "tridiagonal matrix", replace(kinds["tridiagonal matrix"], cls=LaterBand))
+    for path in FOLDER.glob(f"*/{name}.ord"):
+        assert_allclose(
+            outputs(name, load(path)), json.loads(path.with_name("outputs.json").read_text())[name], atol=1e-7
+        )
