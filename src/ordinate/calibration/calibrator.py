@@ -1,7 +1,5 @@
 """Mends the probabilities of any model, from its predictions on held-out rows."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
@@ -95,10 +93,8 @@ def _logits(distribution: OrdinalDistribution) -> np.ndarray:
     """logit P(Y > k), (N, K-1)."""
     log_pmf = _log_pmf(distribution)
     with np.errstate(invalid="ignore"):
-        above, below = (
-            np.logaddexp.accumulate(log_pmf[:, :0:-1], 1),
-            np.logaddexp.accumulate(log_pmf[:, :-1], 1),
-        )
+        above = np.logaddexp.accumulate(log_pmf[:, :0:-1], 1)
+        below = np.logaddexp.accumulate(log_pmf[:, :-1], 1)
     return above[:, ::-1] - below
 
 

@@ -1,7 +1,5 @@
 """Intervals on the scale that hold the true level with a guaranteed probability."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """Cut points that turn scores into the labels with the highest quadratic kappa."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The command on many files, with Dask."""
 
-from __future__ import annotations
-
 import logging
 import tempfile
 from argparse import Namespace

@@ -1,7 +1,5 @@
 """`ordinate compare`"""
 
-from __future__ import annotations
-
 import time
 from argparse import Namespace
 
@@ -38,10 +36,8 @@ def run(arguments: Namespace) -> None:
                 scores.append(fold.scores())
                 scored += folds.size(fold.rows)
                 bar.update()
-            results[kind], seconds[kind] = (
-                pd.DataFrame(scores),
-                (time.perf_counter() - start) / arguments.folds,
-            )
+            results[kind] = pd.DataFrame(scores)
+            seconds[kind] = (time.perf_counter() - start) / arguments.folds
     if scored < (total := folds.size(frame)):
         warn(
             f"{total - scored:,} of {total:,} rows are not scored, for a missing value or a category that training lacked."

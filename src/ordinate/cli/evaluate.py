@@ -1,7 +1,5 @@
 """`ordinate evaluate`"""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial, reduce

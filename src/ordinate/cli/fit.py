@@ -1,7 +1,5 @@
 """`ordinate fit`"""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from typing import Any
 
@@ -63,10 +61,8 @@ def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.D
         raise InputError(
             "Conformal intervals need rows that count equally, so --coverage cannot go with weights."
         )
-    conformal, folds = (
-        ConformalIntervals(recipe.arguments.coverage),
-        Folds(recipe, frame, 5, kind == "linear"),
-    )
+    conformal = ConformalIntervals(recipe.arguments.coverage)
+    folds = Folds(recipe, frame, 5, kind == "linear")
     train, test = folds.split(0)
     # A level that only the held-out rows have must stay in training.
     held_out = folds.frame[test & np.isin(folds.ranks, folds.ranks[train])]

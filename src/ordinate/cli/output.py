@@ -1,7 +1,5 @@
 """JSON and tables as the command writes them."""
 
-from __future__ import annotations
-
 import json
 import math
 import sys

@@ -1,7 +1,5 @@
 """A self-contained HTML page. Every text goes in through `escape`, and every figure as an image."""
 
-from __future__ import annotations
-
 import base64
 import io
 import warnings

@@ -1,7 +1,5 @@
 """The report of `ordinate fit --report`: one page that an analyst could send on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial

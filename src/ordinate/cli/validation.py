@@ -1,7 +1,5 @@
 """Held-out predictions, for `compare` and the report."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass

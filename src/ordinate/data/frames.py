@@ -1,7 +1,5 @@
 """Columns of pandas, polars and dict data, as plain numbers or categories."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Mapping
 from difflib import get_close_matches
 from typing import Any

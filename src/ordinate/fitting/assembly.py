@@ -1,7 +1,5 @@
 """The one path from data to a `Fit`: for a formula or an estimator, in memory or on partitions."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ordinate.data import Batch, Omissions, non_finite_error

@@ -1,7 +1,5 @@
 """From a formula with random terms to a fitted mixed model."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, replace
 from itertools import combinations
 from typing import Any

@@ -1,7 +1,5 @@
 """Prepares partitions for the solver, as `assembly.prepare` does for rows in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial

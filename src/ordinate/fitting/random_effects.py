@@ -1,7 +1,5 @@
 """What a mixed model learned of its groups."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -85,10 +83,8 @@ class RandomEffects:
         """Of each row's random part of the score, (2, N): a known group has its effects, and a new one a variance."""
         moments = np.zeros((2, len(columns)))
         for groups in self.groups:
-            own, found = (
-                columns[:, groups.places],
-                np.full(len(columns), -1) if frame is None else groups.find(frame),
-            )
+            own = columns[:, groups.places]
+            found = np.full(len(columns), -1) if frame is None else groups.find(frame)
             moments[0] += np.where(found < 0, 0, (own * groups.effects[found]).sum(1))
             moments[1] += np.where(found < 0, ((own @ self.root[groups.places]) ** 2).sum(1), 0)
         return moments

@@ -1,7 +1,5 @@
 """The rows that a model was fitted to, for the analyses that go back to them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,13 +29,7 @@ class Training:
 
     def matrices(self, block: slice) -> Matrices:
         rows, random = self.rows[block], self.mixed.columns[block] if self.mixed else None
-        return Matrices(
-            rows.features,
-            rows.offset,
-            rows.nominal,
-            rows.dispersion,
-            random,
-        )
+        return Matrices(rows.features, rows.offset, rows.nominal, rows.dispersion, random)
 
     def refit(self, rows: Rows) -> Solution:
         return solve(rows, self.settings, rows.widths)

@@ -43,11 +43,9 @@ def split_random_terms(formula: str) -> tuple[str, tuple[RandomTerm, ...]]:
 
 def _read(effects: str, groups: str, correlated: bool) -> list[RandomTerm]:
     text = f"({effects}|{groups})"
-    (left, terms), (right, groupings), intercept = (
-        parse(effects, ()),
-        parse(groups, ()),
-        has_intercept(effects),
-    )
+    (left, terms) = parse(effects, ())
+    (right, groupings) = parse(groups, ())
+    intercept = has_intercept(effects)
     if left or right or not groupings or any(factor.is_code for grouping in groupings for factor in grouping):
         raise InputError(f"In {text}, the groups must be columns, joined by : or /. {_HOW}")
     if not (terms or intercept) or any(map(is_offset, terms)):

@@ -1,7 +1,5 @@
 """Parses formulas into plain terms, and holds the functions that a formula may call."""
 
-from __future__ import annotations
-
 import ast
 import re
 from functools import lru_cache, partial

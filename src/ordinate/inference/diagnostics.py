@@ -1,7 +1,5 @@
 """Residuals and pseudo-R-squared."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -44,10 +42,8 @@ def pseudo_r2(fit: Fit) -> pd.Series:
         "nagelkerke": cox_snell / -np.expm1(2 * null / total),
     }
     if fit.has_one_latent_variable and (noise := fit.settings.family.link.variance) and fit.training:
-        rows, score = (
-            fit.require_training().rows,
-            fit.linear_predictor(fit.training.matrices(slice(None))).score,
-        )
+        rows = fit.require_training().rows
+        score = fit.linear_predictor(fit.training.matrices(slice(None))).score
         variance = np.nan if fit.separated.any() else np.cov(score, aweights=rows.weight, ddof=0)
         values["mckelvey_zavoina"] = variance / (variance + noise)
     return pd.Series(values, name="pseudo_r2", dtype=float)

@@ -1,7 +1,5 @@
 """Predictions and marginal effects in terms of the raw variables, with delta-method errors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import product
 from typing import Any

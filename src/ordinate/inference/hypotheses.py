@@ -1,7 +1,5 @@
 """Likelihood-ratio and Wald tests."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from itertools import pairwise

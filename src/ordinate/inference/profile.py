@@ -1,7 +1,5 @@
 """Profile-likelihood intervals."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

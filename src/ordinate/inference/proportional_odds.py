@@ -1,7 +1,5 @@
 """Does each term have the same slope at every cut?"""
 
-from __future__ import annotations
-
 import textwrap
 from dataclasses import dataclass, replace
 from functools import partial
@@ -132,10 +130,8 @@ def _freeing(fit: Fit, training: Training, columns: np.ndarray) -> tuple[float, 
 def _brant(fit: Fit, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOddsCheck:
     """Brant (1990): one binary fit at each cut, and Wald tests that their slopes agree."""
     # With two levels the sequential family is the same model, with half the margins to compute.
-    settings, width = (
-        replace(fit.settings, family_name="sequential", thresholds="flexible"),
-        fit.layout.features,
-    )
+    settings = replace(fit.settings, family_name="sequential", thresholds="flexible")
+    width = fit.layout.features
     solutions = [solve(_above(cut, rows), settings, rows.widths) for cut in range(fit.layout.cuts)]
     slopes = np.array([estimates_of(solution).reported[1:] for solution in solutions])
     bread = block_diag(*(_inverse_information(solution)[1:] for solution in solutions))

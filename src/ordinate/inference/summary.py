@@ -1,7 +1,5 @@
 """A fitted model as a report that reads well in a terminal and in a notebook."""
 
-from __future__ import annotations
-
 import textwrap
 from dataclasses import dataclass
 from html import escape

@@ -48,10 +48,8 @@ class ScoreTotals:
         if len(aligned.scale) > _MOST_LEVELS:
             raise InputError(f"Scores over batches take at most {_MOST_LEVELS:,} levels. Bin the outcome.")
         scale = distribution.scale if aligned.scale.inferred and distribution.scale else aligned.scale
-        columns, weights = (
-            aligned.scale.find(scale.labels),
-            np.ones(len(ranks)) if weights is None else weights,
-        )
+        columns = aligned.scale.find(scale.labels)
+        weights = np.ones(len(ranks)) if weights is None else weights
         own = OrdinalDistribution.unchecked(aligned.pmf[:, columns], None, None)
         summing = sparse.csc_array(
             (weights, ranks, np.arange(len(ranks) + 1)), (len(aligned.scale), len(ranks))

@@ -1,7 +1,5 @@
 """The calls that every fitted model answers."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 

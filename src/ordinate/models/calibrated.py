@@ -1,7 +1,5 @@
 """A fitted model, together with its calibration and conformal intervals."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from inspect import signature
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """What every scikit-learn estimator here shares: its columns, its target and its score."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Partitions as tasks, and sums over them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from operator import add

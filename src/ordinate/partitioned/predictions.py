@@ -1,7 +1,5 @@
 """Lazy predictions of any fitted model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from operator import call

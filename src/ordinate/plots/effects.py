@@ -179,10 +179,8 @@ def slopes_by_cut(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axe
     'Cut'
     """
     require_few(len(model.levels_), "levels")
-    slopes, common = (
-        model.proportional_odds_test("brant").slopes,
-        _choose(model.coefficients(), terms)["estimate"],
-    )
+    slopes = model.proportional_odds_test("brant").slopes
+    common = _choose(model.coefficients(), terms)["estimate"]
     cuts, y = list(slopes["cut"].unique()), np.arange(len(common))
     ax, handles = axes(ax, 7.6, max(1.1 + len(y) * (0.2 + 0.09 * len(cuts)), 1.2 + 0.22 * len(cuts))), []
     ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")

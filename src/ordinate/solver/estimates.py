@@ -1,7 +1,5 @@
 """Puts a solution in the user's terms: for the columns as they were given, and without what has no estimate."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Damped Newton's method. It sees only parameters -> (loss, gradient, Hessian)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

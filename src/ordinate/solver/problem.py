@@ -1,7 +1,5 @@
 """A likelihood on some data, under constraints and penalties: the objective that Newton's method sees."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 

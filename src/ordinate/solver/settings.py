@@ -1,7 +1,5 @@
 """The choices that define a linear model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real

@@ -1,7 +1,5 @@
 """From rows to the maximum of the likelihood: screening the columns, Newton's method, separation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The kinds of standard error. A new one is a class here, listed in `KINDS`, which `Specification.errors` chooses."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

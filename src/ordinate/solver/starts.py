@@ -1,7 +1,5 @@
 """Where Newton's method begins: the levels' frequencies, or for large data a fit to a sample."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

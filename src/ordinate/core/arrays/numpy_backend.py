@@ -3,18 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy import (
-    arctan2,
-    clip,
-    exp,
-    expm1,
-    finfo,
-    isinf,
-    isnan,
-    log1p,
-    signbit,
-    where,
-)
+from numpy import arctan2, clip, exp, expm1, finfo, isinf, isnan, log1p, signbit, where
 from scipy.special import erfcx, log_softmax
 
 __all__ = ["arctan2", "clip", "erfcx", "exp", "expm1", "finfo", "isinf", "isnan", "log1p", "signbit", "where"]

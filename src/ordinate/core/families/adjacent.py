@@ -1,7 +1,5 @@
 """The adjacent family: each level is compared with the next."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ordinate.core.arrays import Array, along_levels, backend, numpy_backend

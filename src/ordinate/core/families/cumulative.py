@@ -1,7 +1,5 @@
 """The cumulative family: thresholds cut one latent variable."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 
@@ -89,10 +87,8 @@ class Cumulative(Family):
         return 2
 
     def exceedance(self, logits: np.ndarray) -> tuple[np.ndarray, Slopes]:
-        (below, density), cuts = (
-            self.link.cdf_and_pdf((-logits).clip(*self.link.reach)),
-            np.arange(len(logits)),
-        )
+        (below, density) = self.link.cdf_and_pdf((-logits).clip(*self.link.reach))
+        cuts = np.arange(len(logits))
         if (logits[1:] <= logits[:-1]).all():
             return 1 - below, ((slice(k, k + 1), density[k : k + 1]) for k in cuts)
         # Curves that cross are sorted, as they are in predictions.

@@ -5,8 +5,6 @@ The linear solver, the mixed models and the booster all stand on these. A row's 
 (margins, rows), so that every operation runs along a long contiguous axis.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from functools import cached_property
 

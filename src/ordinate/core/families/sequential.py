@@ -1,7 +1,5 @@
 """The sequential family: levels are stages that are passed in turn."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ordinate.core.arrays import Array, backend, numpy_backend
@@ -45,10 +43,8 @@ class Sequential(Family):
     equation = "{link} P(Y = k | Y >= k)"
 
     def exceedance(self, logits: np.ndarray) -> tuple[np.ndarray, Slopes]:
-        above, t = (
-            np.exp(numpy_backend.cumsum(self.link.log_sf(-logits).T).T),
-            (-logits).clip(*self.link.reach),
-        )
+        above = np.exp(numpy_backend.cumsum(self.link.log_sf(-logits).T).T)
+        t = (-logits).clip(*self.link.reach)
         hazard = np.exp(self.link.log_pdf(t) - self.link.log_sf(t))
         return above, ((slice(k + 1), above[k] * hazard[: k + 1]) for k in range(len(logits)))
 

@@ -54,10 +54,8 @@ class Interpreter:
             else found
         )
         text = pd.Series(found).astype("string[pyarrow]").str.replace(_SPACES, " ", regex=True).str.strip()
-        counts, is_given = (
-            np.bincount(codes[codes >= 0], minlength=len(text)),
-            ~text.str.lower().isin(numbers.MISSING).to_numpy(),
-        )
+        counts = np.bincount(codes[codes >= 0], minlength=len(text))
+        is_given = ~text.str.lower().isin(numbers.MISSING).to_numpy()
         cells = _Cells(raw, codes, text, counts, is_given)
         if (
             expected in (None, "number")

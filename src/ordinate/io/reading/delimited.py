@@ -1,7 +1,5 @@
 """CSV and its relatives, a block at a time."""
 
-from __future__ import annotations
-
 import csv
 import gzip
 import io
@@ -38,11 +36,9 @@ class Delimited:
                 "The file is empty, or is not a table of text. If it is UTF-16 with no byte-order mark, set its encoding."
             )
         self._separator = _sniff_separator(head)
-        reader, grid, lines = (
-            csv.reader(io.StringIO(head), delimiter=self._separator, skipinitialspace=True),
-            [],
-            [],
-        )
+        reader = csv.reader(io.StringIO(head), delimiter=self._separator, skipinitialspace=True)
+        grid = []
+        lines = []
         try:
             for row in islice(reader, _SAMPLE_ROWS):
                 grid.append(row)

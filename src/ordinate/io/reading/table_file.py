@@ -1,7 +1,5 @@
 """One way to read every format."""
 
-from __future__ import annotations
-
 import gzip
 import os
 import zlib

@@ -1,7 +1,5 @@
 """Formats that carry their own types: Excel, Parquet, SPSS and Stata."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Iterator

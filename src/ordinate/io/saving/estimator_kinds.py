@@ -39,9 +39,7 @@ _LEARNER = f"{_ESTIMATOR} random_state verbose encoder=encoder_ member=member_ o
 _BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_constraints lightgbm_params link"
 KINDS = {
     "regression": Kind(
-        OrdinalRegression,
-        f"{_ESTIMATOR} link family alpha l1_ratio thresholds fit=fit_",
-        is_model=True,
+        OrdinalRegression, f"{_ESTIMATOR} link family alpha l1_ratio thresholds fit=fit_", is_model=True
     ),
     "boosting": Kind(OrdinalBoosting, f"{_LEARNER} {_BOOSTING}", is_model=True),
     "mlp": Kind(OrdinalMLP, f"{_LEARNER} width depth effort device", is_model=True),

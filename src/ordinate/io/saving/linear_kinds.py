@@ -38,8 +38,7 @@ KINDS = {
     "factor": Kind(Factor, "text is_code", require_safe),
     "design": Kind(Design, "terms kinds categories transform_state=state columns", _check_design),
     "predictor": Kind(
-        Predictor,
-        "location nominal_terms dispersion dispersion_origins random random_intercepts",
+        Predictor, "location nominal_terms dispersion dispersion_origins random random_intercepts"
     ),
     "random effects": Kind(RandomEffects, "root groups quadrature_points=points"),
     "group effects": Kind(GroupEffects, "variables names places free labels effects errors"),

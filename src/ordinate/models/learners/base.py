@@ -1,7 +1,5 @@
 """What the table learners share: raw frames in, a distribution out."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A weighted mean of members, with the weights that score best out of fold."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

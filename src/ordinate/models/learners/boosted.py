@@ -1,7 +1,5 @@
 """Boosting of one latent score, on the row derivatives of the cumulative likelihood."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

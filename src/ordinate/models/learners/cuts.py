@@ -1,7 +1,5 @@
 """One binary booster for each question "above k?", for where one latent score is too rigid."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -48,10 +46,8 @@ def fit_cuts(table: Table, parameters: dict[str, Any]) -> Fitted:
             best_loss = np.inf
             for _ in range(_MOST_ROUNDS // _ROUNDS_PER_CHECK):
                 score = np.concatenate(grower.held_out_scores())
-                loss, previous = (
-                    table.weight[held_out] @ (special.expit(score) - above[held_out]) ** 2,
-                    best_loss,
-                )
+                loss = table.weight[held_out] @ (special.expit(score) - above[held_out]) ** 2
+                previous = best_loss
                 if loss < best_loss:
                     best_loss, best = loss, (grower.sizes(), score)
                 if loss > previous * (1 - _LEAST_IMPROVEMENT):

@@ -1,7 +1,5 @@
 """The table learners as scikit-learn estimators."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any

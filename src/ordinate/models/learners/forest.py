@@ -1,7 +1,5 @@
 """Extremely randomised trees on the indicators "above k?", kept as plain arrays."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Any binary classifier, made ordinal."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

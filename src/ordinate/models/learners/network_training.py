@@ -1,7 +1,5 @@
 """Trains the tabular network: one copy for each split, all trained side by side in batched matrix products."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -57,11 +55,9 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
 
-    dense, ranks, loss_fn = (
-        torch.from_numpy(table.dense).to(device),
-        torch.from_numpy(table.ranks).to(device),
-        CumulativeLinkLoss(),
-    )
+    dense = torch.from_numpy(table.dense).to(device)
+    ranks = torch.from_numpy(table.ranks).to(device)
+    loss_fn = CumulativeLinkLoss()
     row_weight = (
         None if (table.weight == 1).all() else torch.tensor(table.weight, dtype=torch.float32, device=device)
     )
@@ -82,10 +78,8 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
                 loss, outputs = loss_of(averaged, held_out)
                 idle = 0 if loss < best_loss else idle + 1
                 if not idle:
-                    best_loss, best = (
-                        loss.item(),
-                        ({name: v.cpu().numpy().copy() for name, v in averaged.items()}, outputs),
-                    )
+                    best_loss = loss.item()
+                    best = ({name: v.cpu().numpy().copy() for name, v in averaged.items()}, outputs)
             if step == steps or idle == _CHECKS_OF_PATIENCE:
                 break
             for group in optimizer.param_groups:

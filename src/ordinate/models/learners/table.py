@@ -1,7 +1,5 @@
 """The training data as every learner sees it, with the splits on which each stops and is judged."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """LightGBM, driven round by round over several splits at once."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What every linear model answers, whether it came from a formula or is an estimator."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from copy import copy
 from typing import Any, Self

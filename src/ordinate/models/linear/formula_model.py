@@ -1,7 +1,5 @@
 """The model that `ordinate.fit` returns."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`ordinate.fit`: from a formula and a raw frame to a fitted model."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ordinate._utils.lazy import is_lazy

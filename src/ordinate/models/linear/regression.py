@@ -1,7 +1,5 @@
 """The linear model as a scikit-learn estimator."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, ClassVar, Self
 

@@ -1,7 +1,5 @@
 """Any random effects, integrated out by the Laplace approximation, with its exact gradient."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,10 +37,7 @@ class Laplace:
 
         def at(effects: np.ndarray) -> tuple[Any, float]:
             terms = self.data.likelihood.family.row_terms(
-                rows.ranks,
-                score + loadings.times(effects),
-                thresholds,
-                rows.weight,
+                rows.ranks, score + loadings.times(effects), thresholds, rows.weight
             )
             return terms, terms.loss + effects @ effects / 2
 

@@ -4,8 +4,6 @@ No two groups of the first grouping share a row, so its part is block diagonal, 
 leaves a dense matrix the size of the other groupings.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack

@@ -4,8 +4,6 @@ The gradient is the posterior mean of the gradient given the effect, and the Hes
 identity, so Newton's method runs on analytic derivatives.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import pairwise
 from typing import Any

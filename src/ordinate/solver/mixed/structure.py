@@ -1,7 +1,5 @@
 """The data of a mixed model: rows, and the groupings that group them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
