@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from numbers import Real
 from typing import Any
@@ -140,6 +140,9 @@ class Levels:
         if strangers == [len(self)] and self.labels.tolist() == list(range(len(self))):
             return message + f"If the labels run 1..{len(self)}, pass levels=range(1, {len(self) + 1})."
         return message + "Correct the labels, or list every level in levels=."
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.labels.tolist())
 
     def __len__(self) -> int:
         return len(self.labels)

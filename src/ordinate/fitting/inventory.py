@@ -64,7 +64,7 @@ class Inventory:
             {name: categories_of(frame[name]) for name in names},
             {name: list(getattr(frame[name].dtype, "categories", ())) or None for name in names},
             frame.head(3).copy() if terms else None,
-        )._within_limits()
+        )
 
     def __add__(self, other: Inventory) -> Inventory:
         omissions = self.omissions + other.omissions
@@ -86,7 +86,7 @@ class Inventory:
             },
             {name: _common_order(order, other.declared[name]) for name, order in self.declared.items()},
             self.examples,
-        )._within_limits()
+        )
 
     def labels(self) -> pd.Series:
         """Each distinct label, carrying any order that the data gave them."""
@@ -102,12 +102,11 @@ class Inventory:
             for name, found in self.categories.items()
         }
 
-    def _within_limits(self) -> Inventory:
+    def __post_init__(self) -> None:
         if len(self.weights) > MAX_LEVELS:
             raise LevelError(f"The outcome has more than {MAX_LEVELS:,} levels. Round it.")
         for name, found in self.categories.items():
             refuse_identifier(name, len(found))
-        return self
 
 
 def _common_order(first: list[Any] | None, second: list[Any] | None) -> list[Any] | None:

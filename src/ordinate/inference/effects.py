@@ -18,7 +18,7 @@ from ordinate.inference.response import Linearised, exceedance
 from ordinate.inference.tables import critical_value, wald_table
 
 
-class Quantity:
+class Measure:
     """What to report, as a linear function of P(Y > k) at the cuts between observed levels."""
 
     def __init__(self, fit: Fit, name: str) -> None:
@@ -82,7 +82,7 @@ class Quantity:
 
 
 def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFrame:
-    quantity, frame = Quantity(fit, name), as_frame(data)
+    quantity, frame = Measure(fit, name), as_frame(data)
     complete, is_complete = fit.complete_rows(frame)
     results = np.full((2, len(frame), len(quantity.labels)), np.nan)
     if len(complete):
@@ -106,7 +106,7 @@ def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFra
 
 
 def average_predictions(population: Population, at: Any, name: str, confidence: float) -> pd.DataFrame:
-    quantity = Quantity(population.fit, name)
+    quantity = Measure(population.fit, name)
     at = (
         {}
         if at is None
@@ -124,7 +124,7 @@ def average_predictions(population: Population, at: Any, name: str, confidence: 
 
 
 def marginal_effects(population: Population, variables: Any, name: str, confidence: float) -> pd.DataFrame:
-    quantity = Quantity(population.fit, name)
+    quantity = Measure(population.fit, name)
     if not isinstance(variables, Mapping):
         variables = (
             [variables] if isinstance(variables, str) else [] if variables is None else list(variables)

@@ -31,13 +31,13 @@ class Layer(nn.Module):
         """Start afresh, as when it was built."""
         for layer in self.modules():
             if isinstance(layer, Layer):
-                layer._start()
+                layer.start_own()
 
     def _starting_values(self) -> dict[str, Tensor]:
         """By name, for the parameters and buffers that no inner `Layer` owns."""
         raise NotImplementedError
 
-    def _start(self, unless_loaded: bool = False) -> None:
+    def start_own(self, unless_loaded: bool = False) -> None:
         values, tensors = self._starting_values(), dict([*self.named_parameters(), *self.named_buffers()])
         loaded = [
             name for name in values if unless_loaded and getattr(tensors[name], "_is_hf_initialized", False)
@@ -62,7 +62,7 @@ class Layer(nn.Module):
     def _is_hf_initialized(self, value: bool) -> None:
         # Set without having been read, it means that the whole module was loaded.
         if value and self._is_started_by_transformers is False:
-            self._start(unless_loaded=True)
+            self.start_own(unless_loaded=True)
         self._is_started_by_transformers = value
 
 

@@ -27,23 +27,23 @@ class Band:
         )
 
     @cached_property
-    def _factors(self) -> tuple[np.ndarray, np.ndarray, int]:
+    def decomposition(self) -> tuple[np.ndarray, np.ndarray, int]:
         if len(self) < 2:
             return self.diagonal, self.off, int((self.diagonal <= 0).any())
         return lapack.dpttrf(self.diagonal, self.off)
 
     @property
     def is_positive(self) -> bool:
-        return not self._factors[2]
+        return not self.decomposition[2]
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         if len(self) < 2 or not right.size:
             return (right.T / self.diagonal).T
-        return lapack.dpttrs(*self._factors[:2], right)[0]
+        return lapack.dpttrs(*self.decomposition[:2], right)[0]
 
     def inverse_diagonal(self) -> np.ndarray:
-        backward = Band(self.diagonal[::-1], self.off[::-1])._factors[0][::-1]
-        return 1 / (self._factors[0] + backward - self.diagonal)
+        backward = Band(self.diagonal[::-1], self.off[::-1]).decomposition[0][::-1]
+        return 1 / (self.decomposition[0] + backward - self.diagonal)
 
 
 NO_BAND = Band(np.zeros(0), np.zeros(0))
