@@ -19,6 +19,10 @@ wine = pd.DataFrame(
         "judge": np.repeat(np.arange(1, 10), 8),
     }
 )
+# The same with its ratings in words, and the command that fits it.
+LEVELS = ["None", "faint", "mild", "strong", "harsh"]
+WINE = wine.assign(rating=np.take(LEVELS, wine.rating - 1))
+FIT = ["fit", "wine.csv", "--target", "rating", "--drop", "bottle,judge", "--levels", ",".join(LEVELS)]
 survey, jobs = datasets.load_election_survey(), datasets.load_job_durations()
 TABLES = {"wine": wine, "survey": survey, "jobs": jobs}
 

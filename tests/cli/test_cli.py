@@ -1,41 +1,18 @@
-import json
 import os
 import re
-import shutil
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from tables import T_LOGLIK, T, jobs, simulate, wine
+from tables import FIT, LEVELS, T_LOGLIK, WINE, T, jobs, wine
 
 import ordinate
 from ordinate import metrics
 from ordinate._utils import extras
-from ordinate.cli import main
 from ordinate.io.reading import delimited
-
-LEVELS = ["None", "faint", "mild", "strong", "harsh"]
-WINE = wine.assign(rating=np.take(LEVELS, wine.rating - 1))
-FIT = ["fit", "wine.csv", "--target", "rating", "--drop", "bottle,judge", "--levels", ",".join(LEVELS)]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    WINE.to_csv("wine.csv", index=False)
-
-    def run(*arguments, fails=False):
-        with warnings.catch_warnings(action="default", category=ordinate.OrdinateWarning):
-            status = main([str(argument) for argument in arguments])
-        out, err = capfd.readouterr()
-        assert bool(status) == fails, err
-        return err if fails else json.loads(out) if "--json" in arguments else out
-
-    return run
 
 
 def test_fit_predict_evaluate(run, monkeypatch):
@@ -207,48 +184,6 @@ def test_help_imports_nothing_heavy():
     assert "numpy" not in result.stderr
 
 
-@pytest.mark.skipif(
-    not (shutil.which("chromium") and shutil.which("chromedriver")), reason="needs chromium and chromedriver"
-)
-def test_the_report_in_a_browser(run, tmp_path):
-    from selenium import webdriver
-
-    run(*FIT, "--report", "report.html")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "disable-background-networking",
-        "disable-component-update",
-    ):
-        options.add_argument(f"--{flag}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
-        browser.get((tmp_path / "report.html").as_uri())
-        for width in (1280, 360):
-            browser.execute_cdp_cmd(
-                "Emulation.setDeviceMetricsOverride",
-                {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False},
-            )
-            assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-        assert browser.execute_script(
-            "return document.images.length >= 5 && [...document.images].every(i => i.naturalWidth)"
-        )
-        assert not browser.execute_script("return performance.getEntriesByType('resource').length")
-        text = browser.find_element("tag name", "body").text
-    for part in (
-        "The data",
-        "With temp warm, rather than cold",
-        "Proportional odds",
-        "Held-out performance",
-        "Calibration",
-    ):
-        assert part in text
-
-
 def test_counted_rows_are_people_in_every_command(run):
     people = jobs[["duration", "protocol"]].assign(duration=jobs.duration.cat.codes - 2)
     people.to_csv("people.csv", index=False)
@@ -295,28 +230,3 @@ def test_long_identifiers_are_kept_exactly(run):
     run(*FIT, "--save", "m.ord")
     wine.head(2).assign(id=pd.array([2**60 + 1, None], "Int64")).to_parquet("new.parquet")
     assert str(2**60 + 1) in run("predict", "m.ord", "new.parquet", "--keep", "id")
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [
-        ["--formula", "y ~ 1"],
-        ["--formula", "y ~ when + rare + copy + x"],
-        ["--formula", "x ~ when"],
-        ["--formula", "y ~ bs(x, df=4) * g", "--family", "sequential", "--cluster", "site"],
-        ["--target", "y", "--alpha", "0.1"],
-        ["--formula", "y ~ when", "--nominal", "~ g", "--scale", "~ x", "--sampling-weights", "site"],
-    ],
-)
-def test_awkward_models_still_get_a_report(run, flags):
-    X, y = simulate(150, 1)
-    data = pd.DataFrame(
-        {"x": X[:, 0], "copy": 2 * X[:, 0], "g": ["a", "b"] * 75, "site": np.arange(150) % 30 + 1, "y": y}
-    )
-    data = data.assign(when=pd.date_range("2024-01-01", periods=150), rare=(data.y == 3) & (data.index < 20))
-    data.assign(g=data.g.mask(data.index == 5)).to_csv("data.csv", index=False)
-    run("fit", "data.csv", *flags, "--report", "report.html")
-    with open("report.html", encoding="utf-8") as page:
-        text = re.sub(r"<img.*?>", "", page.read())
-    assert "The model in full" in text
-    assert not re.search(r"\bnan\b", text)
