@@ -10,6 +10,7 @@ from scipy import special
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import cohen_kappa_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -24,6 +25,7 @@ from ordinate import (
     OrdinateWarning,
     metrics,
 )
+from ordinate.models.learners.table import Table
 
 LEARNERS = {
     "boosting": OrdinalBoosting,
@@ -140,10 +142,24 @@ def test_monotone_constraints_hold():
     assert np.ptp(along) > 0.1
 
 
-def test_a_large_table_holds_out_one_part():
-    X, y = simulate(45_000)
-    y[7] = 9
-    assert OrdinalBoosting(random_state=0).fit(X, y).score(X, y) > 0.3
+def test_a_large_table_holds_out_one_part_and_comes_near_the_truth():
+    (X, y, _), (new, _, truth) = raw_frame(45_000, 0), raw_frame(2000, 1)
+    y[7] = "top"
+    model = OrdinalBoosting(levels=[*ORDER, "top"], random_state=0).fit(X, y)
+    pmf = model.predict_distribution(new).pmf
+    assert len(model.member_.trees.texts) == 1
+    assert abs(pmf[:, :3] - truth).mean() < 0.02
+    assert 0 < pmf[:, 3].mean() < 0.001
+
+
+@pytest.mark.parametrize(("rows", "share"), [(1000, 1), (45_000, 0.1)])
+def test_held_out_rows_are_never_trained_on(rows, share):
+    ranks, origin = np.arange(rows) % 5, np.arange(rows) // 2
+    table = Table(np.zeros((rows, 1)), np.zeros(1, bool), ranks, np.ones(rows), 0, origin=origin)
+    assert len(set(table.held_out)) == rows * share
+    for train, held_out in table.splits:
+        assert len(train) + len(held_out) == rows
+        assert not set(origin[train]) & set(origin[held_out])
 
 
 def test_the_ensemble_leans_on_the_member_that_fits():
@@ -161,7 +177,10 @@ def test_frank_hall_passes_raw_columns_to_a_pipeline():
         model.predict_distribution(jobs).cdf[:, 0],
         inner.fit(jobs, jobs.duration > "very fast").predict_proba(jobs)[:, 0],
     )
-    assert metrics.scorer("quadratic_kappa")(model, jobs, jobs.duration) > 0.1
+    ranks = jobs.duration.cat.codes, model.predict_distribution(jobs).ranks()
+    assert metrics.scorer("quadratic_kappa")(model, jobs, jobs.duration) == pytest.approx(
+        cohen_kappa_score(*ranks, weights="quadratic")
+    )
 
 
 @pytest.mark.parametrize(
@@ -179,21 +198,20 @@ def test_bad_input_is_refused(model, y, message):
 
 
 def expected_failures(estimator):
-    reason = "repeated rows fall into different folds"
-    folded = (
-        {}
-        if getattr(estimator, "estimator", None)
-        else {"check_sample_weight_equivalence_on_dense_data": reason}
-    )
-    return {name: why for name, why in FORCED_BY_DESIGN.items() if "regression" not in name} | folded
+    failures = {"check_classifiers_classes": FORCED_BY_DESIGN["check_classifiers_classes"]}
+    if getattr(estimator, "estimator", None) is None:
+        failures["check_sample_weight_equivalence_on_dense_data"] = "repeated rows fall into different folds"
+    return failures
 
 
+# One check wants `predict` to be the most likely class, which the default, the median, need not be.
 @parametrize_with_checks(
     [
-        OrdinalBoosting(n_estimators=20),
-        OrdinalMLP(effort=0.2),
-        FrankHall(),
-        FrankHall(LogisticRegression(tol=1e-9, max_iter=999)),
+        OrdinalBoosting(n_estimators=20, decode="mode"),
+        OrdinalMLP(effort=0.2, decode="mode"),
+        OrdinalEnsemble(decode="mode"),
+        FrankHall(decode="mode"),
+        FrankHall(LogisticRegression(tol=1e-9, max_iter=999), decode="mode"),
     ],
     expected_failed_checks=expected_failures,
 )
