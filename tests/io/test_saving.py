@@ -60,7 +60,8 @@ def test_the_training_rows_stay_out_of_the_file():
     model = load(SAMPLE)
     with pytest.raises(InputError, match="data="):
         model.marginal_effects()
-    assert len(model.marginal_effects("age", data=survey)) == 7
+    expected = made("formula").marginal_effects("age")
+    pd.testing.assert_frame_equal(model.marginal_effects("age", data=survey), expected, atol=1e-7)
 
 
 def test_binned_labels_and_odd_names_are_kept(tmp_path):
