@@ -15,7 +15,7 @@ from tables import T, survey
 import ordinate
 from ordinate import InputError, ModelFileError, load, save
 from ordinate._utils import extras
-from ordinate.io.saving import archive, linear_kinds
+from ordinate.io.saving import archive, linear_kinds, upgrades
 
 SAMPLE = FOLDER / "v1" / "formula.ord"
 
@@ -168,3 +168,21 @@ def test_a_class_may_gain_a_field_and_still_open_every_file(name, monkeypatch):
         assert_allclose(
             outputs(name, load(path)), json.loads(path.with_name("outputs.json").read_text())[name], atol=1e-7
         )
+
+
+def test_this_release_writes_the_records_of_its_committed_files(tmp_path):
+    """If it does not, the format has changed, and needs a new version with an upgrade step."""
+
+    def layout(path):
+        with zipfile.ZipFile(path) as file:
+            found = set()
+            json.loads(
+                file.read("ordinate.json"), object_hook=lambda node: found.add(frozenset(node)) or node
+            )
+            return found
+
+    committed = list(FOLDER.glob(f"v{upgrades.FORMAT_VERSION}/*.ord"))
+    assert {path.stem for path in committed} == set(MAKERS)
+    for path in committed:
+        save(load(path), tmp_path / path.name)
+        assert layout(tmp_path / path.name) == layout(path)
