@@ -85,6 +85,7 @@ FEATURES = {
     "torch: adjacent likelihood step": lambda c: c.step(nn.OrdinalNLLLoss("adjacent"), nn.CORNHead),
     "torch: ranked probability step": lambda c: c.step(nn.RankedProbabilityLoss()),
     "torch: cross-entropy step": lambda c: c.step(nn.OrdinalCrossEntropyLoss(), torch.nn.Linear),
+    "torch: OrdinalHead step": lambda c: c.step(nn.OrdinalCrossEntropyLoss(), nn.OrdinalHead),
     "targets: smooth": lambda c: partial(targets.smooth, c.y, range(c.levels)),
     "imbalance: correct_prior": lambda c: partial(imbalance.correct_prior, c.dist, np.arange(c.levels) + 1),
     **{

@@ -56,7 +56,7 @@ def on_cluster(folder, client, count, passes):
     passes.clear()
     elapsed = timed(lambda: ordinate.fit("y ~ .", frame).coefficients())
     peak = max(client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss).values()) / 1024
-    # The survey and the sample each read the data too.
+    # The inventory and the sample each read the data too.
     return count * PART, elapsed, len(passes) + 2, reading, *np.max(passes, 0), peak
 
 
