@@ -12,6 +12,7 @@ plugins:
             docstring_options: {warnings: false}
             filters: ["!^_"]
             heading_level: 3
+            inherited_members: true
             merge_init_into_class: true
             show_bases: false
             show_root_full_path: false
@@ -21,6 +22,6 @@ nav:
   - index.md
   - choosing-a-model.md
   - Tutorials: [survey-tutorial.md, tabular-tutorial.md, network-tutorial.md]
-  - Models: [linear-model.md, inference.md, mixed-models.md, learners.md, neural-networks.md, frameworks.md]
+  - Models: [every-model.md, linear-model.md, inference.md, mixed-models.md, learners.md, neural-networks.md, frameworks.md]
   - Tools: [metrics.md, command-line.md, model-files.md, large-data.md]
   - Reference: [maths.md, coming-from-r.md, reference.md, benchmarks.md, contributing.md]
