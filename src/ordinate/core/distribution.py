@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -19,7 +20,25 @@ from ordinate.errors import InputError, LevelError, listing
 _TIE_TOLERANCE = 4
 
 
-class OrdinalDistribution:
+class BaseDistribution:
+    """The named decoding rules, for distributions in memory and on partitions alike."""
+
+    decode: Callable[..., Array]
+
+    def median(self) -> Array:
+        """The labels with the least expected absolute error, (N, ...)."""
+        return self.decode("median")
+
+    def mode(self) -> Array:
+        """The most likely labels, (N, ...)."""
+        return self.decode("mode")
+
+    def mean(self) -> Array:
+        """The labels at the rounded expected rank, which have the least squared error, (N, ...)."""
+        return self.decode("mean")
+
+
+class OrdinalDistribution(BaseDistribution):
     """Probabilities over an ordered scale, one distribution for each row.
 
     Tensors stay tensors, on their device and with their gradients. Only text labels, which a tensor cannot
@@ -60,12 +79,8 @@ class OrdinalDistribution:
         self._pmf, self._log_pmf = pmf, log_pmf
         # torch's compiler cannot trace the NumPy in Levels, so plain numbers are kept as they are.
         self._numbers = None
-        if (
-            is_tensor(pmf)
-            and backend(pmf).is_compiling()
-            and isinstance(levels, list | tuple | range)
-            and len(levels) == pmf.shape[1]
-        ):
+        is_compiling = is_tensor(pmf) and backend(pmf).is_compiling()
+        if is_compiling and isinstance(levels, list | tuple | range) and len(levels) == pmf.shape[1]:
             self._numbers, levels = list(levels), None
         self.scale = levels if levels is None or isinstance(levels, Levels) else Levels(levels)
         if self.scale is not None and len(self.scale) != pmf.shape[1]:
@@ -112,9 +127,9 @@ class OrdinalDistribution:
     @property
     def levels(self) -> np.ndarray:
         """The K labels, lowest first."""
-        return (
-            np.array(self._numbers or range(self._pmf.shape[1])) if self.scale is None else self.scale.labels
-        )
+        if self.scale is not None:
+            return self.scale.labels
+        return np.array(self._numbers or range(self._pmf.shape[1]))
 
     @property
     def pmf(self) -> Array:
@@ -139,8 +154,7 @@ class OrdinalDistribution:
 
     def expected_rank(self) -> Array:
         """The mean rank, (N, ...): a number from 0 to K-1, not a label."""
-        ranks = backend(self._pmf).arange(self._pmf.shape[1], self._pmf)
-        return (self._pmf * along_levels(ranks, self._pmf)).sum(1)
+        return self._mean_of(backend(self._pmf).arange(self._pmf.shape[1], self._pmf))
 
     def expected_value(self) -> Array:
         """The mean in the labels' own units, (N, ...). The levels must be numbers.
@@ -155,20 +169,10 @@ class OrdinalDistribution:
                 f"The levels [{listing(self.levels)}] are not numbers, so they have no mean. Use expected_rank(), "
                 "or give each level a value: OrdinalDistribution(dist.pmf, levels=values)."
             )
-        values = backend(self._pmf).convert(self._numbers or self.levels.tolist(), self._pmf)
+        return self._mean_of(backend(self._pmf).convert(self._numbers or self.levels.tolist(), self._pmf))
+
+    def _mean_of(self, values: Array) -> Array:
         return (self._pmf * along_levels(values, self._pmf)).sum(1)
-
-    def median(self) -> Array:
-        """The labels with the least expected absolute error, (N, ...)."""
-        return self.decode("median")
-
-    def mode(self) -> Array:
-        """The most likely labels, (N, ...)."""
-        return self.decode("mode")
-
-    def mean(self) -> Array:
-        """The labels at the rounded expected rank, which have the least squared error, (N, ...)."""
-        return self.decode("mean")
 
     def quantile(self, q: float) -> Array:
         """The lowest labels whose CDF reaches `q`, (N, ...)."""
@@ -190,10 +194,10 @@ class OrdinalDistribution:
             return self._least_cost_ranks(rule)
         if one_of("The decoding rule", rule, ("median", "mode", "mean")) == "median":
             return self._quantile_ranks(0.5)
+        xp = backend(self._pmf)
         if rule == "mode":
-            xp = backend(self._pmf)
             return xp.clip(self._pmf, None, xp.largest(self._pmf) * (1 - self._slack())).argmax(1)
-        halves = backend(self._pmf).arange(self._pmf.shape[1] - 1, self._pmf) + 0.5
+        halves = xp.arange(self._pmf.shape[1] - 1, self._pmf) + 0.5
         return (self.expected_rank()[:, None] > along_levels(halves, self._pmf) * (1 + self._slack())).sum(1)
 
     def _slack(self) -> float:
@@ -221,9 +225,8 @@ class OrdinalDistribution:
         absent = xp.isnan(self._pmf.sum(1))
         if not is_tensor(ranks):
             labels = self.levels.take(ranks, mode="clip")
-            return (
-                np.where(absent, np.nan if is_numeric(labels) else None, labels) if absent.any() else labels
-            )
+            blank: Any = np.nan if is_numeric(labels) else None
+            return np.where(absent, blank, labels) if absent.any() else labels
         if not xp.holds(~absent, "cannot decode NaN probabilities"):
             raise InputError("Some probabilities are NaN, so they have no level. Check the model's output.")
         if self.scale is None:
@@ -247,18 +250,19 @@ class OrdinalDistribution:
 
     def numpy(self) -> OrdinalDistribution:
         """The same distribution over NumPy arrays."""
-        log_pmf = None if self._log_pmf is None else to_numpy(self._log_pmf)
-        return self.unchecked(to_numpy(self._pmf), log_pmf, self.scale)
+        return self._mapped(to_numpy)
 
     def flattened(self) -> OrdinalDistribution:
         """The same distribution as a NumPy table (M, K), with a row for each pixel or token."""
-        log_pmf = None if self._log_pmf is None else levels_last(to_numpy(self._log_pmf))
-        return self.unchecked(levels_last(to_numpy(self._pmf)), log_pmf, self.scale)
+        return self._mapped(lambda values: levels_last(to_numpy(values)))
 
     def shaped_like(self, other: OrdinalDistribution) -> OrdinalDistribution:
         """The inverse of `other.flattened()`: this table in the other's shape, and as tensors if it holds them."""
-        log_pmf = None if self._log_pmf is None else unflattened(self._log_pmf, other.pmf)
-        return self.unchecked(unflattened(self._pmf, other.pmf), log_pmf, self.scale)
+        return self._mapped(lambda values: unflattened(values, other.pmf))
+
+    def _mapped(self, rearrange: Callable[[Array], Array]) -> OrdinalDistribution:
+        log_pmf = None if self._log_pmf is None else rearrange(self._log_pmf)
+        return self.unchecked(rearrange(self._pmf), log_pmf, self.scale)
 
     def __len__(self) -> int:
         return len(self._pmf)
@@ -269,9 +273,7 @@ class OrdinalDistribution:
             raise InputError("A distribution is indexed by rows alone. Index `.pmf` to choose levels.")
         if getattr(rows, "ndim", None) == 0 or isinstance(rows, int):
             rows = [int(rows)]
-        return self.unchecked(
-            self._pmf[rows], None if self._log_pmf is None else self._log_pmf[rows], self.scale
-        )
+        return self._mapped(lambda values: values[rows])
 
     def __repr__(self) -> str:
         return f"OrdinalDistribution(shape={tuple(self._pmf.shape)}, levels=[{listing(self.levels)}])"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from operator import call
+from operator import attrgetter, call
 from typing import Any
 
 import dask.array
@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from ordinate._utils.lazy import NOT_ON_PARTITIONS
-from ordinate.core import OrdinalDistribution
+from ordinate.core import BaseDistribution, OrdinalDistribution
 from ordinate.errors import InputError
 from ordinate.partitioned.graph import identity, parts_of, task
 
+Predict = Callable[..., Any]
 
-class PartitionedDistribution:
+
+class PartitionedDistribution(BaseDistribution):
     """What `predict_distribution` gives for a Dask collection: one lazy `OrdinalDistribution` a partition.
 
     Probabilities are Dask arrays (N, K). Decoded labels are a Dask Series for a frame, else an array.
@@ -27,38 +29,27 @@ class PartitionedDistribution:
 
     @property
     def pmf(self) -> Any:
-        return _array(self._mapped(lambda part: part.pmf), self.data, float, len(self.levels))
+        return self._table("pmf", len(self.levels))
 
     @property
     def cdf(self) -> Any:
-        return _array(self._mapped(lambda part: part.cdf), self.data, float, len(self.levels))
+        return self._table("cdf", len(self.levels))
 
     @property
     def exceedance(self) -> Any:
-        return _array(self._mapped(lambda part: part.exceedance), self.data, float, len(self.levels) - 1)
+        return self._table("exceedance", len(self.levels) - 1)
 
     def least_cost(self, cost: Any) -> Any:
         return self.decode(np.asarray(cost))
 
     def expected_rank(self) -> Any:
-        return _vector(self._mapped(OrdinalDistribution.expected_rank), self.data, float)
+        return self._column(OrdinalDistribution.expected_rank, float)
 
     def expected_value(self) -> Any:
-        return _vector(self._mapped(OrdinalDistribution.expected_value), self.data, float)
+        return self._column(OrdinalDistribution.expected_value, float)
 
     def decode(self, rule: Any = "median") -> Any:
-        return _vector(
-            self._mapped(partial(OrdinalDistribution.decode, rule=rule)), self.data, self.levels.dtype
-        )
-
-    def median(self) -> Any:
-        return self.decode("median")
-
-    def mode(self) -> Any:
-        return self.decode("mode")
-
-    def mean(self) -> Any:
-        return self.decode("mean")
+        return self._column(partial(OrdinalDistribution.decode, rule=rule), self.levels.dtype)
 
     def quantile(self, q: float) -> Any:
         return self.decode(float(q))
@@ -66,9 +57,8 @@ class PartitionedDistribution:
     def compute(self) -> OrdinalDistribution:
         """All the rows, in memory."""
         parts = dask.compute(*self._parts)
-        return OrdinalDistribution.unchecked(
-            np.concatenate([part.pmf for part in parts]), None, parts[0].scale
-        )
+        pmf = np.concatenate([part.pmf for part in parts])
+        return OrdinalDistribution.unchecked(pmf, None, parts[0].scale)
 
     def to_delayed(self) -> list[Any]:
         return list(self._parts)
@@ -79,22 +69,23 @@ class PartitionedDistribution:
     def __repr__(self) -> str:
         return f"PartitionedDistribution(partitions={len(self._parts)}, levels={self.levels.tolist()})"
 
-    def _mapped(self, function: Callable[[OrdinalDistribution], Any]) -> list[Any]:
-        return [task(function, part) for part in self._parts]
+    def _table(self, name: str, width: int) -> Any:
+        return _array([task(attrgetter(name), part) for part in self._parts], self.data, float, width)
+
+    def _column(self, function: Callable[[OrdinalDistribution], Any], dtype: Any) -> Any:
+        return _vector([task(function, part) for part in self._parts], self.data, dtype)
 
 
-def lazy_distribution(
-    predict: Callable[..., Any], levels: np.ndarray, data: Any, options: dict[str, Any]
-) -> Any:
+def lazy_distribution(predict: Predict, levels: np.ndarray, data: Any, options: dict[str, Any]) -> Any:
     empty = OrdinalDistribution(np.empty((0, len(levels))), levels)
     return PartitionedDistribution(_predicted(predict, empty, data, options), levels, data)
 
 
-def lazy_labels(predict: Callable[..., Any], levels: np.ndarray, data: Any, options: dict[str, Any]) -> Any:
+def lazy_labels(predict: Predict, levels: np.ndarray, data: Any, options: dict[str, Any]) -> Any:
     return _vector(_predicted(predict, levels[:0], data, options), data, levels.dtype)
 
 
-def _predicted(predict: Callable[..., Any], empty: Any, data: Any, options: dict[str, Any]) -> list[Any]:
+def _predicted(predict: Predict, empty: Any, data: Any, options: dict[str, Any]) -> list[Any]:
     if any(np.ndim(value) == 1 for value in options.values()):
         raise InputError(
             f"An option with a value for each row cannot go with partitioned rows. {NOT_ON_PARTITIONS}"
@@ -106,10 +97,8 @@ def _predicted(predict: Callable[..., Any], empty: Any, data: Any, options: dict
 
 def _array(parts: list[Any], data: Any, dtype: Any, *width: int) -> Any:
     lengths = data.chunks[0] if hasattr(data, "chunks") else [np.nan] * len(parts)
-    blocks = [
-        dask.array.from_delayed(part, (length, *width), dtype)
-        for part, length in zip(parts, lengths, strict=True)
-    ]
+    shapes = [(length, *width) for length in lengths]
+    blocks = [dask.array.from_delayed(part, shape, dtype) for part, shape in zip(parts, shapes, strict=True)]
     return dask.array.concatenate(blocks, allow_unknown_chunksizes=True)
 
 
@@ -118,9 +107,8 @@ def _vector(parts: list[Any], data: Any, dtype: Any) -> Any:
         return _array(parts, data, dtype)
     pieces = [task(_series, *pair) for pair in zip(parts, parts_of(data), strict=True)]
     meta = _series(np.empty(0, dtype), data._meta)
-    return dask.dataframe.from_delayed(
-        pieces, meta, data.divisions if data.known_divisions else None, verify_meta=False
-    )
+    divisions = data.divisions if data.known_divisions else None
+    return dask.dataframe.from_delayed(pieces, meta, divisions, verify_meta=False)
 
 
 def _series(values: np.ndarray, like: Any) -> pd.Series:
