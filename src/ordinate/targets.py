@@ -122,9 +122,8 @@ def smooth(y: Any, levels: Any, width: float = 0.5) -> Array:
     ranks, steps = np.atleast_1d(scale.encode_padded(y)), np.arange(len(scale))
     used, places = np.unique(ranks.clip(0), return_inverse=True)
     weights = np.exp(-abs(used[:, None] - steps) / width)
-    return _soft_rows(
-        y, (weights / weights.sum(1, keepdims=True))[places.reshape(ranks.shape)], ranks == IGNORED
-    )
+    weights /= weights.sum(1, keepdims=True)
+    return _soft_rows(y, weights[places.reshape(ranks.shape)], ranks == IGNORED)
 
 
 def quantile_edges(values: Any, num_classes: int, *, ignore: Padding = "auto") -> Array:
@@ -158,9 +157,8 @@ def bin_hard(values: Any, edges: Any, *, ignore: Padding = "auto") -> Array:
     precision = np.float32 if to_numpy(values).dtype == np.float32 else np.float64
     edges = _rising(edges)
     numbers, is_ignored = _measurements(values, ignore, edges[0])
-    return returned_like(
-        values, np.where(is_ignored, IGNORED, np.searchsorted(edges.astype(precision), numbers))
-    )
+    ranks = np.searchsorted(edges.astype(precision), numbers)
+    return returned_like(values, np.where(is_ignored, IGNORED, ranks))
 
 
 def bin_soft(values: Any, edges: Any, noise: float, *, ignore: Padding = "auto") -> Array:

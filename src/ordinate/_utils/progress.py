@@ -8,6 +8,5 @@ def progress(description: str, total: int | None, show: bool, unit: str = "step"
     from tqdm.auto import tqdm
 
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(
-        desc=description, total=total, unit=unit, disable=not (show and is_watched), leave=False, delay=0.5
-    )
+    is_hidden = not (show and is_watched)
+    return tqdm(desc=description, total=total, unit=unit, disable=is_hidden, leave=False, delay=0.5)

@@ -46,9 +46,8 @@ def finite_vector(name: str, values: Any, length: int | None = None) -> np.ndarr
 def finite_array(name: str, values: Any) -> np.ndarray:
     """Finite float64 numbers (N, ...). A single column counts as a vector."""
     array = np.atleast_1d(to_numpy(values))
-    return finite_vector(name, array.ravel()).reshape(
-        array.shape[:1] if array.shape[1:] == (1,) else array.shape
-    )
+    shape = array.shape[:1] if array.shape[1:] == (1,) else array.shape
+    return finite_vector(name, array.ravel()).reshape(shape)
 
 
 def weight_vector(name: str, values: Any, length: int | None = None) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ordinate._utils.lazy import refuse_lazy
-from ordinate.core.arrays import is_tensor, to_numpy
+from ordinate.core.arrays import to_numpy
 from ordinate.errors import LevelError, listing
 
 IGNORED = -100
@@ -94,10 +94,9 @@ class Levels:
     def columns_in_order(self, table: Any) -> np.ndarray:
         """A table with a column for each level. Text labels as its headings give the order, as `crosstab` sorts them."""
         headings = label_array(list(getattr(table, "columns", ())))
-        is_labelled = not is_numeric(headings) and sorted(ranks := self.find(headings)) == list(
-            range(len(self))
-        )
-        return to_numpy(table)[:, np.argsort(ranks)] if is_labelled else to_numpy(table)
+        if not is_numeric(headings) and sorted(ranks := self.find(headings)) == list(range(len(self))):
+            return to_numpy(table)[:, np.argsort(ranks)]
+        return to_numpy(table)
 
     def covering(self, y: Any) -> Levels:
         """This scale, joined by the numbers in `y` if it was inferred: a test fold may hold a new level."""
@@ -222,10 +221,9 @@ def _column(y: Any) -> Any:
 def _category_codes(y: Any) -> tuple[np.ndarray, np.ndarray] | None:
     """Categories and codes (-1 for missing), where a column holds them already."""
     y = _column(y)
-    if is_tensor(y) or not hasattr(getattr(y, "dtype", None), "categories"):
-        return None
-    if type(y.dtype).__name__ == "CategoricalDtype":
+    kind = type(getattr(y, "dtype", None)).__name__
+    if kind == "CategoricalDtype":
         return label_array(y.dtype.categories), getattr(y, "array", y).codes
-    if type(y.dtype).__name__ == "Enum":
+    if kind == "Enum":
         return label_array(list(y.dtype.categories)), y.to_physical().cast(int).fill_null(-1).to_numpy()
     return None

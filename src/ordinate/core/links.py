@@ -12,7 +12,6 @@ import numpy as np
 from scipy import special
 
 from ordinate.core.arrays import Array, backend
-from ordinate.core.checks import one_of
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _NORMAL_TABLE_STEPS = 2048
@@ -67,6 +66,10 @@ class Link(ABC):
     @abstractmethod
     def log_between(self, lower: Array, upper: Array, width_term: Array) -> Array:
         """log(F(upper) - F(lower)), for lower < upper. One of the bounds may be infinite."""
+
+    def log_interval(self, lower: Array, upper: Array) -> Array:
+        """As `log_between`, with the width taken from the bounds."""
+        return self.log_between(lower, upper, self.width_term(upper - lower))
 
 
 class Logit(Link):
@@ -279,9 +282,8 @@ class Cauchit(Link):
 
 @cache
 def _normal_table() -> np.ndarray:
-    return special.ndtr(
-        np.arange(-17 * _NORMAL_TABLE_STEPS, 17 * _NORMAL_TABLE_STEPS + 1) / _NORMAL_TABLE_STEPS
-    )
+    end = 17 * _NORMAL_TABLE_STEPS
+    return special.ndtr(np.arange(-end, end + 1) / _NORMAL_TABLE_STEPS)
 
 
 def _log_one_minus_exp(x: Array) -> Array:
@@ -300,7 +302,3 @@ def _mirror_to_lower_tail(lower: Array, upper: Array, width: Array) -> tuple[Arr
 
 
 LINKS: dict[str, Link] = {link.name: link for link in (Logit(), Probit(), CLogLog(), LogLog(), Cauchit())}
-
-
-def get_link(name: str) -> Link:
-    return LINKS[one_of("link", name, LINKS)]

@@ -48,10 +48,8 @@ def parts_of(collection: Any, like: Any = None) -> list[Any]:
             collection = collection.to_dask_array(lengths=True)
         collection = collection if is_lazy(collection) else dask.array.from_array(np.asarray(collection))
         if not np.isnan(collection.shape[0]):
-            if collection.shape[0] != like.shape[0]:
-                raise InputError(
-                    f"The inputs have {like.shape[0]:,} and {collection.shape[0]:,} rows; they must match."
-                )
+            if (rows := collection.shape[0]) != like.shape[0]:
+                raise InputError(f"The inputs have {like.shape[0]:,} and {rows:,} rows; they must match.")
             collection = collection.rechunk({0: like.chunks[0]})
     if not is_lazy(collection):
         raise InputError(

@@ -42,9 +42,8 @@ def convert(values: Any, like: Tensor) -> Tensor:
 def from_numpy(values: np.ndarray, like: Tensor) -> Tensor:
     """On the device of `like`. Floats take its working precision; integers and booleans stay what they are."""
     tensor = torch.from_numpy(np.ascontiguousarray(values))
-    return (
-        convert(tensor, as_float(like.new_empty(0))) if tensor.is_floating_point() else tensor.to(like.device)
-    )
+    precision = as_float(like.new_empty(0)).dtype if tensor.is_floating_point() else tensor.dtype
+    return tensor.to(like.device, precision)
 
 
 def arange(stop: int, like: Tensor) -> Tensor:

@@ -32,10 +32,8 @@ class CumulativeTerms(LinkTerms):
         self.log_likelihood = np.log(p)
         if p.min() < LEAST_QUICK_PROBABILITY:
             rows = np.flatnonzero(p < LEAST_QUICK_PROBABILITY)
-            lower, upper = t = t[:, rows]
-            self.log_likelihood[rows] = log_p = self.link.log_between(
-                lower, upper, self.link.width_term(upper - lower)
-            )
+            t = t[:, rows]
+            self.log_likelihood[rows] = log_p = self.link.log_interval(*t)
             self._redo_exactly((slice(None), rows), t, log_p, np.array([[1], [-1]]))
 
     @cached_property
@@ -87,15 +85,14 @@ class Cumulative(Family):
         return 2
 
     def exceedance(self, logits: np.ndarray) -> tuple[np.ndarray, Slopes]:
-        (below, density) = self.link.cdf_and_pdf((-logits).clip(*self.link.reach))
+        below, density = self.link.cdf_and_pdf((-logits).clip(*self.link.reach))
         cuts = np.arange(len(logits))
         if (logits[1:] <= logits[:-1]).all():
             return 1 - below, ((slice(k, k + 1), density[k : k + 1]) for k in cuts)
         # Curves that cross are sorted, as they are in predictions.
         order = np.argsort(-logits, axis=0)
-        return 1 - np.sort(below, axis=0), (
-            (slice(None), density * (cuts[:, None] == order[k])) for k in cuts
-        )
+        slopes = ((slice(None), density * (cuts[:, None] == order[k])) for k in cuts)
+        return 1 - np.sort(below, axis=0), slopes
 
     def log_pmf(self, logits: Array) -> Array:
         xp = backend(logits)
@@ -103,12 +100,12 @@ class Cumulative(Family):
         # Equal neighbours leave a level no room. Stand-ins keep NaN out of the other levels' gradients.
         empty = lower == upper
         lower, upper = xp.where(empty, 0.0, lower), xp.where(empty, 1.0, upper)
-        return xp.where(empty, -math.inf, self._log_between(lower, upper))
+        return xp.where(empty, -math.inf, self.link.log_interval(lower, upper))
 
     def log_likelihood(self, logits: Array, ranks: Array) -> Array:
         xp = backend(logits)
         lower, upper = self._bounds(logits)
-        return self._log_between(xp.pick(lower, ranks), xp.pick(upper, ranks))
+        return self.link.log_interval(xp.pick(lower, ranks), xp.pick(upper, ranks))
 
     def null_thresholds(self, counts: np.ndarray) -> np.ndarray:
         return self.link.quantile(np.cumsum(counts)[:-1] / counts.sum())
@@ -121,6 +118,3 @@ class Cumulative(Family):
     def _bounds(self, logits: Array) -> tuple[Array, Array]:
         xp, cuts = backend(logits), -logits
         return xp.pad(cuts, 1, 0, -math.inf), xp.pad(cuts, 0, 1, math.inf)
-
-    def _log_between(self, lower: Array, upper: Array) -> Array:
-        return self.link.log_between(lower, upper, self.link.width_term(upper - lower))

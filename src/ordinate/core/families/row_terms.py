@@ -17,6 +17,8 @@ from ordinate.core.links import Link
 # Below this, a difference of CDFs has lost too many digits, and the row is redone in log space.
 LEAST_QUICK_PROBABILITY = 1e-6
 
+CutHessian = np.ndarray | tuple[np.ndarray, np.ndarray]
+
 
 class RowTerms(ABC):
     """The weighted loss of a block of rows.
@@ -84,9 +86,7 @@ class RowTerms(ABC):
         """Each row's M x M Hessian times its part of `vector` (M, N), by default ones."""
 
     @abstractmethod
-    def second_by_cut(
-        self, multiplier: np.ndarray | None = None
-    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+    def second_by_cut(self, multiplier: np.ndarray | None = None) -> CutHessian:
         """The Hessian in the thresholds, each row times `multiplier`: dense, or (diagonal, off-diagonal)."""
 
     @abstractmethod

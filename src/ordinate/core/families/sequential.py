@@ -59,5 +59,5 @@ class Sequential(Family):
     def _quick_pmf(self, logits: np.ndarray, out: np.ndarray) -> None:
         stop = self._stop_probabilities(logits)
         out[:, 0] = 1
-        out[:, 1:] = np.exp(backend(stop).cumsum(np.log(1 - stop)))
+        out[:, 1:] = np.exp(numpy_backend.cumsum(np.log(1 - stop)))
         out[:, :-1] *= stop
