@@ -45,22 +45,20 @@ class Calibrator:
 
     def fit(self, distribution: OrdinalDistribution, y: Any, sample_weight: Any = None) -> Self:
         """Learn from held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
-        ranks, distribution, weight = align_distribution(
-            y, distribution, None, sample_weight, skip_padding=True
-        )
+        ranks, table, weight = align_distribution(y, distribution, None, sample_weight, skip_padding=True)
         weight = np.ones(len(ranks)) if weight is None else weight / weight.mean()
         # Curves that meet would rule out the level between them, so each level keeps half a row.
         self.floor_ = 0.5 / len(ranks)
-        above = ranks[:, None] > np.arange(len(distribution.levels) - 1)
+        above = ranks[:, None] > np.arange(len(table.levels) - 1)
         if self.method == "isotonic":
-            exceedance = distribution.exceedance.astype(np.float64)
+            exceedance = table.exceedance.astype(np.float64)
             self.curves_ = [_rising_curve(*pair, weight) for pair in zip(exceedance.T, above.T, strict=True)]
         elif self.method == "thresholds":
-            self.temperature_, self.shifts_ = _stretch_and_shift(_logits(distribution), above, weight)
+            self.temperature_, self.shifts_ = _stretch_and_shift(_logits(table), above, weight)
         else:
-            self.temperature_ = _temperature(_log_pmf(distribution), ranks, weight)
-        assert distribution.scale is not None
-        self.scale_ = distribution.scale
+            self.temperature_ = _temperature(_log_pmf(table), ranks, weight)
+        assert table.scale is not None
+        self.scale_ = table.scale
         return self
 
     def transform(self, distribution: OrdinalDistribution) -> OrdinalDistribution:
@@ -69,16 +67,13 @@ class Calibrator:
             raise InputError("Call fit on held-out predictions first.")
         return self._calibrated(on_scale(distribution, self.scale_)).shaped_like(distribution)
 
-    def _calibrated(self, distribution: OrdinalDistribution) -> OrdinalDistribution:
+    def _calibrated(self, table: OrdinalDistribution) -> OrdinalDistribution:
         if self.method == "temperature":
-            return OrdinalDistribution.from_class_logits(
-                _log_pmf(distribution) / self.temperature_, self.scale_
-            )
+            return OrdinalDistribution.from_class_logits(_log_pmf(table) / self.temperature_, self.scale_)
         if self.method == "thresholds":
-            return OrdinalDistribution.from_logits(
-                _logits(distribution) / self.temperature_ + self.shifts_, levels=self.scale_
-            )
-        pairs = zip(distribution.exceedance.T, self.curves_, strict=True)
+            logits = _logits(table) / self.temperature_ + self.shifts_
+            return OrdinalDistribution.from_logits(logits, levels=self.scale_)
+        pairs = zip(table.exceedance.T, self.curves_, strict=True)
         above = np.array([np.interp(values, *curve) for values, curve in pairs]).T
         pmf = pmf_of_exceedance(above) + self.floor_
         return OrdinalDistribution(pmf / pmf.sum(1, keepdims=True), self.scale_)
@@ -100,9 +95,8 @@ def _logits(distribution: OrdinalDistribution) -> np.ndarray:
 
 def _temperature(log_pmf: np.ndarray, ranks: np.ndarray, weight: np.ndarray) -> float:
     def loss(log_temperature: float) -> float:
-        return -weight @ numpy_backend.pick(
-            numpy_backend.normalize_log(log_pmf / np.exp(log_temperature)), ranks
-        )
+        tempered = numpy_backend.normalize_log(log_pmf / np.exp(log_temperature))
+        return -weight @ numpy_backend.pick(tempered, ranks)
 
     return float(np.exp(optimize.minimize_scalar(loss, bounds=(-4, 10), options={"xatol": 1e-6}).x))
 
@@ -121,14 +115,12 @@ def _stretch_and_shift(logits: np.ndarray, above: np.ndarray, weight: np.ndarray
         residuals = signed_weight * np.expm1(log_p)
         # A faint prior keeps a cut with all its rows on one side finite.
         value = -(log_p.sum(1) * weight).sum() + 0.005 * (x @ x)
-        return value / len(weight), (
-            np.append((residuals * logits).sum() / size, residuals.sum(0)) + 0.01 * x
-        ) / len(weight)
+        gradient = np.append((residuals * logits).sum() / size, residuals.sum(0)) + 0.01 * x
+        return value / len(weight), gradient / len(weight)
 
     bounds = [(1e-6, None)] + [(None, None)] * cuts
-    best = optimize.minimize(
-        loss, np.eye(cuts + 1)[0], jac=True, bounds=bounds, options={"ftol": 1e-13, "gtol": 1e-8}
-    ).x
+    tolerances = {"ftol": 1e-13, "gtol": 1e-8}
+    best = optimize.minimize(loss, np.eye(cuts + 1)[0], jac=True, bounds=bounds, options=tolerances).x
     return float(size / best[0]), best[1:]
 
 
@@ -140,7 +132,5 @@ def _rising_curve(predicted: np.ndarray, outcome: np.ndarray, weight: np.ndarray
     totals = np.add.reduceat(weights, starts)
     centres = np.add.reduceat(values * weights, starts) / totals
     # Half a row each way, so that a stretch with no exceptions is not taken for certainty.
-    shares = optimize.isotonic_regression(
-        (np.add.reduceat(hits, starts) + 0.5) / (totals + 1), weights=totals
-    ).x
-    return np.array([centres, shares])
+    shares = (np.add.reduceat(hits, starts) + 0.5) / (totals + 1)
+    return np.array([centres, optimize.isotonic_regression(shares, weights=totals).x])

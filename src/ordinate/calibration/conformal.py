@@ -63,9 +63,8 @@ class ConformalIntervals:
             least = math.ceil(self.coverage / (1 - self.coverage) - 1e-9)
             needed = f"{self.coverage * 100:g}% coverage takes at least {least} calibration rows"
             if self.by_level:
-                warn(
-                    f"{needed} of each level, so every interval will reach {listing(self.scale_.labels[is_short])}."
-                )
+                short = listing(self.scale_.labels[is_short])
+                warn(f"{needed} of each level, so every interval will reach {short}.")
             else:
                 warn(f"{needed}; with {len(ranks)}, every interval is the whole scale.")
         return self
@@ -73,18 +72,15 @@ class ConformalIntervals:
     def predict(self, distribution: OrdinalDistribution) -> tuple[Array, Array]:
         """The lowest and highest label (N, ...) of each interval. A row with no prediction gets none."""
         table, low, high = self._intervals(distribution)
-        return unflattened(table.label(low), distribution.pmf), unflattened(
-            table.label(high), distribution.pmf
-        )
+        low, high = table.label(low), table.label(high)
+        return unflattened(low, distribution.pmf), unflattened(high, distribution.pmf)
 
     def ranks(self, distribution: OrdinalDistribution) -> tuple[Array, Array]:
         """As `predict`, but ranks in place of labels."""
         _, low, high = self._intervals(distribution)
         return unflattened(low, distribution.pmf), unflattened(high, distribution.pmf)
 
-    def _intervals(
-        self, distribution: OrdinalDistribution
-    ) -> tuple[OrdinalDistribution, np.ndarray, np.ndarray]:
+    def _intervals(self, distribution: OrdinalDistribution) -> tuple[OrdinalDistribution, Array, Array]:
         if not hasattr(self, "thresholds_"):
             raise InputError("Call fit on held-out predictions first.")
         table = on_scale(distribution, self.scale_)

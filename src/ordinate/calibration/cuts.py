@@ -56,18 +56,14 @@ class KappaCuts:
         else:
             ranks, scores, weight, scale = align_scores(y, scores, self.levels, sample_weight)
         weight = np.full(len(ranks), 1 / len(ranks)) if weight is None else weight / weight.sum()
-        if np.ptp(ranks[weight > 0]) == 0:
+        if np.ptp(ranks) == 0:
             raise InputError(
                 "The labels are all one level, so kappa is undefined. Give rows of two or more levels."
             )
-        values, group = np.unique(scores[weight > 0], return_inverse=True)
-        centre = weight @ ranks
-        starts, self.kappa_ = _best_starts(
-            np.bincount(group, weight[weight > 0]),
-            np.bincount(group, (weight * (ranks - centre))[weight > 0]),
-            np.arange(len(scale)) - centre,
-            weight @ (ranks - centre) ** 2,
-        )
+        values, group = np.unique(scores, return_inverse=True)
+        steps = np.arange(len(scale)) - weight @ ranks
+        weights, truths = np.bincount(group, weight), np.bincount(group, weight * steps[ranks])
+        starts, self.kappa_ = _best_starts(weights, truths, steps, weight @ steps[ranks] ** 2)
         self.cuts_, self.scale_ = np.r_[-np.inf, (values[1:] + values[:-1]) / 2, np.inf][starts], scale
         return self
 
@@ -85,9 +81,7 @@ class KappaCuts:
         if isinstance(scores, OrdinalDistribution):
             table = on_scale(scores, self.scale_)
             return unflattened(table.label(np.searchsorted(self.cuts_, table.expected_rank())), scores.pmf)
-        return returned_like(
-            scores, self.scale_.labels[np.searchsorted(self.cuts_, finite_array("scores", scores))]
-        )
+        return returned_like(scores, labels[np.searchsorted(self.cuts_, finite_array("scores", scores))])
 
 
 def _best_starts(

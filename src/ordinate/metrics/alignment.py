@@ -69,7 +69,12 @@ def align_truth(
     """As `align_distribution`, but a truth of probabilities or ranges (N, K, ...) is taken too, and stays (N, K)."""
     distribution = _in_numpy(y_true, distribution)
     if isinstance(y_true, OrdinalDistribution):
-        y_true, levels = y_true.pmf, _common_scale(y_true.scale, levels)
+        own = y_true.scale
+        if own is not None and levels is not None and own != Levels(levels):
+            raise LevelError(
+                f"y_true has the levels [{listing(own.labels)}], which are not those of levels=."
+            )
+        y_true, levels = y_true.pmf, own or levels
     shape = np.shape(y_true)
     if len(shape) != distribution.pmf.ndim or shape[1] == 1:
         return align_distribution(y_true, distribution, levels, sample_weight)
@@ -120,12 +125,6 @@ def _in_numpy(y_true: Any, distribution: Any) -> OrdinalDistribution:
     return distribution.numpy()
 
 
-def _common_scale(own: Levels | None, levels: Any) -> Any:
-    if own is not None and levels is not None and own != Levels(levels):
-        raise LevelError(f"y_true has the levels [{listing(own.labels)}], which are not those of levels=.")
-    return levels if own is None else own
-
-
 def _row_shape(distribution: OrdinalDistribution) -> tuple[int, ...]:
     return distribution.pmf.shape[:1] + distribution.pmf.shape[2:]
 
@@ -159,18 +158,14 @@ def implied_scale(y_true: Any, levels: Any, y_pred: Any = None) -> Levels:
     return Levels(np.interp(np.arange(size), ranks, labels).astype(labels.dtype))
 
 
-def _scale_and_columns(
-    y_true: Any, distribution: OrdinalDistribution, levels: Any
-) -> tuple[Levels, np.ndarray]:
+def _scale_and_columns(y: Any, distribution: OrdinalDistribution, levels: Any) -> tuple[Levels, np.ndarray]:
     """The scale to score on, and where the distribution's columns lie on it."""
     own = distribution.scale
-    scale = _declared_scale(y_true, None, levels)
+    scale = _declared_scale(y, None, levels)
     if own is None:
-        own = (
-            Levels(distribution.levels) if scale is None or len(scale) != len(distribution.levels) else scale
-        )
+        own = scale if scale and len(scale) == len(distribution.levels) else Levels(distribution.levels)
     if scale is None:
-        scale = own.covering(y_true)
+        scale = own.covering(y)
     elif levels is None and _nests(scale, own):
         scale = own
     if not _nests(own, scale):
@@ -202,32 +197,33 @@ def _ranks_of_numbers(true: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarr
     steps_per_unit = next((steps for steps in (1, 2) if _is_whole(true, steps).all()), None)
     if steps_per_unit is None:
         labels = np.unique(true)
-        known = np.isin(predicted, labels)
-    else:
-        known = _is_whole(predicted, steps_per_unit)
-    if not known.all():
-        raise LevelError(
-            f"The predictions {listing(np.unique(predicted[~known]), 4)} are fractional, or not levels of "
-            "y_true. Decode scores to levels first, or list every level in levels=."
-        )
-    if steps_per_unit is None:
+        _require_levels(predicted, np.isin(predicted, labels))
         return np.searchsorted(labels, true), np.searchsorted(labels, predicted), len(labels)
-    true, predicted = (
-        (y if steps_per_unit == 1 else y * 2.0).astype(np.int64, copy=False) for y in (true, predicted)
-    )
+    _require_levels(predicted, _is_whole(predicted, steps_per_unit))
+    if steps_per_unit == 2:
+        true, predicted = true * 2.0, predicted * 2.0
+    true, predicted = true.astype(np.int64, copy=False), predicted.astype(np.int64, copy=False)
     low, high = min(true.min(), predicted.min()), max(true.max(), predicted.max())
-    if low == -100 and not ((true > -100) & (true < 0)).any() and predicted.min() >= 0:
+    if low == IGNORED and not ((true > IGNORED) & (true < 0)).any() and predicted.min() >= 0:
         raise LevelError(
             "y_true holds -100, which looks like padding. Leave those rows out, or list it in levels=."
         )
     return true - low if low else true, predicted - low if low else predicted, int(high - low) + 1
 
 
+def _require_levels(predicted: np.ndarray, known: np.ndarray) -> None:
+    if not known.all():
+        raise LevelError(
+            f"The predictions {listing(np.unique(predicted[~known]), 4)} are fractional, or not levels of "
+            "y_true. Decode scores to levels first, or list every level in levels=."
+        )
+
+
 def _is_whole(values: np.ndarray, steps_per_unit: int) -> np.ndarray:
     if values.dtype.kind != "f":
         return np.array([True])
-    scaled = values * steps_per_unit
-    return np.rint(scaled) == scaled
+    steps = values * steps_per_unit
+    return np.rint(steps) == steps
 
 
 def _weights(sample_weight: Any, shape: tuple[int, ...]) -> Weights:

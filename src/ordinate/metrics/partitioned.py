@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -12,7 +11,7 @@ from ordinate.core import carried_order, finite_vector, label_array
 from ordinate.errors import InputError
 from ordinate.metrics import alignment
 from ordinate.metrics.tally import Tally
-from ordinate.metrics.totals import ScoreTotals
+from ordinate.metrics.totals import ScoreTotals, add_by_key
 from ordinate.partitioned.graph import identity, task, total, zipped
 from ordinate.partitioned.predictions import PartitionedDistribution
 
@@ -20,34 +19,24 @@ from ordinate.partitioned.predictions import PartitionedDistribution
 def score_totals(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> ScoreTotals:
     if not isinstance(y_pred, PartitionedDistribution):
         raise InputError("On partitions, this metric takes the result of predict_distribution.")
-    parts = _matched(
-        lambda y, dist, weight: ScoreTotals.of(y, dist, levels, weight), y_true, y_pred, sample_weight
-    )
+    truths = zipped(lambda _, true, weight: (true, weight), y_pred.data, y_true, sample_weight)
+
+    def score(truth: tuple, distribution: Any) -> ScoreTotals:
+        return ScoreTotals.of(truth[0], distribution, levels, truth[1])
+
+    parts = [task(score, *pair) for pair in zip(truths, y_pred.to_delayed(), strict=True)]
     return total(identity, parts).compute()
 
 
 def tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
     if isinstance(y_pred, PartitionedDistribution):
         return score_totals(y_true, y_pred, levels, sample_weight).tally()
-    cells = total(identity, _matched(_Cells.of, y_true, y_pred, sample_weight)).compute()
+    if not is_lazy(y_pred):
+        raise InputError("y_true is a Dask collection, so y_pred must be one too.")
+    cells = total(identity, zipped(_Cells.of, y_pred, y_true, sample_weight)).compute()
     true, predicted = (label_array([pair[side] for pair in cells.weights]) for side in (0, 1))
-    return alignment.tally(
-        true, predicted, cells.order if levels is None else levels, list(cells.weights.values())
-    )
-
-
-def _matched(function: Callable[..., Any], y_true: Any, y_pred: Any, weight: Any) -> list[Any]:
-    if not isinstance(y_pred, PartitionedDistribution):
-        if not is_lazy(y_pred):
-            raise InputError("y_true is a Dask collection, so y_pred must be one too.")
-        return zipped(
-            lambda predicted, true, weight: function(true, predicted, weight), y_pred, y_true, weight
-        )
-    pairs = zipped(lambda _, true, weight: (true, weight), y_pred.data, y_true, weight)
-    return [
-        task(lambda pair, dist: function(pair[0], dist, pair[1]), *both)
-        for both in zip(pairs, y_pred.to_delayed(), strict=True)
-    ]
+    levels = cells.order if levels is None else levels
+    return alignment.tally(true, predicted, levels, list(cells.weights.values()))
 
 
 class _Cells:
@@ -57,18 +46,14 @@ class _Cells:
         self.weights, self.order = weights, order
 
     @classmethod
-    def of(cls, true: Any, predicted: Any, weight: Any) -> _Cells:
+    def of(cls, predicted: Any, true: Any, weight: Any) -> _Cells:
         pairs = pd.DataFrame({"true": label_array(true), "predicted": label_array(predicted)})
         pairs["weight"] = 1.0 if weight is None else finite_vector("sample_weight", weight)
         if (pairs["weight"] < 0).any():
             raise InputError("sample_weight must not be negative.")
-        return cls(
-            pairs.groupby(["true", "predicted"], dropna=False)["weight"].sum().to_dict(), carried_order(true)
-        )
+        weights = pairs.groupby(["true", "predicted"], dropna=False)["weight"].sum()
+        return cls(weights.to_dict(), carried_order(true))
 
     def __add__(self, other: _Cells) -> _Cells:
-        pairs = self.weights | other.weights
-        return _Cells(
-            {pair: self.weights.get(pair, 0) + other.weights.get(pair, 0) for pair in pairs},
-            self.order if self.order == other.order else None,
-        )
+        order = self.order if self.order == other.order else None
+        return _Cells(add_by_key(self.weights, other.weights), order)

@@ -30,9 +30,8 @@ def scorer(metric: Any, *, levels: Any = None, **options: Any) -> "Scorer":
     >>> scorer("accuracy", within=1)
     Scorer(name='accuracy', levels=None, options={'within': 1})
     """
-    return Scorer(
-        one_of("metric", getattr(metric, "__name__", metric), _HIGHER_IS_BETTER + _LOSSES), levels, options
-    )
+    name = one_of("metric", getattr(metric, "__name__", metric), _HIGHER_IS_BETTER + _LOSSES)
+    return Scorer(name, levels, options)
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,8 @@ class Scorer:
             predicted: Any = OrdinalDistribution(pmf, scale)
         else:
             predicted = estimator.predict(X)
-        value = getattr(functions, self.name)(
-            y, predicted, levels=scale, sample_weight=sample_weight, **self.options
-        )
+        metric = getattr(functions, self.name)
+        value = metric(y, predicted, levels=scale, sample_weight=sample_weight, **self.options)
         return -value if self.name in _LOSSES else value
 
     def _accept_sample_weight(self) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from ordinate.errors import InputError, warn
 
 MAX_CONFUSION_LEVELS = 10_000
+_PERFECT_BY_CHANCE = "truth and predictions are all one level, so chance agreement is perfect"
 
 
 @dataclass(frozen=True)
@@ -58,24 +59,18 @@ class Tally:
 
     def quadratic_kappa(self) -> float:
         if self._all_one_level():
-            return _undefined(
-                "Kappa", "truth and predictions are all one level, so chance agreement is perfect"
-            )
+            return _undefined("Kappa", _PERFECT_BY_CHANCE)
         centre, predicted_centre = self._mean(self.true), self._mean(self.predicted)
         spread = self._mean((self.true - centre) ** 2 + (self.predicted - predicted_centre) ** 2)
         return 1 - self._mean(self._distance() ** 2) / (spread + (centre - predicted_centre) ** 2)
 
     def linear_kappa(self) -> float:
         if self._all_one_level():
-            return _undefined(
-                "Kappa", "truth and predictions are all one level, so chance agreement is perfect"
-            )
+            return _undefined("Kappa", _PERFECT_BY_CHANCE)
         # Two independent ranks are as far apart as the number of cuts that fall between them.
         ranks, positions = np.unique([self.true, self.predicted], return_inverse=True)
-        below, predicted_below = (
-            np.bincount(side, self.weight, len(ranks)).cumsum()[:-1] / self.weight.sum()
-            for side in positions.reshape(2, -1)
-        )
+        counts = (np.bincount(side, self.weight, len(ranks)) for side in positions.reshape(2, -1))
+        below, predicted_below = (count.cumsum()[:-1] / self.weight.sum() for count in counts)
         by_chance = np.diff(ranks) @ (below * (1 - predicted_below) + predicted_below * (1 - below))
         return float(1 - self.mean_absolute_error() / by_chance)
 
@@ -122,12 +117,14 @@ class Tally:
         cell, cell_weights = self._groups(predicted * len(true_weights) + true)
         cell_truth = np.empty(len(cell_weights), dtype=np.min_scalar_type(len(true_weights)))
         cell_truth[cell] = true
-        true_pairs, predicted_pairs, cell_pairs = (
-            float(weights[1:] @ weights.cumsum()[:-1])
-            for weights in (true_weights, predicted_weights, cell_weights)
-        )
-        tied_in_neither = true_pairs + predicted_pairs - cell_pairs
+        true_pairs, predicted_pairs = _pairs_apart(true_weights), _pairs_apart(predicted_weights)
+        tied_in_neither = true_pairs + predicted_pairs - _pairs_apart(cell_weights)
         return tied_in_neither - 2 * _inversions(cell_truth, cell_weights), true_pairs, predicted_pairs
+
+
+def _pairs_apart(weights: np.ndarray) -> float:
+    """The weight of the pairs whose rows are in different groups."""
+    return float(weights[1:] @ weights.cumsum()[:-1])
 
 
 def _inversions(ranks: np.ndarray, weights: np.ndarray) -> float:

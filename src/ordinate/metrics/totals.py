@@ -51,29 +51,19 @@ class ScoreTotals:
         columns = aligned.scale.find(scale.labels)
         weights = np.ones(len(ranks)) if weights is None else weights
         own = OrdinalDistribution.unchecked(aligned.pmf[:, columns], None, None)
-        summing = sparse.csc_array(
-            (weights, ranks, np.arange(len(ranks) + 1)), (len(aligned.scale), len(ranks))
-        )
-        sums, cdf = np.zeros((len(aligned.scale), 4, len(scale))), own.cdf
+        size, rows = len(aligned.scale), len(ranks)
+        summing = sparse.csc_array((weights, ranks, np.arange(rows + 1)), (size, rows))
+        sums, cdf = np.zeros((size, 4, len(scale))), own.cdf
         np.add.at(sums[:, 0], (ranks, own.ranks(rule)), weights)
         sums[:, 1], sums[:, 2] = summing @ cdf, summing @ cdf**2
         sums[:, 3, 0] = -(summing @ numpy_backend.pick(aligned.log_pmf, ranks))
-        by_label = {
-            label: part for label, part in zip(aligned.levels.tolist(), sums, strict=True) if part.any()
-        }
-        return cls(by_label, scale, len(ranks), skipped)
+        parts = zip(aligned.levels.tolist(), sums, strict=True)
+        return cls({label: part for label, part in parts if part.any()}, scale, rows, skipped)
 
     def __add__(self, other: ScoreTotals) -> ScoreTotals:
-        merged: dict[Any, Any] = {
-            label: self.by_label.get(label, 0) + other.by_label.get(label, 0)
-            for label in self.by_label | other.by_label
-        }
-        return ScoreTotals(
-            merged,
-            self.model_scale or other.model_scale,
-            self.rows + other.rows,
-            self.skipped + other.skipped,
-        )
+        by_label = add_by_key(self.by_label, other.by_label)
+        scale = self.model_scale or other.model_scale
+        return ScoreTotals(by_label, scale, self.rows + other.rows, self.skipped + other.skipped)
 
     def scale(self) -> Levels:
         return self._arranged()[0]
@@ -98,10 +88,10 @@ class ScoreTotals:
         """The whole scale, the ranks on it of the true labels and of the model's levels, and the sums."""
         if self.model_scale is None:
             raise InputError("A metric needs at least one row.")
-        scale = self.model_scale.covering(list(self.by_label))
-        return (
-            scale,
-            scale.encode(list(self.by_label)),
-            scale.find(self.model_scale.labels),
-            np.array(list(self.by_label.values())),
-        )
+        labels, sums = list(self.by_label), np.array(list(self.by_label.values()))
+        scale = self.model_scale.covering(labels)
+        return scale, scale.encode(labels), scale.find(self.model_scale.labels), sums
+
+
+def add_by_key(first: dict, second: dict) -> dict:
+    return {key: first.get(key, 0) + second.get(key, 0) for key in first | second}
