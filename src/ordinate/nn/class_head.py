@@ -10,12 +10,11 @@ from torch.nn import functional
 from ordinate.errors import InputError
 from ordinate.nn.layer import (
     COPY_SHARE,
-    Layer,
+    Head,
     copies_for,
     copies_per_level,
     paced,
     random_weights,
-    require_count,
     score_gain,
     starting_counts,
 )
@@ -26,7 +25,7 @@ _HIGHEST_DEGREE = 32
 _SHIFT_GAIN, _SHAPE_GAIN = 0.85, 0.5
 
 
-class OrdinalHead(Layer):
+class OrdinalHead(Head):
     """A drop-in for a classifier's last `nn.Linear`: (..., in_features) to K class logits (..., K).
 
     Train it with any softmax cross-entropy. Its weights are polynomials in the rank, so neighbouring levels share
@@ -63,9 +62,8 @@ class OrdinalHead(Layer):
         *,
         counts: Any = None,
     ) -> None:
-        super().__init__()
-        require_count("in_features", in_features, 1)
-        self.in_features, self.num_classes, self.out_features = in_features, num_classes, num_classes
+        super().__init__(in_features, num_classes)
+        self.out_features = num_classes
         self._first_bias = np.log(starting_counts(num_classes, counts))
         self._basis, self._degrees = _paced_basis(in_features, num_classes)
         self.register_buffer("basis", torch.empty(self._basis.shape, device=device, dtype=dtype))
@@ -113,10 +111,8 @@ class OrdinalHead(Layer):
         return torch.mm(self.basis, self.weight), None if self.bias is None else self.bias.sum(1) * COPY_SHARE
 
     def _starting_values(self) -> dict[str, Tensor]:
-        values = {
-            "basis": torch.from_numpy(self._basis),
-            "weight": random_weights(self.weight)[self._degrees],
-        }
+        weight = random_weights(self.weight)[self._degrees]
+        values = {"basis": torch.from_numpy(self._basis), "weight": weight}
         if self.bias is not None:
             centred = self._first_bias - self._first_bias.mean()
             values["bias"] = torch.from_numpy(centred[:, None] / COPY_SHARE / self.bias.shape[1])

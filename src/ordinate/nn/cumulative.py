@@ -13,16 +13,16 @@ from ordinate.errors import InputError
 
 # Up to here torch uses one thread, and its calls and graph nodes cost more than their arithmetic.
 _MOST_FUSED_ROWS = 32_768
+_LOGIT = LINKS["logit"]
 
 
 def log_likelihood(link: Link, score: Tensor, thresholds: Tensor, ranks: Tensor) -> Tensor:
     """Log-probabilities (N, ...) of ranks (N, ...), from a score (N, ...) and thresholds (K-1,)."""
     if score.ndim > 1:
         return log_likelihood(link, score.flatten(), thresholds, ranks.flatten()).view(score.shape)
-    is_small = (
-        link.name == "logit" and torch_backend.is_readable(score) and score.shape[0] <= _MOST_FUSED_ROWS
-    )
-    if is_small and unpack_dual(score).tangent is None and unpack_dual(thresholds).tangent is None:
+    is_small = torch_backend.is_readable(score) and score.shape[0] <= _MOST_FUSED_ROWS
+    can_fuse = is_small and link.name == "logit"
+    if can_fuse and unpack_dual(score).tangent is None and unpack_dual(thresholds).tangent is None:
         return _FusedLogit.apply(score, thresholds, ranks)
     return _evaluate(link, score, thresholds, ranks)[0]
 
@@ -34,18 +34,14 @@ class _FusedLogit(torch.autograd.Function):
     def forward(ctx: Any, score: Tensor, thresholds: Tensor, ranks: Tensor) -> Tensor:
         ctx.save_for_backward(score, thresholds, ranks)
         with np.errstate(all="ignore"):
-            value, *ctx.intervals = _evaluate(
-                LINKS["logit"], score.numpy(), thresholds.numpy(), ranks.numpy()
-            )
+            value, *ctx.intervals = _evaluate(_LOGIT, score.numpy(), thresholds.numpy(), ranks.numpy())
         return torch.from_numpy(value)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         score, thresholds, ranks = ctx.saved_tensors
         if (weight := _numpy_view(gradient)) is None:
-            pull_back = torch.func.vjp(
-                lambda *x: _evaluate(LINKS["logit"], x[0], x[1], ranks)[0], score, thresholds
-            )[1]
+            pull_back = torch.func.vjp(lambda s, t: _evaluate(_LOGIT, s, t, ranks)[0], score, thresholds)[1]
             return *pull_back(gradient), None
         (lower, upper, widths), ranks = ctx.intervals, ranks.numpy()
         with np.errstate(all="ignore"):

@@ -6,19 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from ordinate.errors import InputError
-from ordinate.nn.layer import (
-    COPY_SHARE,
-    Layer,
-    copies_for,
-    copies_per_level,
-    random_weights,
-    require_count,
-    score_gain,
-)
+from ordinate.nn.layer import COPY_SHARE, Head, copies_for, copies_per_level, random_weights, score_gain
 from ordinate.nn.thresholds import OrderedThresholds, starting_thresholds
 
 
-class CORALHead(Layer):
+class CORALHead(Head):
     """One weight vector and ordered thresholds: (N, ..., in_features) to logits (N, K-1, ...).
 
     For `CumulativeLinkLoss`, the cumulative `OrdinalNLLLoss` and `RankedProbabilityLoss`.
@@ -42,9 +34,7 @@ class CORALHead(Layer):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        require_count("in_features", in_features, 1)
-        self.in_features, self.num_classes = in_features, num_classes
+        super().__init__(in_features, num_classes)
         copies = copies_for(score_gain(in_features, num_classes))
         self.linear = nn.Linear(in_features, copies, bias=False, device=device, dtype=dtype)
         self.register_buffer("gain", torch.empty(copies, 1, device=device, dtype=dtype))
@@ -70,22 +60,19 @@ class CORALHead(Layer):
 
     def _starting_values(self) -> dict[str, Tensor]:
         gain = score_gain(self.in_features, self.num_classes) / len(self.gain)
-        return {
-            "linear.weight": random_weights(self.linear.weight[:1]),
-            "gain": torch.full_like(self.gain, gain),
-        }
+        weight = random_weights(self.linear.weight[:1])
+        return {"linear.weight": weight, "gain": torch.full_like(self.gain, gain)}
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         # Release 0.1.0 had one weight vector, and no gain.
-        if (
-            weight := state_dict.get(f"{prefix}linear.weight")
-        ) is not None and f"{prefix}gain" not in state_dict:
+        weight = state_dict.get(f"{prefix}linear.weight")
+        if weight is not None and f"{prefix}gain" not in state_dict:
             state_dict[f"{prefix}gain"] = torch.eye(len(self.gain), 1).to(weight)
             state_dict[f"{prefix}linear.weight"] = weight.repeat(len(self.gain), 1)
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
 
-class CORNHead(Layer):
+class CORNHead(Head):
     """K-1 free logits: (N, ..., in_features) to (N, K-1, ...).
 
     For `CORNLoss`, or with `family` and `link` to match, any sequential or adjacent loss.
@@ -108,10 +95,8 @@ class CORNHead(Layer):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        require_count("in_features", in_features, 1)
+        super().__init__(in_features, num_classes)
         self._first_thresholds = starting_thresholds(family, link, num_classes, counts)
-        self.in_features, self.num_classes = in_features, num_classes
         cuts, copies = num_classes - 1, copies_per_level(in_features, num_classes)
         self.linear = nn.Linear(in_features, cuts, bias=False, device=device, dtype=dtype)
         self.register_buffer("start", torch.empty(cuts, device=device, dtype=dtype))

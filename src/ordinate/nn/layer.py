@@ -39,10 +39,8 @@ class Layer(nn.Module):
 
     def start_own(self, unless_loaded: bool = False) -> None:
         values, tensors = self._starting_values(), dict([*self.named_parameters(), *self.named_buffers()])
-        loaded = [
-            name for name in values if unless_loaded and getattr(tensors[name], "_is_hf_initialized", False)
-        ]
-        if not loaded:
+        loaded = [name for name in values if getattr(tensors[name], "_is_hf_initialized", False)]
+        if not (unless_loaded and loaded):
             for name, start in values.items():
                 tensors[name].detach().copy_(start)
         elif len(loaded) < len(values):
@@ -64,6 +62,15 @@ class Layer(nn.Module):
         if value and self._is_started_by_transformers is False:
             self.start_own(unless_loaded=True)
         self._is_started_by_transformers = value
+
+
+class Head(Layer):
+    """A last layer, from `in_features` features to the logits of `num_classes` levels."""
+
+    def __init__(self, in_features: int, num_classes: int) -> None:
+        super().__init__()
+        require_count("in_features", in_features, 1)
+        self.in_features, self.num_classes = in_features, num_classes
 
 
 def copies_per_level(in_features: int, num_classes: int) -> int:

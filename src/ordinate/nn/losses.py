@@ -68,9 +68,8 @@ class CumulativeLinkLoss(OrdinalLoss):
     def _negated_loss(self, logits: Tensor, target: Tensor, soft: bool) -> Tensor:
         if soft:
             return _soft_answers(self._family.link, logits, sums_above(target), target[:, :-1].cumsum(1))
-        return _hard_answers(
-            self._family.link, logits, _answers(target, logits.shape[1], logits.dtype, stop=False)
-        )
+        answers = _answers(target, logits.shape[1], logits.dtype, stop=False)
+        return _hard_answers(self._family.link, logits, answers)
 
 
 class OrdinalNLLLoss(OrdinalLoss):

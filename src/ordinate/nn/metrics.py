@@ -11,6 +11,7 @@ order. `preds` is an `OrdinalDistribution` or ranks (N, ...), and `target` is ra
 tensor(0.3333)
 """
 
+from collections.abc import Callable
 from typing import Any
 from zlib import crc32
 
@@ -67,9 +68,8 @@ class _OrdinalMetric(Metric):
         return super()._apply(lambda tensor: moved_only(tensor, fn), exclude_state)
 
     def _add_sum(self, name: str, *shape: int) -> None:
-        self.add_state(
-            name, torch.zeros(shape, dtype=torch.float64, device=real_device()), dist_reduce_fx="sum"
-        )
+        zeros = torch.zeros(shape, dtype=torch.float64, device=real_device())
+        self.add_state(name, zeros, dist_reduce_fx="sum")
 
     def _name_state(self, *settings: Any) -> None:
         """A MetricCollection merges metrics whose states match after one batch, so make settings a state."""
@@ -79,11 +79,9 @@ class _OrdinalMetric(Metric):
         """The truth, and weights that are 0 for the rows that do not count."""
         if isinstance(preds, OrdinalDistribution):
             require_tensor("The distribution's pmf", preds.pmf)
-            if preds.pmf.shape[1] != self.num_classes:
-                raise InputError(
-                    f"num_classes is {self.num_classes}, but preds has {preds.pmf.shape[1]} levels."
-                )
-            if is_numeric(preds.levels) and preds.levels.tolist() != list(range(self.num_classes)):
+            if (size := preds.pmf.shape[1]) != self.num_classes:
+                raise InputError(f"num_classes is {self.num_classes}, but preds has {size} levels.")
+            if is_numeric(preds.levels) and preds.levels.tolist() != list(range(size)):
                 raise InputError(
                     "These modules take ranks as targets, which numeric levels= would confuse. Leave levels= out."
                 )
@@ -95,13 +93,11 @@ class _OrdinalMetric(Metric):
             rows = tuple((preds.squeeze(1) if preds.ndim > 1 else preds).shape)
         require_tensor("target", target)
         if self._takes_soft_rows and target.shape == preds.pmf.shape:
-            target, counted = checked_soft_rows(
-                target, None if sample_weight is None else per_row("sample_weight", sample_weight, rows) != 0
-            )
+            counted = None if sample_weight is None else per_row("sample_weight", sample_weight, rows) != 0
+            target, counted = checked_soft_rows(target, counted)
         else:
-            target, counted = checked_ranks(
-                per_row("target", target, rows), self.num_classes, self.ignore_index, None
-            )
+            target = per_row("target", target, rows)
+            target, counted = checked_ranks(target, self.num_classes, self.ignore_index, None)
         weight = target.new_ones(rows) if sample_weight is None else sample_weight
         weight = checked_weights(weight, rows, counted).double()
         if isinstance(preds, OrdinalDistribution):
@@ -137,40 +133,33 @@ class ConfusionMatrix(_OrdinalMetric):
 
 
 class _TallyMetric(ConfusionMatrix):
+    _reduce: Callable[..., float]
+
     def compute(self) -> Tensor:
         counts = to_numpy(self.counts)
         value = self._reduce(Tally.of_matrix(counts)) if counts.any() else torch.nan
         return torch.tensor(value, dtype=torch.get_default_dtype(), device=self.counts.device)
-
-    def _reduce(self, tally: Tally) -> float:
-        raise NotImplementedError
 
 
 class MeanAbsoluteError(_TallyMetric):
     """The mean distance in ranks."""
 
     higher_is_better = False
-
-    def _reduce(self, tally: Tally) -> float:
-        return tally.mean_absolute_error()
+    _reduce = staticmethod(Tally.mean_absolute_error)
 
 
 class MacroMeanAbsoluteError(_TallyMetric):
     """The mean absolute error at each true level that occurs, averaged over those levels."""
 
     higher_is_better = False
-
-    def _reduce(self, tally: Tally) -> float:
-        return tally.macro_mean_absolute_error()
+    _reduce = staticmethod(Tally.macro_mean_absolute_error)
 
 
 class RootMeanSquaredError(_TallyMetric):
     """The root of the mean squared distance in ranks."""
 
     higher_is_better = False
-
-    def _reduce(self, tally: Tally) -> float:
-        return tally.root_mean_squared_error()
+    _reduce = staticmethod(Tally.root_mean_squared_error)
 
 
 class Accuracy(_TallyMetric):
@@ -190,36 +179,28 @@ class QuadraticKappa(_TallyMetric):
     """Cohen's kappa with squared distances."""
 
     higher_is_better = True
-
-    def _reduce(self, tally: Tally) -> float:
-        return tally.quadratic_kappa()
+    _reduce = staticmethod(Tally.quadratic_kappa)
 
 
 class LinearKappa(_TallyMetric):
     """Cohen's kappa with absolute distances."""
 
     higher_is_better = True
-
-    def _reduce(self, tally: Tally) -> float:
-        return tally.linear_kappa()
+    _reduce = staticmethod(Tally.linear_kappa)
 
 
 class Spearman(_TallyMetric):
     """Spearman's correlation of true and decoded ranks."""
 
     higher_is_better = True
-
-    def _reduce(self, tally: Tally) -> float:
-        return tally.spearman()
+    _reduce = staticmethod(Tally.spearman)
 
 
 class KendallTau(_TallyMetric):
     """Kendall's tau-b of true and decoded ranks."""
 
     higher_is_better = True
-
-    def _reduce(self, tally: Tally) -> float:
-        return tally.kendall_tau()
+    _reduce = staticmethod(Tally.kendall_tau)
 
 
 class _MeanScore(_OrdinalMetric):

@@ -97,9 +97,8 @@ def _steps_at(thresholds: np.ndarray) -> Tensor:
     """(3, K-1): each gap's floor, the square root of the rest of it, and the thresholds' mean. The first gap is 0."""
     gaps = np.diff(thresholds, prepend=thresholds[0])
     floors = gaps * _KEPT_SHARE + _LEAST_GAP
-    return torch.from_numpy(
-        np.stack([floors, np.maximum(gaps - floors, 0) ** 0.5, np.full_like(gaps, thresholds.mean())])
-    )
+    roots = np.maximum(gaps - floors, 0) ** 0.5
+    return torch.from_numpy(np.stack([floors, roots, np.full_like(gaps, thresholds.mean())]))
 
 
 @torch.fx.wrap
