@@ -12,7 +12,7 @@ __all__ = ["class_weights", "correct_prior"]
 
 
 def class_weights(counts: Any, method: str = "inverse", *, beta: float = 0.999) -> np.ndarray:
-    """Weights (K,) from the number of rows at each level (K,), scaled so that the average row weighs 1.
+    """Weights (K,) from the number of rows at each level (K,), normalised so that the average row weighs 1.
 
     Parameters
     ----------

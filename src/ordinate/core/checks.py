@@ -67,7 +67,7 @@ def is_padding(rows: Array) -> Array:
 
 
 def probability_rows(name: str, rows: Array, skip: Array | None = None) -> Array:
-    """Rows on the simplex along axis 1, rescaled to remove rounding error. Skipped rows become zeros."""
+    """Rows on the simplex along axis 1, normalised to remove rounding error. Skipped rows become zeros."""
     xp = backend(rows)
     if skip is not None:
         rows = xp.where(skip[:, None], 0.0, rows)

@@ -207,8 +207,8 @@ class Probit(Link):
         xp = backend(t)
         negative = t < 0
         depth = xp.where(negative, -t, t)
-        scaled_tail = xp.erfcx(depth * math.sqrt(0.5)) / 2
-        return xp.where(negative, xp.log(scaled_tail), xp.log1p(-scaled_tail * xp.exp(-depth * depth / 2)))
+        tail_factor = xp.erfcx(depth * math.sqrt(0.5)) / 2
+        return xp.where(negative, xp.log(tail_factor), xp.log1p(-tail_factor * xp.exp(-depth * depth / 2)))
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         return special.ndtri(p)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ordinate.core.arrays import Array, along_levels, backend, numpy_backend
 from ordinate.core.families.base import Family, Slopes
-from ordinate.core.families.row_terms import RowTerms, scaled
+from ordinate.core.families.row_terms import RowTerms, times
 from ordinate.core.links import Link
 from ordinate.errors import InputError
 
@@ -26,12 +26,12 @@ class AdjacentTerms(RowTerms):
         self._first = passed - self._above
 
     def second_times(self, vector: np.ndarray | None = None) -> np.ndarray:
-        result = self._above * _running_sum(scaled(self._below, vector))
-        result[:-1] += self._below[:-1] * _running_sum_back(scaled(self._above, vector)[1:])
-        return scaled(result, self._second_weight)
+        result = self._above * _running_sum(times(self._below, vector))
+        result[:-1] += self._below[:-1] * _running_sum_back(times(self._above, vector)[1:])
+        return times(result, self._second_weight)
 
     def second_by_cut(self, multiplier: np.ndarray | None = None) -> np.ndarray:
-        upper = np.triu(scaled(scaled(self._below, self._second_weight), multiplier) @ self._above.T)
+        upper = np.triu(times(times(self._below, self._second_weight), multiplier) @ self._above.T)
         return upper + np.triu(upper, 1).T
 
 

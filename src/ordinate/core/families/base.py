@@ -53,11 +53,11 @@ class Family(ABC):
         return max(cuts, 3)
 
     def row_terms(
-        self, ranks: np.ndarray, score: np.ndarray, thresholds: np.ndarray, *scalings: Any
+        self, ranks: np.ndarray, score: np.ndarray, thresholds: np.ndarray, *factors: Any
     ) -> RowTerms:
         """The losses and derivatives of these rows; see `RowTerms`. An impossible row has a loss that is not finite."""
         with np.errstate(all="ignore"):
-            return self.terms(self.link, ranks, score, thresholds, *scalings)
+            return self.terms(self.link, ranks, score, thresholds, *factors)
 
     def probabilities(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """The pmf in NumPy, with its logarithm if that knows more. Only rows in the tails pay for log space."""

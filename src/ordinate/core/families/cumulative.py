@@ -8,7 +8,7 @@ import numpy as np
 from ordinate._utils.threads import product
 from ordinate.core.arrays import Array, backend, numpy_backend
 from ordinate.core.families.base import Family, Slopes
-from ordinate.core.families.row_terms import LEAST_QUICK_PROBABILITY, LinkTerms, scaled
+from ordinate.core.families.row_terms import LEAST_QUICK_PROBABILITY, LinkTerms, times
 
 _MOST_DENSE_CUTS = 10
 
@@ -38,7 +38,7 @@ class CumulativeTerms(LinkTerms):
 
     @cached_property
     def _coupling(self) -> np.ndarray:
-        return scaled(self._first[0] * self._first[1], self._second_weight)
+        return times(self._first[0] * self._first[1], self._second_weight)
 
     def second_times(self, vector: np.ndarray | None = None) -> np.ndarray:
         if vector is None:
@@ -52,8 +52,8 @@ class CumulativeTerms(LinkTerms):
         return self.first * (rate * rate + curvature + self.link.pdf_bend(self._t))
 
     def second_by_cut(self, multiplier: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        coupling = np.bincount(self.ranks, scaled(self._coupling, multiplier), self.cuts + 1)
-        return self.by_cut(scaled(self._diagonal, multiplier)), coupling[1:-1]
+        coupling = np.bincount(self.ranks, times(self._coupling, multiplier), self.cuts + 1)
+        return self.by_cut(times(self._diagonal, multiplier)), coupling[1:-1]
 
     def by_cut(self, values: np.ndarray, columns: Array = None) -> np.ndarray:
         if columns is None:

@@ -53,7 +53,7 @@ class RowTerms(ABC):
         if spread is not None:
             weight = 1 / spread if weight is None else weight / spread
             self._second_weight = weight / spread
-        self.first = scaled(self._first, weight)
+        self.first = times(self._first, weight)
 
     @property
     def loss(self) -> float:
@@ -111,8 +111,8 @@ class LinkTerms(RowTerms):
         diagonal = self.link.pdf_slope(self._t)
         diagonal += self._first
         diagonal *= self._first
-        return scaled(diagonal, self._second_weight)
+        return times(diagonal, self._second_weight)
 
 
-def scaled(values: np.ndarray, multiplier: np.ndarray | None) -> np.ndarray:
+def times(values: np.ndarray, multiplier: np.ndarray | None) -> np.ndarray:
     return values if multiplier is None else values * multiplier

@@ -4,7 +4,7 @@ import numpy as np
 
 from ordinate.core.arrays import Array, backend, numpy_backend
 from ordinate.core.families.base import Family, Slopes
-from ordinate.core.families.row_terms import LEAST_QUICK_PROBABILITY, LinkTerms, scaled
+from ordinate.core.families.row_terms import LEAST_QUICK_PROBABILITY, LinkTerms, times
 
 
 class SequentialTerms(LinkTerms):
@@ -29,7 +29,7 @@ class SequentialTerms(LinkTerms):
         self.log_likelihood = log_p.sum(0)
 
     def second_times(self, vector: np.ndarray | None = None) -> np.ndarray:
-        return scaled(self._diagonal, vector)
+        return times(self._diagonal, vector)
 
     def second_by_cut(self, multiplier: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         return self.by_cut(self._diagonal, multiplier), np.zeros(self.cuts - 1)
