@@ -1,17 +1,20 @@
 """Class weights for rare levels, and the way back to honest probabilities."""
 
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from ordinate._utils.lazy import refuse_lazy
 from ordinate.core import OrdinalDistribution, along_levels, backend, is_tensor, one_of, weight_vector
+from ordinate.core.types import Numbers
 from ordinate.errors import InputError
 
 __all__ = ["class_weights", "correct_prior"]
 
 
-def class_weights(counts: Any, method: str = "inverse", *, beta: float = 0.999) -> np.ndarray:
+def class_weights(
+    counts: Numbers, method: Literal["inverse", "sqrt", "effective"] = "inverse", *, beta: float = 0.999
+) -> np.ndarray:
     """Weights (K,) from the number of rows at each level (K,), normalised so that the average row weighs 1.
 
     Parameters
@@ -37,7 +40,7 @@ def class_weights(counts: Any, method: str = "inverse", *, beta: float = 0.999) 
     return weights
 
 
-def correct_prior(distribution: OrdinalDistribution, class_weight: Any) -> OrdinalDistribution:
+def correct_prior(distribution: OrdinalDistribution, class_weight: Numbers) -> OrdinalDistribution:
     """Undo the class weights (K,) that a model was trained with.
 
     Weighted training learns probabilities proportional to weight times truth. For resampled data, the weight

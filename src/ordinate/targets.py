@@ -22,6 +22,7 @@ from ordinate.core import (
     returned_like,
     to_numpy,
 )
+from ordinate.core.types import Frame, Labels, LevelOrder, Numbers
 from ordinate.errors import InputError, listing
 
 __all__ = ["bin_hard", "bin_soft", "from_mean", "from_range", "from_votes", "quantile_edges", "smooth"]
@@ -30,7 +31,7 @@ Padding = float | Literal["auto"] | None
 _FAR_BELOW_ZERO = -10
 
 
-def from_votes(votes: Any, levels: Any) -> Array:
+def from_votes(votes: Labels | Frame, levels: LevelOrder) -> Array:
     """Each level's share of the raters' votes: labels (N, raters) to probabilities (N, K).
 
     None, NaN or -100 marks a vote that was not cast.
@@ -40,12 +41,7 @@ def from_votes(votes: Any, levels: Any) -> Array:
            [0.  , 0.  , 1.  ]])
     """
     scale = Levels(levels)
-    if isinstance(votes, list | tuple) and all(isinstance(row, list | tuple) for row in votes):
-        raters = max(map(len, votes), default=0)
-        votes = [[*row, *[None] * (raters - len(row))] for row in votes]
-    if np.ndim(votes) != 2:
-        raise InputError("votes must have one row for each item and one column for each rater: (N, raters).")
-    labels = label_array(votes).reshape(np.shape(votes))
+    labels = _vote_table(votes)
     cast = ~is_missing(labels) & ~scale.ignores(labels)
     if not cast.any(1).all():
         raise InputError(f"Row {cast.any(1).argmin()} has no votes. Leave it out.")
@@ -54,7 +50,7 @@ def from_votes(votes: Any, levels: Any) -> Array:
     return returned_like(votes, counts / counts.sum(1, keepdims=True))
 
 
-def from_mean(scores: Any, levels: Any) -> Array:
+def from_mean(scores: Numbers, levels: LevelOrder) -> Array:
     """Mean rater scores (N, ...) to probabilities (N, K, ...) on the two nearest levels, which keep that mean.
 
     The scores are in the units of `levels`, which must be numbers. Raters disagree more than two levels can show,
@@ -83,7 +79,7 @@ def from_mean(scores: Any, levels: Any) -> Array:
     return _soft_rows(scores, np.maximum(1 - distance, 0), is_ignored)
 
 
-def from_range(low: Any, high: Any, levels: Any) -> Array:
+def from_range(low: Labels, high: Labels, levels: LevelOrder) -> Array:
     """The levels that the truth may be, from `low` to `high`: labels (N, ...) to booleans (N, K, ...).
 
     The losses of `ordinate.nn` take these as they are, and train by -log P(low <= Y <= high). Keep them boolean.
@@ -107,7 +103,7 @@ def from_range(low: Any, high: Any, levels: Any) -> Array:
     return returned_like(low, np.moveaxis(inside, -1, 1))
 
 
-def smooth(y: Any, levels: Any, width: float = 0.5) -> Array:
+def smooth(y: Labels, levels: LevelOrder, width: float = 0.5) -> Array:
     """Spread each label over its neighbours: labels (N, ...) to probabilities (N, K, ...).
 
     A level d ranks away gets weight exp(-d / width). Smoothing biases probabilities: a model learns the
@@ -126,7 +122,7 @@ def smooth(y: Any, levels: Any, width: float = 0.5) -> Array:
     return _soft_rows(y, weights[places.reshape(ranks.shape)], ranks == IGNORED)
 
 
-def quantile_edges(values: Any, num_classes: int, *, ignore: Padding = "auto") -> Array:
+def quantile_edges(values: Numbers, num_classes: int, *, ignore: Padding = "auto") -> Array:
     """The K-1 edges that cut `values` (N, ...) into K bins of about equal size. `ignore` is as for `bin_hard`.
 
     >>> quantile_edges([1, 2, 3, 4, 5, 6], 3)
@@ -144,7 +140,7 @@ def quantile_edges(values: Any, num_classes: int, *, ignore: Padding = "auto") -
     return returned_like(values, edges)
 
 
-def bin_hard(values: Any, edges: Any, *, ignore: Padding = "auto") -> Array:
+def bin_hard(values: Numbers, edges: Numbers, *, ignore: Padding = "auto") -> Array:
     """Ranks (N, ...) of `values` (N, ...) among K-1 rising edges. A value on an edge goes to the lower bin.
 
     `ignore` is the value that marks padding, such as 0 or NaN, or None for no such value. It gets the rank -100.
@@ -161,7 +157,7 @@ def bin_hard(values: Any, edges: Any, *, ignore: Padding = "auto") -> Array:
     return returned_like(values, np.where(is_ignored, IGNORED, ranks))
 
 
-def bin_soft(values: Any, edges: Any, noise: float, *, ignore: Padding = "auto") -> Array:
+def bin_soft(values: Numbers, edges: Numbers, noise: float, *, ignore: Padding = "auto") -> Array:
     """Bin probabilities (N, K, ...) of `values` (N, ...) measured with normal error of standard deviation `noise`.
 
     `ignore` is as for `bin_hard`.
@@ -175,6 +171,16 @@ def bin_soft(values: Any, edges: Any, noise: float, *, ignore: Padding = "auto")
     numbers, is_ignored = _measurements(values, ignore, edges[0])
     pmf = OrdinalDistribution.from_logits((numbers.reshape(-1, 1) - edges) / noise, link="probit").pmf
     return _soft_rows(values, pmf.reshape(*numbers.shape, len(edges) + 1), is_ignored)
+
+
+def _vote_table(votes: Any) -> np.ndarray:
+    """Labels (N, raters). Short lists are filled out with None."""
+    if isinstance(votes, list | tuple) and all(isinstance(row, list | tuple) for row in votes):
+        raters = max(map(len, votes), default=0)
+        votes = [[*row, *[None] * (raters - len(row))] for row in votes]
+    if np.ndim(votes) != 2:
+        raise InputError("votes must have one row for each item and one column for each rater: (N, raters).")
+    return label_array(votes).reshape(np.shape(votes))
 
 
 def _measurements(values: Any, ignore: Padding, lowest_edge: float = 0) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Mends the probabilities of any model, from its predictions on held-out rows."""
 
-from typing import Any, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from scipy import optimize
@@ -8,8 +8,11 @@ from scipy import optimize
 from ordinate.calibration.conformal import on_scale
 from ordinate.core import Levels, OrdinalDistribution, one_of, pmf_of_exceedance
 from ordinate.core.arrays import numpy_backend
+from ordinate.core.types import Labels, RowWeights
 from ordinate.errors import InputError
 from ordinate.metrics.alignment import align_distribution
+
+CalibrationMethod = Literal["thresholds", "temperature", "isotonic"]
 
 # A model that rules a level out still needs a finite logit for calibration to move: that of 1 in 1e13.
 _CERTAIN = 30.0
@@ -40,10 +43,10 @@ class Calibrator:
 
     scale_: Levels
 
-    def __init__(self, method: str = "thresholds") -> None:
-        self.method = one_of("method", method, ("thresholds", "temperature", "isotonic"))
+    def __init__(self, method: CalibrationMethod = "thresholds") -> None:
+        self.method = one_of("method", method, get_args(CalibrationMethod))
 
-    def fit(self, distribution: OrdinalDistribution, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, distribution: OrdinalDistribution, y: Labels, sample_weight: RowWeights = None) -> Self:
         """Learn from held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
         ranks, table, weight = align_distribution(y, distribution, None, sample_weight, skip_padding=True)
         weight = np.ones(len(ranks)) if weight is None else weight / weight.mean()

@@ -8,6 +8,7 @@ import numpy as np
 from ordinate._utils.lazy import refuse_lazy
 from ordinate.core import Array, Levels, OrdinalDistribution, unflattened
 from ordinate.core.arrays import numpy_backend
+from ordinate.core.types import Labels
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.metrics.alignment import align_distribution
 
@@ -50,7 +51,7 @@ class ConformalIntervals:
             raise InputError(f"coverage must be between 0 and 1, such as 0.9; got {coverage}.")
         self.coverage, self.by_level, self.random_state = coverage, by_level, random_state
 
-    def fit(self, distribution: OrdinalDistribution, y: Any) -> Self:
+    def fit(self, distribution: OrdinalDistribution, y: Labels) -> Self:
         """Calibrate on held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
         ranks, distribution, _ = align_distribution(y, distribution, None, None, skip_padding=True)
         assert distribution.scale is not None

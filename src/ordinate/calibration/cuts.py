@@ -1,6 +1,6 @@
 """Cut points that turn scores into the labels with the highest quadratic kappa."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,8 +14,11 @@ from ordinate.core import (
     returned_like,
     unflattened,
 )
+from ordinate.core.types import Labels, LevelOrder, Numbers, RowWeights
 from ordinate.errors import InputError
-from ordinate.metrics.alignment import align_distribution, align_scores
+from ordinate.metrics.alignment import align_scores
+
+Scores = Numbers | OrdinalDistribution
 
 
 class KappaCuts:
@@ -42,19 +45,13 @@ class KappaCuts:
 
     scale_: Levels
 
-    def __init__(self, levels: Any = None) -> None:
+    def __init__(self, levels: LevelOrder | None = None) -> None:
         self.levels = levels
 
-    def fit(self, scores: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, scores: Scores, y: Labels, sample_weight: RowWeights = None) -> Self:
         """Learn from held-out scores (N, ...), or a distribution's expected ranks, and true labels (N, ...)."""
         self.took_distribution_: bool | None = isinstance(scores, OrdinalDistribution)
-        if isinstance(scores, OrdinalDistribution):
-            ranks, scores, weight = align_distribution(
-                y, scores, self.levels, sample_weight, skip_padding=True
-            )
-            scale, scores = scores.scale, scores.expected_rank()
-        else:
-            ranks, scores, weight, scale = align_scores(y, scores, self.levels, sample_weight)
+        ranks, scores, weight, scale = align_scores(y, scores, self.levels, sample_weight)
         weight = np.full(len(ranks), 1 / len(ranks)) if weight is None else weight / weight.sum()
         if np.ptp(ranks) == 0:
             raise InputError(
@@ -67,7 +64,7 @@ class KappaCuts:
         self.cuts_, self.scale_ = np.r_[-np.inf, (values[1:] + values[:-1]) / 2, np.inf][starts], scale
         return self
 
-    def predict(self, scores: Any) -> Array:
+    def predict(self, scores: Scores) -> Array:
         """Labels (N, ...) for scores (N, ...) or a distribution. Tensors come back as tensors."""
         if not hasattr(self, "cuts_"):
             raise InputError("Call fit on held-out scores first.")

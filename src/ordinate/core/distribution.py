@@ -14,6 +14,7 @@ from ordinate.core.checks import one_of, probability_rows
 from ordinate.core.families import Family, get_family
 from ordinate.core.families.base import sums_above
 from ordinate.core.levels import Levels, is_numeric
+from ordinate.core.types import DecodeRule, FamilyName, LevelOrder, Numbers
 from ordinate.errors import InputError, LevelError, listing
 
 # In units of the dtype's rounding error. 0.7 + 0.1 + 0.1 falls short of 0.9, and must still reach it.
@@ -66,14 +67,14 @@ class OrdinalDistribution(BaseDistribution):
     scale: Levels | None
     """The declared scale, or None if the levels are bare ranks."""
 
-    def __init__(self, pmf: Any, levels: Any = None) -> None:
-        pmf = _as_rows("pmf", pmf, 2)
-        if is_tensor(pmf) or not np.isnan(pmf[:, 0]).any():
-            pmf = probability_rows("pmf", pmf)
+    def __init__(self, pmf: Numbers, levels: LevelOrder | None = None) -> None:
+        rows = _as_rows("pmf", pmf, 2)
+        if is_tensor(rows) or not np.isnan(rows[:, 0]).any():
+            rows = probability_rows("pmf", rows)
         else:
-            absent = np.isnan(pmf).all(1)
-            pmf = np.where(absent[:, None], np.nan, probability_rows("pmf", pmf, skip=absent))
-        self._hold(pmf, None, levels)
+            absent = np.isnan(rows).all(1)
+            rows = np.where(absent[:, None], np.nan, probability_rows("pmf", rows, skip=absent))
+        self._hold(rows, None, levels)
 
     def _hold(self, pmf: Array, log_pmf: Array | None, levels: Any) -> None:
         self._pmf, self._log_pmf = pmf, log_pmf
@@ -90,23 +91,26 @@ class OrdinalDistribution(BaseDistribution):
             )
 
     @classmethod
-    def unchecked(cls, pmf: Array, log_pmf: Array | None, levels: Any) -> OrdinalDistribution:
+    def unchecked(cls, pmf: Array, log_pmf: Array | None, levels: LevelOrder | None) -> OrdinalDistribution:
         """From probabilities that are valid by construction."""
         distribution = object.__new__(cls)
         distribution._hold(pmf, log_pmf, levels)
         return distribution
 
     @classmethod
-    def from_class_logits(cls, logits: Any, levels: Any = None) -> OrdinalDistribution:
+    def from_class_logits(cls, logits: Numbers, levels: LevelOrder | None = None) -> OrdinalDistribution:
         """The softmax of K logits or log-probabilities, (N, K, ...)."""
-        logits = _as_rows("logits", logits, 2)
         xp = backend(logits)
-        log_pmf = xp.normalize_log(logits)
+        log_pmf = xp.normalize_log(_as_rows("logits", logits, 2))
         return cls.unchecked(xp.exp(log_pmf), log_pmf, levels)
 
     @classmethod
     def from_logits(
-        cls, logits: Any, family: str = "cumulative", link: str = "logit", levels: Any = None
+        cls,
+        logits: Numbers,
+        family: FamilyName = "cumulative",
+        link: str = "logit",
+        levels: LevelOrder | None = None,
     ) -> OrdinalDistribution:
         """From K-1 logits, (N, K-1, ...). Cumulative logits that cross are sorted first.
 
@@ -116,7 +120,7 @@ class OrdinalDistribution(BaseDistribution):
         return cls.of_family(get_family(family, link), _as_rows("logits", logits, 1), levels)
 
     @classmethod
-    def of_family(cls, model: Family, logits: Array, levels: Any = None) -> OrdinalDistribution:
+    def of_family(cls, model: Family, logits: Array, levels: LevelOrder | None = None) -> OrdinalDistribution:
         xp = backend(logits)
         logits = xp.sort_descending(logits) if model.is_ordered else logits
         if not is_tensor(logits):
@@ -178,15 +182,15 @@ class OrdinalDistribution(BaseDistribution):
         """The lowest labels whose CDF reaches `q`, (N, ...)."""
         return self.label(self._quantile_ranks(q))
 
-    def least_cost(self, cost: Any) -> Array:
+    def least_cost(self, cost: Numbers) -> Array:
         """The labels with the least expected cost, where `cost[true, predicted]` is K x K, (N, ...)."""
         return self.label(self._least_cost_ranks(cost))
 
-    def decode(self, rule: Any = "median") -> Array:
+    def decode(self, rule: DecodeRule = "median") -> Array:
         """Labels by a rule: "median", "mode", "mean", a quantile, or a cost matrix. Ties go down."""
         return self.label(self.ranks(rule))
 
-    def ranks(self, rule: Any = "median") -> Array:
+    def ranks(self, rule: DecodeRule = "median") -> Array:
         """As `decode`, but ranks 0..K-1 in place of labels. A row with no prediction gets rank 0."""
         if isinstance(rule, Real | float):
             return self._quantile_ranks(float(rule))
@@ -267,13 +271,14 @@ class OrdinalDistribution(BaseDistribution):
     def __len__(self) -> int:
         return len(self._pmf)
 
-    def __getitem__(self, rows: Any) -> OrdinalDistribution:
+    def __getitem__(self, rows: int | slice | Numbers) -> OrdinalDistribution:
         """Some of the rows, by index, slice or mask."""
         if isinstance(rows, tuple):
             raise InputError("A distribution is indexed by rows alone. Index `.pmf` to choose levels.")
-        if getattr(rows, "ndim", None) == 0 or isinstance(rows, int):
-            rows = [int(rows)]
-        return self._mapped(lambda values: values[rows])
+        index: Any = rows
+        if getattr(index, "ndim", None) == 0 or isinstance(index, int):
+            index = [int(index)]
+        return self._mapped(lambda values: values[index])
 
     def __repr__(self) -> str:
         return f"OrdinalDistribution(shape={tuple(self._pmf.shape)}, levels=[{listing(self.levels)}])"

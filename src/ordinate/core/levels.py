@@ -11,6 +11,7 @@ import numpy as np
 
 from ordinate._utils.lazy import refuse_lazy
 from ordinate.core.arrays import to_numpy
+from ordinate.core.types import Features, Labels, LevelOrder, Numbers
 from ordinate.errors import LevelError, listing
 
 IGNORED = -100
@@ -35,7 +36,7 @@ class Levels:
     array(['medium'], dtype=object)
     """
 
-    def __init__(self, labels: Iterable[Any] | Levels, *, inferred: bool = False) -> None:
+    def __init__(self, labels: LevelOrder, *, inferred: bool = False) -> None:
         if isinstance(labels, Levels):
             inferred, labels = labels.inferred, labels.labels
         if isinstance(labels, str | set | frozenset | Mapping) or not isinstance(labels, Iterable):
@@ -54,7 +55,7 @@ class Levels:
             raise LevelError(f"levels must name each label once; got {listing(self.labels)}.")
 
     @classmethod
-    def of(cls, y: Any, levels: Any = None) -> Levels:
+    def of(cls, y: Labels, levels: LevelOrder | None = None) -> Levels:
         """The scale of `y`: `levels`, else the order of a Categorical or Enum, else numeric order."""
         if levels is None:
             levels = carried_order(y)
@@ -62,7 +63,7 @@ class Levels:
             return cls(levels)
         return cls(distinct(numeric_labels(y)), inferred=True)
 
-    def encode(self, y: Any) -> np.ndarray:
+    def encode(self, y: Labels) -> np.ndarray:
         """The rank of each label, in the shape of `y`. A single column counts as a vector."""
         coded = _category_codes(y)
         if coded is not None and (ranks := np.append(self.find(coded[0]), -1)[coded[1]]).min(initial=0) >= 0:
@@ -73,7 +74,7 @@ class Levels:
             raise LevelError(self._describe_strangers(values[ranks < 0]))
         return ranks
 
-    def encode_padded(self, y: Any) -> np.ndarray:
+    def encode_padded(self, y: Labels) -> np.ndarray:
         """As `encode`, but padding keeps the rank -100."""
         values = label_array(y)
         if not (is_ignored := self.ignores(values)).any():
@@ -87,18 +88,18 @@ class Levels:
         reaches_down = is_numeric(self.labels) and self.labels.min() <= (-1 if self.inferred else IGNORED)
         return values == IGNORED if is_numeric(values) and not reaches_down else np.zeros(values.shape, bool)
 
-    def decode(self, ranks: Any) -> np.ndarray:
+    def decode(self, ranks: Numbers) -> np.ndarray:
         """The label of each rank."""
         return self.labels[Levels(range(len(self))).encode(ranks)]
 
-    def columns_in_order(self, table: Any) -> np.ndarray:
+    def columns_in_order(self, table: Features) -> np.ndarray:
         """A table with a column for each level. Text labels as its headings give the order, as `crosstab` sorts them."""
         headings = label_array(list(getattr(table, "columns", ())))
         if not is_numeric(headings) and sorted(ranks := self.find(headings)) == list(range(len(self))):
             return to_numpy(table)[:, np.argsort(ranks)]
         return to_numpy(table)
 
-    def covering(self, y: Any) -> Levels:
+    def covering(self, y: Labels) -> Levels:
         """This scale, joined by the numbers in `y` if it was inferred: a test fold may hold a new level."""
         if not self.inferred or not is_numeric(label_array(y)):
             return self

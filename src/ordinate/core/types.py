@@ -20,6 +20,8 @@ Features: TypeAlias = Table | ArrayLike
 """A table, or an array (N, P)."""
 Numbers: TypeAlias = ArrayLike
 """A list, an array, a tensor or a column of numbers."""
+RowWeights: TypeAlias = Numbers | None
+"""A weight for each row, or None for equal ones. A weight of 2 acts as a repeated row."""
 Labels: TypeAlias = ArrayLike | Sequence[Any]
 """A list, an array, a tensor or a column of labels."""
 LevelOrder: TypeAlias = Iterable[Hashable]

@@ -1,12 +1,15 @@
 """Small published tables with an ordinal target, as pandas DataFrames. CREDITS.md holds their terms."""
 
 from pathlib import Path
+from typing import Literal, get_args
 
 import pandas as pd
 
 from ordinate.core import one_of
 
 __all__ = ["load_election_survey", "load_job_durations", "path_of"]
+
+DatasetName = Literal["election_survey", "job_durations"]
 
 
 def load_job_durations() -> pd.DataFrame:
@@ -44,15 +47,15 @@ def load_election_survey() -> pd.DataFrame:
     )
 
 
-def path_of(name: str) -> Path:
+def path_of(name: DatasetName) -> Path:
     """The CSV file of "job_durations" or "election_survey", for trying the command line.
 
     >>> path_of("job_durations").name
     'job_durations.csv'
     """
-    return Path(__file__).with_name(f"{one_of('name', name, ('election_survey', 'job_durations'))}.csv")
+    return Path(__file__).with_name(f"{one_of('name', name, get_args(DatasetName))}.csv")
 
 
-def _read(name: str, **orders: list[str]) -> pd.DataFrame:
+def _read(name: DatasetName, **orders: list[str]) -> pd.DataFrame:
     dtypes = {column: pd.CategoricalDtype(order, ordered=True) for column, order in orders.items()}
     return pd.read_csv(path_of(name), dtype=dtypes)

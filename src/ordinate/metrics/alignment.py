@@ -94,7 +94,14 @@ def align_truth(
 def align_scores(
     y_true: Any, scores: Any, levels: Any, sample_weight: Any
 ) -> tuple[np.ndarray, np.ndarray, Weights, Levels]:
-    """True ranks (N,), scores (N,), weights and the scale. Padding and weightless rows go."""
+    """True ranks (N,), scores (N,), weights and the scale. Padding and weightless rows go.
+
+    A distribution's scores are its expected ranks.
+    """
+    if isinstance(scores, OrdinalDistribution):
+        ranks, table, weights = align_distribution(y_true, scores, levels, sample_weight, skip_padding=True)
+        assert table.scale is not None
+        return ranks, table.expected_rank(), weights, table.scale
     shape = np.shape(y_true)
     if _squeezed(shape) != _squeezed(np.shape(scores)):
         raise InputError(f"scores must have the shape of y, {shape}; got {np.shape(scores)}.")

@@ -5,14 +5,20 @@ from typing import Any
 import numpy as np
 
 from ordinate._utils.lazy import is_lazy
-from ordinate.core import OrdinalDistribution
+from ordinate.core import BaseDistribution, OrdinalDistribution
+from ordinate.core.types import Labels, LevelOrder, RowWeights
 from ordinate.metrics.alignment import align_distribution, align_truth, tally
 from ordinate.metrics.reliability import reliability_by_cut
 from ordinate.metrics.scores import log_probability, ranked_probability
 from ordinate.metrics.tally import Tally
 
+Predictions = Labels | BaseDistribution
+"""Predicted labels, or a distribution in memory or on partitions."""
 
-def mean_absolute_error(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+
+def mean_absolute_error(
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
+) -> float:
     """The mean distance in ranks between labels (N, ...) and predictions.
 
     >>> mean_absolute_error(["low", "high"], ["mid", "high"], levels=["low", "mid", "high"])
@@ -22,7 +28,7 @@ def mean_absolute_error(y_true: Any, y_pred: Any, *, levels: Any = None, sample_
 
 
 def macro_mean_absolute_error(
-    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
 ) -> float:
     """The mean absolute error at each level that occurs in `y_true`, averaged over those levels.
 
@@ -33,7 +39,7 @@ def macro_mean_absolute_error(
 
 
 def root_mean_squared_error(
-    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
 ) -> float:
     """The root of the mean squared distance in ranks.
 
@@ -44,7 +50,12 @@ def root_mean_squared_error(
 
 
 def accuracy(
-    y_true: Any, y_pred: Any, *, within: int = 0, levels: Any = None, sample_weight: Any = None
+    y_true: Labels,
+    y_pred: Predictions,
+    *,
+    within: int = 0,
+    levels: LevelOrder | None = None,
+    sample_weight: RowWeights = None,
 ) -> float:
     """The share of predictions at most `within` ranks from the truth.
 
@@ -54,7 +65,9 @@ def accuracy(
     return _tally(y_true, y_pred, levels, sample_weight).accuracy(within)
 
 
-def quadratic_kappa(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+def quadratic_kappa(
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
+) -> float:
     """Cohen's kappa with squared distances: 1 is perfect, 0 is chance.
 
     >>> round(quadratic_kappa([0, 1, 2, 0], [1, 2, 2, 0]), 4)
@@ -63,7 +76,9 @@ def quadratic_kappa(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weig
     return _tally(y_true, y_pred, levels, sample_weight).quadratic_kappa()
 
 
-def linear_kappa(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+def linear_kappa(
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
+) -> float:
     """Cohen's kappa with absolute distances: 1 is perfect, 0 is chance.
 
     >>> linear_kappa([0, 1, 2, 0], [1, 2, 2, 0])
@@ -72,7 +87,9 @@ def linear_kappa(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight:
     return _tally(y_true, y_pred, levels, sample_weight).linear_kappa()
 
 
-def spearman(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+def spearman(
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
+) -> float:
     """Spearman's rank correlation, with tied rows at their mean rank.
 
     >>> round(spearman([0, 1, 2, 3], [0, 2, 1, 3]), 4)
@@ -81,7 +98,9 @@ def spearman(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any
     return _tally(y_true, y_pred, levels, sample_weight).spearman()
 
 
-def kendall_tau(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+def kendall_tau(
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
+) -> float:
     """Kendall's tau-b, which allows for ties on both sides.
 
     >>> round(kendall_tau([0, 1, 2, 3], [0, 2, 1, 3]), 4)
@@ -90,7 +109,9 @@ def kendall_tau(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: 
     return _tally(y_true, y_pred, levels, sample_weight).kendall_tau()
 
 
-def concordance(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None) -> float:
+def concordance(
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
+) -> float:
     """The share of pairs with different true levels that are predicted in the right order.
 
     Predicted ties count half. A distribution orders rows by expected rank. With two levels this is the AUC.
@@ -106,7 +127,7 @@ def concordance(y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: 
 
 
 def confusion_matrix(
-    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None
+    y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
 ) -> np.ndarray:
     """Counts or weights (K, K), true levels down and predicted levels across, in rank order.
 
@@ -118,7 +139,11 @@ def confusion_matrix(
 
 
 def ranked_probability_score(
-    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None
+    y_true: Labels | OrdinalDistribution,
+    y_pred: Predictions,
+    *,
+    levels: LevelOrder | None = None,
+    sample_weight: RowWeights = None,
 ) -> float:
     """The mean over rows and the K-1 cuts of (predicted CDF - 1[y <= k])^2: from 0, the best, to 1.
 
@@ -139,7 +164,11 @@ def ranked_probability_score(
 
 
 def log_loss(
-    y_true: Any, y_pred: OrdinalDistribution, *, levels: Any = None, sample_weight: Any = None
+    y_true: Labels | OrdinalDistribution,
+    y_pred: BaseDistribution,
+    *,
+    levels: LevelOrder | None = None,
+    sample_weight: RowWeights = None,
 ) -> float:
     """The mean negative log-probability of the true level. Infinite if one was ruled out.
 
@@ -156,7 +185,12 @@ def log_loss(
 
 
 def calibration_error(
-    y_true: Any, y_pred: OrdinalDistribution, *, bins: int = 10, levels: Any = None, sample_weight: Any = None
+    y_true: Labels,
+    y_pred: OrdinalDistribution,
+    *,
+    bins: int = 10,
+    levels: LevelOrder | None = None,
+    sample_weight: RowWeights = None,
 ) -> float:
     """The mean gap between predicted and observed P(Y > k), over the cuts and over bins of equal weight.
 

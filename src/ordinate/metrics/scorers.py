@@ -1,27 +1,32 @@
 """The metrics as scikit-learn scorers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from ordinate.core import Levels, OrdinalDistribution, one_of
+from ordinate.core.types import Features, Labels, LevelOrder, RowWeights
 from ordinate.errors import InputError
 from ordinate.metrics import functions
 
-_LOSSES = (
+LossName = Literal[
     "calibration_error",
     "log_loss",
     "macro_mean_absolute_error",
     "mean_absolute_error",
     "ranked_probability_score",
     "root_mean_squared_error",
-)
-_HIGHER_IS_BETTER = ("accuracy", "concordance", "kendall_tau", "linear_kappa", "quadratic_kappa", "spearman")
+]
+GainName = Literal["accuracy", "concordance", "kendall_tau", "linear_kappa", "quadratic_kappa", "spearman"]
+_NAMES = get_args(GainName) + get_args(LossName)
 _OF_PROBABILITIES = ("calibration_error", "concordance", "log_loss", "ranked_probability_score")
 
 
-def scorer(metric: Any, *, levels: Any = None, **options: Any) -> "Scorer":
+def scorer(
+    metric: GainName | LossName | Callable[..., float], *, levels: LevelOrder | None = None, **options: Any
+) -> "Scorer":
     """A `scoring=` for cross-validation, from a metric or its name. Losses are negated, so higher is better.
 
     It takes the scale from the estimator, inside a Pipeline or a search too. For an estimator from another
@@ -30,27 +35,28 @@ def scorer(metric: Any, *, levels: Any = None, **options: Any) -> "Scorer":
     >>> scorer("accuracy", within=1)
     Scorer(name='accuracy', levels=None, options={'within': 1})
     """
-    name = one_of("metric", getattr(metric, "__name__", metric), _HIGHER_IS_BETTER + _LOSSES)
+    name = one_of("metric", getattr(metric, "__name__", metric), _NAMES)
     return Scorer(name, levels, options)
 
 
 @dataclass(frozen=True)
 class Scorer:
     name: str
-    levels: Any = None
+    levels: LevelOrder | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def __call__(self, estimator: Any, X: Features, y: Labels, sample_weight: RowWeights = None) -> float:
         scale = Levels(self.levels) if self.levels is not None else _scale_of(estimator).covering(y)
         if self.name in _OF_PROBABILITIES:
-            pmf = np.zeros((len(probabilities := estimator.predict_proba(X)), len(scale)))
+            probabilities = estimator.predict_proba(X)
+            pmf = np.zeros((len(probabilities), len(scale)))
             pmf[:, scale.encode(estimator.classes_)] = probabilities
             predicted: Any = OrdinalDistribution(pmf, scale)
         else:
             predicted = estimator.predict(X)
         metric = getattr(functions, self.name)
         value = metric(y, predicted, levels=scale, sample_weight=sample_weight, **self.options)
-        return -value if self.name in _LOSSES else value
+        return -value if self.name in get_args(LossName) else value
 
     def _accept_sample_weight(self) -> bool:
         """scikit-learn's searches ask this before they pass weights on."""

@@ -1,12 +1,13 @@
 """The contract that every loss shares: shapes, targets, weights, masks and reduction."""
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
 
 from ordinate.core import Family, OrdinalDistribution, along_levels, one_of, weight_vector
 from ordinate.core.arrays import torch_backend as xp
+from ordinate.core.types import LevelOrder, Numbers
 from ordinate.errors import InputError
 from ordinate.nn.inputs import (
     both,
@@ -19,6 +20,8 @@ from ordinate.nn.inputs import (
     real_device,
     require_tensor,
 )
+
+Reduction = Literal["mean", "sum", "none"]
 
 
 class OrdinalLoss(nn.Module):
@@ -46,30 +49,25 @@ class OrdinalLoss(nn.Module):
         family: Family | None,
         *,
         num_classes: int | None = None,
-        class_weight: Any = None,
-        threshold_weight: Any = None,
+        class_weight: Numbers | None = None,
+        threshold_weight: Numbers | None = None,
         ignore_index: int | None = -100,
-        reduction: str = "mean",
+        reduction: Reduction = "mean",
     ) -> None:
         super().__init__()
         # None stands for a softmax over K logits.
         self._family = family
         self.num_classes = num_classes
         self.ignore_index = ignore_index
-        self.reduction = one_of("reduction", reduction, ("mean", "sum", "none"))
+        self.reduction = one_of("reduction", reduction, get_args(Reduction))
         if threshold_weight is not None and not self._sums_over_cuts():
             raise InputError(
                 f"{type(self).__name__} is not a sum over cuts here, so threshold_weight has no meaning. "
                 "Use class_weight, with K values."
             )
         for name, weights in (("class_weight", class_weight), ("threshold_weight", threshold_weight)):
-            if weights is not None:
-                values = weight_vector(name, weights)
-                is_float_tensor = isinstance(weights, Tensor) and weights.is_floating_point()
-                like = weights.detach() if is_float_tensor else torch.empty(0, device=real_device())
-                weights = xp.convert(values, like)
             # Not a buffer, which `from_pretrained` and `to_empty` would fill with uninitialised memory.
-            setattr(self, name, weights)
+            setattr(self, name, None if weights is None else _weight_tensor(name, weights))
         if num_classes is None and self.class_weight is not None:
             num_classes = len(self.class_weight)
         if num_classes is not None:
@@ -137,7 +135,7 @@ class OrdinalLoss(nn.Module):
         return self._reduce(negated, rows, weight, counted)
 
     def distribution(
-        self, logits: Tensor, *, thresholds: Tensor | None = None, levels: Any = None
+        self, logits: Tensor, *, thresholds: Tensor | None = None, levels: LevelOrder | None = None
     ) -> OrdinalDistribution:
         """The level probabilities (N, K, ...) that these logits, or this score and thresholds, stand for."""
         logits, thresholds, _ = self._checked_inputs(logits, thresholds)
@@ -276,6 +274,13 @@ def logits_of(score: Tensor, thresholds: Tensor) -> Tensor:
 def weighted(log_probabilities: Tensor, weights: Tensor) -> Tensor:
     """Their product, with 0 times minus infinity taken as 0."""
     return torch.where((weights == 0) & log_probabilities.isinf(), 0, log_probabilities) * weights
+
+
+def _weight_tensor(name: str, weights: Any) -> Tensor:
+    """Checked weights. A float tensor keeps its device and dtype."""
+    is_float_tensor = isinstance(weights, Tensor) and weights.is_floating_point()
+    like = weights.detach() if is_float_tensor else torch.empty(0, device=real_device())
+    return xp.convert(weight_vector(name, weights), like)
 
 
 def _weigh_levels(target: Tensor, soft: bool, class_weight: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,12 +1,13 @@
 """A last layer that gives K class logits, and knows that the classes are in order."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ordinate.core.types import Numbers
 from ordinate.errors import InputError
 from ordinate.nn.layer import (
     COPY_SHARE,
@@ -60,7 +61,7 @@ class OrdinalHead(Head):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
         *,
-        counts: Any = None,
+        counts: Numbers | None = None,
     ) -> None:
         super().__init__(in_features, num_classes)
         self.out_features = num_classes

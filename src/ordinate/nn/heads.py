@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ordinate.core.types import FamilyName, LinkName, Numbers
 from ordinate.errors import InputError
 from ordinate.nn.layer import COPY_SHARE, Head, copies_for, copies_per_level, random_weights, score_gain
 from ordinate.nn.thresholds import OrderedThresholds, starting_thresholds
@@ -29,8 +30,8 @@ class CORALHead(Head):
         in_features: int,
         num_classes: int,
         *,
-        counts: Any = None,
-        link: str = "logit",
+        counts: Numbers | None = None,
+        link: LinkName = "logit",
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
@@ -89,9 +90,9 @@ class CORNHead(Head):
         in_features: int,
         num_classes: int,
         *,
-        counts: Any = None,
-        family: str = "sequential",
-        link: str = "logit",
+        counts: Numbers | None = None,
+        family: FamilyName = "sequential",
+        link: LinkName = "logit",
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:

@@ -2,17 +2,18 @@
 
 import math
 from functools import lru_cache
-from typing import Any, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
 import torch
 from torch import Tensor
 
 from ordinate.core import FAMILIES, Family, Link, along_levels, get_family, one_of, sums_above
 from ordinate.core.arrays import torch_backend as xp
+from ordinate.core.types import FamilyName, LinkName, Numbers
 from ordinate.errors import InputError
 from ordinate.metrics.scores import log_probability_within, squared_cut_errors, tails
 from ordinate.nn import cumulative
-from ordinate.nn.base import OrdinalLoss, weighted
+from ordinate.nn.base import OrdinalLoss, Reduction, weighted
 
 # Looking rows up in a K x (K-1) table beats computing them while the table fits in cache.
 _MOST_TABULATED_CUTS = 256
@@ -20,10 +21,10 @@ _MOST_TABULATED_CUTS = 256
 
 class LossOptions(TypedDict, total=False):
     num_classes: int | None
-    class_weight: Any
-    threshold_weight: Any
+    class_weight: Numbers | None
+    threshold_weight: Numbers | None
     ignore_index: int | None
-    reduction: str
+    reduction: Reduction
 
 
 class OrdinalCrossEntropyLoss(OrdinalLoss):
@@ -59,7 +60,7 @@ class CumulativeLinkLoss(OrdinalLoss):
 
     _family: Family
 
-    def __init__(self, link: str = "logit", **options: Unpack[LossOptions]) -> None:
+    def __init__(self, link: LinkName = "logit", **options: Unpack[LossOptions]) -> None:
         super().__init__(get_family("cumulative", link), **options)
 
     def _sums_over_cuts(self) -> bool:
@@ -89,7 +90,7 @@ class OrdinalNLLLoss(OrdinalLoss):
     _family: Family
 
     def __init__(
-        self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]
+        self, family: FamilyName = "cumulative", link: LinkName = "logit", **options: Unpack[LossOptions]
     ) -> None:
         super().__init__(get_family(family, link), **options)
 
@@ -155,7 +156,10 @@ class RankedProbabilityLoss(OrdinalLoss):
     """
 
     def __init__(
-        self, family: str = "cumulative", link: str = "logit", **options: Unpack[LossOptions]
+        self,
+        family: FamilyName | Literal["softmax"] = "cumulative",
+        link: LinkName = "logit",
+        **options: Unpack[LossOptions],
     ) -> None:
         is_softmax = one_of("family", family, [*FAMILIES, "softmax"]) == "softmax"
         if is_softmax and link != "logit":

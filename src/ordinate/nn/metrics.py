@@ -21,6 +21,7 @@ from torchmetrics import Metric
 
 from ordinate.core import OrdinalDistribution, is_numeric, to_numpy
 from ordinate.core.arrays import torch_backend as xp
+from ordinate.core.types import DecodeRule
 from ordinate.errors import InputError
 from ordinate.metrics.scores import log_probability, ranked_probability
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
@@ -113,14 +114,21 @@ class ConfusionMatrix(_OrdinalMetric):
     counts: Tensor
 
     def __init__(
-        self, num_classes: int, *, decode: Any = "median", ignore_index: int | None = -100, **options: Any
+        self,
+        num_classes: int,
+        *,
+        decode: DecodeRule = "median",
+        ignore_index: int | None = -100,
+        **options: Any,
     ) -> None:
         super().__init__(num_classes, ignore_index, **options)
         self.decode = decode
         self._add_sum("counts", num_classes, num_classes)
         self._name_state(decode, ignore_index)
 
-    def update(self, preds: Any, target: Tensor, sample_weight: Tensor | None = None) -> None:
+    def update(
+        self, preds: Tensor | OrdinalDistribution, target: Tensor, sample_weight: Tensor | None = None
+    ) -> None:
         target, weight = self._checked(preds, target, sample_weight)
         if isinstance(preds, OrdinalDistribution):
             preds = preds.ranks(self.decode)
@@ -215,7 +223,12 @@ class _MeanScore(_OrdinalMetric):
         self._add_sum("weight")
         self._name_state(type(self).__name__, ignore_index)
 
-    def update(self, preds: OrdinalDistribution, target: Tensor, sample_weight: Tensor | None = None) -> None:
+    def update(
+        self,
+        preds: OrdinalDistribution,
+        target: Tensor | OrdinalDistribution,
+        sample_weight: Tensor | None = None,
+    ) -> None:
         if not isinstance(preds, OrdinalDistribution):
             raise InputError(
                 f"{type(self).__name__} scores probabilities. Pass loss_fn.distribution(logits)."

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ordinate.core import along_levels, get_family
 from ordinate.core.arrays import torch_backend as xp
+from ordinate.core.types import LinkName, Numbers
 from ordinate.nn.layer import COPY_SHARE, Layer, copies_per_level, starting_counts
 
 # Training shrinks an empty level without end. This much, and this share of its first gap, keep it apart in float32.
@@ -49,8 +50,8 @@ class OrderedThresholds(Layer):
         self,
         num_classes: int,
         *,
-        counts: Any = None,
-        link: str = "logit",
+        counts: Numbers | None = None,
+        link: LinkName = "logit",
         in_features: int = 128,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ordinate._utils.lazy import NOT_ON_PARTITIONS
-from ordinate.core import BaseDistribution, OrdinalDistribution
+from ordinate.core import Array, BaseDistribution, OrdinalDistribution
+from ordinate.core.types import DecodeRule, Numbers
 from ordinate.errors import InputError
 from ordinate.partitioned.graph import identity, parts_of, task
 
@@ -28,30 +29,30 @@ class PartitionedDistribution(BaseDistribution):
         self._parts, self.levels, self.data = parts, levels, data
 
     @property
-    def pmf(self) -> Any:
+    def pmf(self) -> Array:
         return self._table("pmf", len(self.levels))
 
     @property
-    def cdf(self) -> Any:
+    def cdf(self) -> Array:
         return self._table("cdf", len(self.levels))
 
     @property
-    def exceedance(self) -> Any:
+    def exceedance(self) -> Array:
         return self._table("exceedance", len(self.levels) - 1)
 
-    def least_cost(self, cost: Any) -> Any:
+    def least_cost(self, cost: Numbers) -> Array:
         return self.decode(np.asarray(cost))
 
-    def expected_rank(self) -> Any:
+    def expected_rank(self) -> Array:
         return self._column(OrdinalDistribution.expected_rank, float)
 
-    def expected_value(self) -> Any:
+    def expected_value(self) -> Array:
         return self._column(OrdinalDistribution.expected_value, float)
 
-    def decode(self, rule: Any = "median") -> Any:
+    def decode(self, rule: DecodeRule = "median") -> Array:
         return self._column(partial(OrdinalDistribution.decode, rule=rule), self.levels.dtype)
 
-    def quantile(self, q: float) -> Any:
+    def quantile(self, q: float) -> Array:
         return self.decode(float(q))
 
     def compute(self) -> OrdinalDistribution:
