@@ -8,23 +8,23 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause and the remedy."""
+    """Raised for an argument or data that cannot be used. The message names the cause and the remedy."""
 
 
 class LevelError(InputError):
-    """Labels that have no known order, or that do not fit the scale."""
+    """Raised when labels have no known order, are missing, or do not fit the scale."""
 
 
 class ModelFileError(InputError):
-    """A model that cannot be saved, or a file that cannot be loaded."""
+    """Raised when a model cannot be saved, or a file cannot be loaded as a model."""
 
 
 class OrdinateWarning(UserWarning):
-    """A result that stands, with something that its reader must know."""
+    """Issued when a result stands, with something that its reader must know."""
 
 
 class SeparationWarning(OrdinateWarning):
-    """Some terms predict levels perfectly, so they have no finite estimate."""
+    """Issued when some terms predict levels perfectly, so that they have no finite estimate."""
 
 
 def warn(message: str, category: type[Warning] = OrdinateWarning) -> None:

@@ -23,6 +23,16 @@ def class_weights(
         In rank order. A level with no rows gets weight 1.
     method : {"inverse", "sqrt", "effective"}
         1 / n, 1 / sqrt(n), or one over the effective number (1 - beta^n) / (1 - beta) of Cui et al. (2019).
+    beta : float
+        For "effective": at least 0 and below 1. Near 1 it acts as "inverse", and 0 gives equal weights.
+
+    Returns
+    -------
+    ndarray of shape (K,)
+
+    References
+    ----------
+    Cui, Jia, Lin, Song and Belongie (2019). Class-balanced loss based on effective number of samples. CVPR.
 
     Examples
     --------
@@ -46,6 +56,17 @@ def correct_prior(distribution: OrdinalDistribution, class_weight: Numbers) -> O
     Weighted training learns probabilities proportional to weight times truth. For resampled data, the weight
     of a level is its share in training over its share in the population.
 
+    Parameters
+    ----------
+    distribution : OrdinalDistribution
+    class_weight : K numbers above 0
+
+    Returns
+    -------
+    OrdinalDistribution of the same shape
+
+    Examples
+    --------
     >>> correct_prior(OrdinalDistribution([[1 / 3, 1 / 3, 1 / 3]]), class_weights([10, 40, 50])).pmf.round(2)
     array([[0.1, 0.4, 0.5]])
     """

@@ -32,10 +32,21 @@ _FAR_BELOW_ZERO = -10
 
 
 def from_votes(votes: Labels | Frame, levels: LevelOrder) -> Array:
-    """Each level's share of the raters' votes: labels (N, raters) to probabilities (N, K).
+    """Each level's share of the raters' votes.
 
-    None, NaN or -100 marks a vote that was not cast.
+    Parameters
+    ----------
+    votes : labels of shape (N, raters)
+        None, NaN or -100 marks a vote that was not cast. Lists may differ in length.
+    levels : sequence of K labels
+        Lowest first.
 
+    Returns
+    -------
+    array or tensor of shape (N, K)
+
+    Examples
+    --------
     >>> from_votes([["mild", "mild", "bad", "mild"], ["bad", None, None, None]], ["none", "mild", "bad"])
     array([[0.  , 0.75, 0.25],
            [0.  , 0.  , 1.  ]])
@@ -51,11 +62,24 @@ def from_votes(votes: Labels | Frame, levels: LevelOrder) -> Array:
 
 
 def from_mean(scores: Numbers, levels: LevelOrder) -> Array:
-    """Mean rater scores (N, ...) to probabilities (N, K, ...) on the two nearest levels, which keep that mean.
+    """Mean rater scores as probabilities on the two nearest levels, which keep that mean.
 
-    The scores are in the units of `levels`, which must be numbers. Raters disagree more than two levels can show,
-    so trust a model's `expected_value()` and not its spread. Where you have the votes, use `from_votes`.
+    Raters disagree more than two levels can show, so trust a model's `expected_value()` and not its spread.
+    Where you have the votes, use `from_votes`.
 
+    Parameters
+    ----------
+    scores : numbers of shape (N, ...)
+        In the units of `levels`.
+    levels : sequence of K numbers
+        Rising or falling.
+
+    Returns
+    -------
+    array or tensor of shape (N, K, ...)
+
+    Examples
+    --------
     >>> from_mean([2.25, 1], levels=[1, 2, 3])
     array([[0.  , 0.75, 0.25],
            [1.  , 0.  , 0.  ]])
@@ -80,10 +104,23 @@ def from_mean(scores: Numbers, levels: LevelOrder) -> Array:
 
 
 def from_range(low: Labels, high: Labels, levels: LevelOrder) -> Array:
-    """The levels that the truth may be, from `low` to `high`: labels (N, ...) to booleans (N, K, ...).
+    """The levels that the truth may be, from `low` to `high`.
 
     The losses of `ordinate.nn` take these as they are, and train by -log P(low <= Y <= high). Keep them boolean.
 
+    Parameters
+    ----------
+    low, high : labels of shape (N, ...)
+        Both ends are in the range.
+    levels : sequence of K labels
+        Lowest first.
+
+    Returns
+    -------
+    boolean array or tensor of shape (N, K, ...)
+
+    Examples
+    --------
     >>> from_range([2, 1], [3, 1], levels=[1, 2, 3])
     array([[False,  True,  True],
            [ True, False, False]])
@@ -104,11 +141,25 @@ def from_range(low: Labels, high: Labels, levels: LevelOrder) -> Array:
 
 
 def smooth(y: Labels, levels: LevelOrder, width: float = 0.5) -> Array:
-    """Spread each label over its neighbours: labels (N, ...) to probabilities (N, K, ...).
+    """Spread each label over its neighbours.
 
     A level d ranks away gets weight exp(-d / width). Smoothing biases probabilities: a model learns the
     smoothed distribution, which is wider than the true one and leans away from the ends of the scale.
 
+    Parameters
+    ----------
+    y : labels of shape (N, ...)
+    levels : sequence of K labels
+        Lowest first.
+    width : float
+        In ranks, above 0.
+
+    Returns
+    -------
+    array or tensor of shape (N, K, ...)
+
+    Examples
+    --------
     >>> smooth([0, 1], levels=range(3)).round(2)
     array([[0.87, 0.12, 0.02],
            [0.11, 0.79, 0.11]])
@@ -123,8 +174,22 @@ def smooth(y: Labels, levels: LevelOrder, width: float = 0.5) -> Array:
 
 
 def quantile_edges(values: Numbers, num_classes: int, *, ignore: Padding = "auto") -> Array:
-    """The K-1 edges that cut `values` (N, ...) into K bins of about equal size. `ignore` is as for `bin_hard`.
+    """The edges that cut `values` into K bins of about equal size.
 
+    Parameters
+    ----------
+    values : numbers of shape (N, ...)
+    num_classes : int
+        K.
+    ignore : float, "auto" or None
+        As for `bin_hard`.
+
+    Returns
+    -------
+    array or tensor of shape (K-1,)
+
+    Examples
+    --------
     >>> quantile_edges([1, 2, 3, 4, 5, 6], 3)
     array([2., 4.])
     """
@@ -141,11 +206,22 @@ def quantile_edges(values: Numbers, num_classes: int, *, ignore: Padding = "auto
 
 
 def bin_hard(values: Numbers, edges: Numbers, *, ignore: Padding = "auto") -> Array:
-    """Ranks (N, ...) of `values` (N, ...) among K-1 rising edges. A value on an edge goes to the lower bin.
+    """The rank of each value's bin. A value on an edge goes to the lower bin.
 
-    `ignore` is the value that marks padding, such as 0 or NaN, or None for no such value. It gets the rank -100.
-    By default it is -100; but if an edge or another value is below -10, that is ambiguous, and you must say.
+    Parameters
+    ----------
+    values : numbers of shape (N, ...)
+    edges : K-1 rising numbers
+    ignore : float, "auto" or None
+        The value that marks padding, such as 0 or NaN, or None for no such value. It gets the rank -100.
+        "auto" is -100; but if an edge or another value is below -10, that is ambiguous, and you must say.
 
+    Returns
+    -------
+    array or tensor of shape (N, ...)
+
+    Examples
+    --------
     >>> bin_hard([12, 18, 40, 70, -100], edges=[18, 65])
     array([   0,    0,    1,    2, -100])
     """
@@ -158,10 +234,21 @@ def bin_hard(values: Numbers, edges: Numbers, *, ignore: Padding = "auto") -> Ar
 
 
 def bin_soft(values: Numbers, edges: Numbers, noise: float, *, ignore: Padding = "auto") -> Array:
-    """Bin probabilities (N, K, ...) of `values` (N, ...) measured with normal error of standard deviation `noise`.
+    """The probability of each bin, for values measured with normal error.
 
-    `ignore` is as for `bin_hard`.
+    Parameters
+    ----------
+    values, edges, ignore
+        As for `bin_hard`.
+    noise : float
+        The standard deviation of the error, above 0.
 
+    Returns
+    -------
+    array or tensor of shape (N, K, ...)
+
+    Examples
+    --------
     >>> bin_soft([18.0, 40.0], edges=[18, 65], noise=2).round(3)
     array([[0.5, 0.5, 0. ],
            [0. , 1. , 0. ]])

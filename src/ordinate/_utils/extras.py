@@ -6,7 +6,7 @@ _EXTRAS = {"torch": "torch", "lightgbm": "boosting", "distributed": "dask"}
 
 
 class MissingExtra(ImportError):
-    """A feature needs a package that is not installed."""
+    """Raised when a feature needs an optional package that is not installed."""
 
 
 def require(feature: str, *packages: str) -> None:

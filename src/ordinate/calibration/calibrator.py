@@ -33,6 +33,10 @@ class Calibrator:
     temperature_ : float
         Above 1 if the model was overconfident. Not for "isotonic".
 
+    References
+    ----------
+    Guo, Pleiss, Sun and Weinberger (2017). On calibration of modern neural networks. ICML.
+
     Examples
     --------
     >>> too_sure = OrdinalDistribution([[0.99, 0.01]] * 50 + [[0.01, 0.99]] * 50)
@@ -47,7 +51,20 @@ class Calibrator:
         self.method = one_of("method", method, get_args(CalibrationMethod))
 
     def fit(self, distribution: OrdinalDistribution, y: Labels, sample_weight: RowWeights = None) -> Self:
-        """Learn from held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
+        """Learn from held-out predictions and their true labels.
+
+        Parameters
+        ----------
+        distribution : OrdinalDistribution of shape (N, K, ...)
+            Predictions for rows that the model was not trained on.
+        y : labels of shape (N, ...)
+            The truth. Padding of -100 is skipped.
+        sample_weight : array of shape (N, ...), optional
+
+        Returns
+        -------
+        self
+        """
         ranks, table, weight = align_distribution(y, distribution, None, sample_weight, skip_padding=True)
         weight = np.ones(len(ranks)) if weight is None else weight / weight.mean()
         # Curves that meet would rule out the level between them, so each level keeps half a row.
@@ -65,7 +82,17 @@ class Calibrator:
         return self
 
     def transform(self, distribution: OrdinalDistribution) -> OrdinalDistribution:
-        """The calibrated distribution (N, K, ...). Tensors come back as tensors, without gradients."""
+        """The calibrated distribution.
+
+        Parameters
+        ----------
+        distribution : OrdinalDistribution of shape (N, K, ...)
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, K, ...)
+            On the scale of the fit. Tensors come back as tensors, without gradients.
+        """
         if not hasattr(self, "scale_"):
             raise InputError("Call fit on held-out predictions first.")
         return self._calibrated(on_scale(distribution, self.scale_)).shaped_like(distribution)

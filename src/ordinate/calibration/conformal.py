@@ -31,6 +31,10 @@ class ConformalIntervals:
     random_state : int or None
         Seeds the draws that break ties between rows with equal probabilities.
 
+    References
+    ----------
+    Vovk, Gammerman and Shafer (2005). Algorithmic Learning in a Random World. Springer.
+
     Examples
     --------
     >>> pmf = np.random.default_rng(0).dirichlet([1, 1, 1], 300)
@@ -52,7 +56,19 @@ class ConformalIntervals:
         self.coverage, self.by_level, self.random_state = coverage, by_level, random_state
 
     def fit(self, distribution: OrdinalDistribution, y: Labels) -> Self:
-        """Calibrate on held-out predictions (N, K, ...) and their true labels (N, ...). Padding of -100 is skipped."""
+        """Calibrate on held-out predictions and their true labels.
+
+        Parameters
+        ----------
+        distribution : OrdinalDistribution of shape (N, K, ...)
+            Predictions for rows that the model was not trained on.
+        y : labels of shape (N, ...)
+            The truth. Padding of -100 is skipped.
+
+        Returns
+        -------
+        self
+        """
         ranks, distribution, _ = align_distribution(y, distribution, None, None, skip_padding=True)
         assert distribution.scale is not None
         self.scale_, size = distribution.scale, len(distribution.levels)
@@ -71,13 +87,31 @@ class ConformalIntervals:
         return self
 
     def predict(self, distribution: OrdinalDistribution) -> tuple[Array, Array]:
-        """The lowest and highest label (N, ...) of each interval. A row with no prediction gets none."""
+        """The lowest and highest label of each interval. A row with no prediction gets none.
+
+        Parameters
+        ----------
+        distribution : OrdinalDistribution of shape (N, K, ...)
+
+        Returns
+        -------
+        low, high : labels of shape (N, ...)
+        """
         table, low, high = self._intervals(distribution)
         low, high = table.label(low), table.label(high)
         return unflattened(low, distribution.pmf), unflattened(high, distribution.pmf)
 
     def ranks(self, distribution: OrdinalDistribution) -> tuple[Array, Array]:
-        """As `predict`, but ranks in place of labels."""
+        """As `predict`, but ranks in place of labels.
+
+        Parameters
+        ----------
+        distribution : OrdinalDistribution of shape (N, K, ...)
+
+        Returns
+        -------
+        low, high : ranks of shape (N, ...)
+        """
         _, low, high = self._intervals(distribution)
         return unflattened(low, distribution.pmf), unflattened(high, distribution.pmf)
 

@@ -36,6 +36,10 @@ class KappaCuts:
     kappa_ : float
         On the rows of the fit, so a little optimistic.
 
+    References
+    ----------
+    Dinkelbach (1967). On nonlinear fractional programming. Management Science 13(7).
+
     Examples
     --------
     >>> cuts = KappaCuts().fit([0.9, 1.0, 1.1, 1.2, 1.3, 1.4], [0, 0, 1, 1, 2, 2])
@@ -49,7 +53,20 @@ class KappaCuts:
         self.levels = levels
 
     def fit(self, scores: Scores, y: Labels, sample_weight: RowWeights = None) -> Self:
-        """Learn from held-out scores (N, ...), or a distribution's expected ranks, and true labels (N, ...)."""
+        """Learn the cuts from held-out scores and their true labels.
+
+        Parameters
+        ----------
+        scores : numbers of shape (N, ...), or OrdinalDistribution
+            A distribution counts as its expected ranks.
+        y : labels of shape (N, ...)
+            The truth. Padding of -100 is skipped.
+        sample_weight : array of shape (N, ...), optional
+
+        Returns
+        -------
+        self
+        """
         self.took_distribution_: bool | None = isinstance(scores, OrdinalDistribution)
         ranks, scores, weight, scale = align_scores(y, scores, self.levels, sample_weight)
         weight = np.full(len(ranks), 1 / len(ranks)) if weight is None else weight / weight.sum()
@@ -65,7 +82,18 @@ class KappaCuts:
         return self
 
     def predict(self, scores: Scores) -> Array:
-        """Labels (N, ...) for scores (N, ...) or a distribution. Tensors come back as tensors."""
+        """The level between whose cuts each score falls.
+
+        Parameters
+        ----------
+        scores : numbers of shape (N, ...), or OrdinalDistribution
+            A distribution counts as its expected ranks.
+
+        Returns
+        -------
+        labels of shape (N, ...)
+            Tensors come back as tensors, unless the labels are text.
+        """
         if not hasattr(self, "cuts_"):
             raise InputError("Call fit on held-out scores first.")
         labels = self.scale_.labels

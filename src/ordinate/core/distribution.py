@@ -27,15 +27,30 @@ class BaseDistribution:
     decode: Callable[..., Array]
 
     def median(self) -> Array:
-        """The labels with the least expected absolute error, (N, ...)."""
+        """The labels with the least expected absolute error.
+
+        Returns
+        -------
+        labels of shape (N, ...)
+        """
         return self.decode("median")
 
     def mode(self) -> Array:
-        """The most likely labels, (N, ...)."""
+        """The most likely labels.
+
+        Returns
+        -------
+        labels of shape (N, ...)
+        """
         return self.decode("mode")
 
     def mean(self) -> Array:
-        """The labels at the rounded expected rank, which have the least squared error, (N, ...)."""
+        """The labels at the rounded expected rank, which have the least squared error.
+
+        Returns
+        -------
+        labels of shape (N, ...)
+        """
         return self.decode("mean")
 
 
@@ -92,14 +107,36 @@ class OrdinalDistribution(BaseDistribution):
 
     @classmethod
     def unchecked(cls, pmf: Array, log_pmf: Array | None, levels: LevelOrder | None) -> OrdinalDistribution:
-        """From probabilities that are valid by construction."""
+        """From probabilities that are valid by construction.
+
+        Parameters
+        ----------
+        pmf : array or tensor of shape (N, K, ...)
+        log_pmf : the same shape, or None
+            The logarithm, where it is more exact than that of `pmf`.
+        levels : sequence of K labels, or None
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, K, ...)
+        """
         distribution = object.__new__(cls)
         distribution._hold(pmf, log_pmf, levels)
         return distribution
 
     @classmethod
     def from_class_logits(cls, logits: Numbers, levels: LevelOrder | None = None) -> OrdinalDistribution:
-        """The softmax of K logits or log-probabilities, (N, K, ...)."""
+        """The softmax of K logits or log-probabilities.
+
+        Parameters
+        ----------
+        logits : array or tensor of shape (N, K, ...)
+        levels : sequence of K labels, optional
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, K, ...)
+        """
         xp = backend(logits)
         log_pmf = xp.normalize_log(_as_rows("logits", logits, 2))
         return cls.unchecked(xp.exp(log_pmf), log_pmf, levels)
@@ -112,8 +149,23 @@ class OrdinalDistribution(BaseDistribution):
         link: str = "logit",
         levels: LevelOrder | None = None,
     ) -> OrdinalDistribution:
-        """From K-1 logits, (N, K-1, ...). Cumulative logits that cross are sorted first.
+        """The distribution that a family and link give to K-1 logits.
 
+        Parameters
+        ----------
+        logits : array or tensor of shape (N, K-1, ...)
+            Score less threshold. Cumulative logits that cross are sorted first.
+        family : {"cumulative", "sequential", "adjacent"}
+        link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
+            The adjacent family takes only "logit".
+        levels : sequence of K labels, optional
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, K, ...)
+
+        Examples
+        --------
         >>> OrdinalDistribution.from_logits([[1.0, -1.0]]).pmf.round(3)
         array([[0.269, 0.462, 0.269]])
         """
@@ -121,6 +173,18 @@ class OrdinalDistribution(BaseDistribution):
 
     @classmethod
     def of_family(cls, model: Family, logits: Array, levels: LevelOrder | None = None) -> OrdinalDistribution:
+        """As `from_logits`, for a family that is already built and logits that are already checked.
+
+        Parameters
+        ----------
+        model : Family
+        logits : float array or tensor of shape (N, K-1, ...)
+        levels : sequence of K labels, optional
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, K, ...)
+        """
         xp = backend(logits)
         logits = xp.sort_descending(logits) if model.is_ordered else logits
         if not is_tensor(logits):
@@ -157,12 +221,23 @@ class OrdinalDistribution(BaseDistribution):
         return backend(self._pmf).clip(sums_above(self._pmf), None, 1)
 
     def expected_rank(self) -> Array:
-        """The mean rank, (N, ...): a number from 0 to K-1, not a label."""
+        """The mean rank: a number from 0 to K-1, not a label.
+
+        Returns
+        -------
+        array or tensor of shape (N, ...)
+        """
         return self._mean_of(backend(self._pmf).arange(self._pmf.shape[1], self._pmf))
 
     def expected_value(self) -> Array:
-        """The mean in the labels' own units, (N, ...). The levels must be numbers.
+        """The mean in the labels' own units. The levels must be numbers.
 
+        Returns
+        -------
+        array or tensor of shape (N, ...)
+
+        Examples
+        --------
         >>> OrdinalDistribution([[0.25, 0.25, 0.5]], levels=[0, 10, 100]).expected_value()
         array([52.5])
         """
@@ -179,19 +254,59 @@ class OrdinalDistribution(BaseDistribution):
         return (self._pmf * along_levels(values, self._pmf)).sum(1)
 
     def quantile(self, q: float) -> Array:
-        """The lowest labels whose CDF reaches `q`, (N, ...)."""
+        """The lowest labels whose CDF reaches `q`.
+
+        Parameters
+        ----------
+        q : float
+            From 0 to 1.
+
+        Returns
+        -------
+        labels of shape (N, ...)
+        """
         return self.label(self._quantile_ranks(q))
 
     def least_cost(self, cost: Numbers) -> Array:
-        """The labels with the least expected cost, where `cost[true, predicted]` is K x K, (N, ...)."""
+        """The labels with the least expected cost.
+
+        Parameters
+        ----------
+        cost : array of shape (K, K)
+            `cost[true, predicted]`, in rank order.
+
+        Returns
+        -------
+        labels of shape (N, ...)
+        """
         return self.label(self._least_cost_ranks(cost))
 
     def decode(self, rule: DecodeRule = "median") -> Array:
-        """Labels by a rule: "median", "mode", "mean", a quantile, or a cost matrix. Ties go down."""
+        """One label for each row, by a rule. Ties go to the lower level.
+
+        Parameters
+        ----------
+        rule : {"median", "mode", "mean"}, float or array of shape (K, K)
+            A number is a quantile, and a matrix is `cost[true, predicted]`.
+
+        Returns
+        -------
+        labels of shape (N, ...)
+        """
         return self.label(self.ranks(rule))
 
     def ranks(self, rule: DecodeRule = "median") -> Array:
-        """As `decode`, but ranks 0..K-1 in place of labels. A row with no prediction gets rank 0."""
+        """As `decode`, but ranks 0..K-1 in place of labels. A row with no prediction gets rank 0.
+
+        Parameters
+        ----------
+        rule : str, float or array
+            As for `decode`.
+
+        Returns
+        -------
+        array or tensor of shape (N, ...)
+        """
         if isinstance(rule, Real | float):
             return self._quantile_ranks(float(rule))
         if not isinstance(rule, str):
@@ -224,7 +339,16 @@ class OrdinalDistribution(BaseDistribution):
         return xp.mix_levels(self._pmf, cost).argmin(1)
 
     def label(self, ranks: Array) -> Array:
-        """The labels of one rank for each row; NaN or None for a row with no prediction."""
+        """The labels of one rank for each row; NaN or None for a row with no prediction.
+
+        Parameters
+        ----------
+        ranks : array or tensor of shape (N, ...)
+
+        Returns
+        -------
+        labels of shape (N, ...)
+        """
         xp = backend(self._pmf)
         absent = xp.isnan(self._pmf.sum(1))
         if not is_tensor(ranks):
@@ -240,7 +364,18 @@ class OrdinalDistribution(BaseDistribution):
         return self.levels[to_numpy(ranks)]
 
     def placed_on(self, scale: Levels, ranks: np.ndarray) -> OrdinalDistribution:
-        """NumPy rows (N, K) on a scale where their columns have these ranks; other levels get probability 0."""
+        """These NumPy rows (N, K) on a scale that may have more levels, which get probability 0.
+
+        Parameters
+        ----------
+        scale : Levels
+        ranks : ndarray of shape (K,)
+            The rising ranks of this distribution's columns on `scale`.
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, len(scale))
+        """
         if len(scale) == self._pmf.shape[1]:
             return self.unchecked(self._pmf, self._log_pmf, scale)
 
@@ -253,15 +388,35 @@ class OrdinalDistribution(BaseDistribution):
         return self.unchecked(widened(self._pmf, 0), log_pmf, scale)
 
     def numpy(self) -> OrdinalDistribution:
-        """The same distribution over NumPy arrays."""
+        """The same distribution over NumPy arrays.
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, K, ...)
+        """
         return self._mapped(to_numpy)
 
     def flattened(self) -> OrdinalDistribution:
-        """The same distribution as a NumPy table (M, K), with a row for each pixel or token."""
+        """The same distribution as a NumPy table, with a row for each pixel or token.
+
+        Returns
+        -------
+        OrdinalDistribution of shape (M, K)
+        """
         return self._mapped(lambda values: levels_last(to_numpy(values)))
 
     def shaped_like(self, other: OrdinalDistribution) -> OrdinalDistribution:
-        """The inverse of `other.flattened()`: this table in the other's shape, and as tensors if it holds them."""
+        """The inverse of `other.flattened()`.
+
+        Parameters
+        ----------
+        other : OrdinalDistribution
+
+        Returns
+        -------
+        OrdinalDistribution
+            With the rows of `other`, (N, K, ...), and as tensors if it holds them.
+        """
         return self._mapped(lambda values: unflattened(values, other.pmf))
 
     def _mapped(self, rearrange: Callable[[Array], Array]) -> OrdinalDistribution:

@@ -21,9 +21,10 @@ IGNORED = -100
 class Levels:
     """An ordered scale of at least two distinct labels, lowest first.
 
-    Attributes
+    Parameters
     ----------
-    labels : ndarray of shape (K,)
+    labels : sequence of K labels, or Levels
+        Lowest first. They are kept in `labels`, an array (K,).
     inferred : bool
         True if the scale is only the numbers that some data held, so that other data may hold more.
 
@@ -56,7 +57,22 @@ class Levels:
 
     @classmethod
     def of(cls, y: Labels, levels: LevelOrder | None = None) -> Levels:
-        """The scale of `y`: `levels`, else the order of a Categorical or Enum, else numeric order."""
+        """The scale of `y`: `levels`, else the order of a Categorical or Enum, else numeric order.
+
+        Parameters
+        ----------
+        y : labels of shape (N, ...)
+        levels : sequence of K labels, optional
+
+        Returns
+        -------
+        Levels
+
+        Raises
+        ------
+        LevelError
+            If the labels are text with no declared order.
+        """
         if levels is None:
             levels = carried_order(y)
         if levels is not None:
@@ -64,7 +80,22 @@ class Levels:
         return cls(distinct(numeric_labels(y)), inferred=True)
 
     def encode(self, y: Labels) -> np.ndarray:
-        """The rank of each label, in the shape of `y`. A single column counts as a vector."""
+        """The rank of each label.
+
+        Parameters
+        ----------
+        y : labels of shape (N, ...)
+            A single column counts as a vector.
+
+        Returns
+        -------
+        ndarray of shape (N, ...)
+
+        Raises
+        ------
+        LevelError
+            If a label is missing or is not on the scale.
+        """
         coded = _category_codes(y)
         if coded is not None and (ranks := np.append(self.find(coded[0]), -1)[coded[1]]).min(initial=0) >= 0:
             return ranks
@@ -75,7 +106,16 @@ class Levels:
         return ranks
 
     def encode_padded(self, y: Labels) -> np.ndarray:
-        """As `encode`, but padding keeps the rank -100."""
+        """As `encode`, but padding keeps the rank -100.
+
+        Parameters
+        ----------
+        y : labels of shape (N, ...)
+
+        Returns
+        -------
+        ndarray of shape (N, ...)
+        """
         values = label_array(y)
         if not (is_ignored := self.ignores(values)).any():
             return self.encode(y)
@@ -84,30 +124,76 @@ class Levels:
         return ranks
 
     def ignores(self, values: np.ndarray) -> np.ndarray:
-        """Where labels are the padding -100. On a scale that reaches that far down, none is."""
+        """Where labels are the padding -100. On a scale that reaches that far down, none is.
+
+        Parameters
+        ----------
+        values : ndarray of labels
+
+        Returns
+        -------
+        ndarray of bool, in the shape of `values`
+        """
         reaches_down = is_numeric(self.labels) and self.labels.min() <= (-1 if self.inferred else IGNORED)
         return values == IGNORED if is_numeric(values) and not reaches_down else np.zeros(values.shape, bool)
 
     def decode(self, ranks: Numbers) -> np.ndarray:
-        """The label of each rank."""
+        """The label of each rank.
+
+        Parameters
+        ----------
+        ranks : whole numbers from 0 to K-1, of shape (N, ...)
+
+        Returns
+        -------
+        ndarray of shape (N, ...)
+        """
         return self.labels[Levels(range(len(self))).encode(ranks)]
 
     def columns_in_order(self, table: Features) -> np.ndarray:
-        """A table with a column for each level. Text labels as its headings give the order, as `crosstab` sorts them."""
+        """A table with a column for each level, with the columns in rank order.
+
+        Parameters
+        ----------
+        table : frame or array of shape (N, K, ...)
+            Headings that are this scale's text labels give the order, as `crosstab` sorts them alphabetically.
+
+        Returns
+        -------
+        ndarray of shape (N, K, ...)
+        """
         headings = label_array(list(getattr(table, "columns", ())))
         if not is_numeric(headings) and sorted(ranks := self.find(headings)) == list(range(len(self))):
             return to_numpy(table)[:, np.argsort(ranks)]
         return to_numpy(table)
 
     def covering(self, y: Labels) -> Levels:
-        """This scale, joined by the numbers in `y` if it was inferred: a test fold may hold a new level."""
+        """This scale, joined by the numbers in `y` if it was inferred: a test fold may hold a new level.
+
+        Parameters
+        ----------
+        y : labels of shape (N, ...)
+
+        Returns
+        -------
+        Levels
+        """
         if not self.inferred or not is_numeric(label_array(y)):
             return self
         seen = distinct(numeric_labels(y))
         return Levels(np.union1d(self.labels, seen[self.find(seen) < 0]), inferred=True)
 
     def find(self, values: np.ndarray) -> np.ndarray:
-        """Like `encode` on an array of labels, but -1 marks a value that is not on the scale."""
+        """Like `encode` on an array of labels, but -1 marks a value that is not on the scale.
+
+        Parameters
+        ----------
+        values : ndarray of labels
+
+        Returns
+        -------
+        ndarray of ranks, in the shape of `values`
+        """
         labels = self.labels
         if not (is_numeric(values) and is_numeric(labels)):
             rank_of = {label: rank for rank, label in enumerate(labels.tolist())}

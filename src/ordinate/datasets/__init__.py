@@ -13,12 +13,22 @@ DatasetName = Literal["election_survey", "job_durations"]
 
 
 def load_job_durations() -> pd.DataFrame:
-    """How long 4,331 jobs took on a computing cluster (Kuhn and Johnson 2013), shape (4331, 8).
+    """How long 4,331 jobs took on a computing cluster (Kuhn and Johnson 2013).
 
     The target `duration` runs very fast < fast < moderate < long. The features are the job's `protocol`,
     its numbers of `compounds`, `input_fields` and `iterations`, the jobs waiting at launch (`num_pending`),
     and the `hour` and `day` of launch.
 
+    Returns
+    -------
+    DataFrame of shape (4331, 8)
+
+    References
+    ----------
+    Kuhn and Johnson (2013). Applied Predictive Modeling. Springer.
+
+    Examples
+    --------
     >>> load_job_durations()["duration"].value_counts(sort=False).to_dict()
     {'very fast': 2211, 'fast': 1347, 'moderate': 514, 'long': 259}
     """
@@ -26,7 +36,7 @@ def load_job_durations() -> pd.DataFrame:
 
 
 def load_election_survey() -> pd.DataFrame:
-    """944 voters from the 1996 American National Election Study, shape (944, 10).
+    """944 voters from the 1996 American National Election Study.
 
     The target `party` has seven levels, from strong Democrat to strong Republican. The other columns are
     `age`, `education` (seven ordered levels), household `income` (brackets 1 to 24), `tv_news` (times a
@@ -34,6 +44,12 @@ def load_election_survey() -> pd.DataFrame:
     `clinton_ideology` and `dole_ideology` (1, extremely liberal, to 7, extremely conservative), and the
     expected `vote`.
 
+    Returns
+    -------
+    DataFrame of shape (944, 10)
+
+    Examples
+    --------
     >>> load_election_survey()["party"].min()
     'strong Democrat'
     """
@@ -48,8 +64,18 @@ def load_election_survey() -> pd.DataFrame:
 
 
 def path_of(name: DatasetName) -> Path:
-    """The CSV file of "job_durations" or "election_survey", for trying the command line.
+    """The CSV file of a table, for trying the command line.
 
+    Parameters
+    ----------
+    name : {"election_survey", "job_durations"}
+
+    Returns
+    -------
+    Path
+
+    Examples
+    --------
     >>> path_of("job_durations").name
     'job_durations.csv'
     """

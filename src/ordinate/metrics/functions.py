@@ -1,4 +1,4 @@
-"""The public metrics. Their shared arguments are described in `ordinate.metrics`."""
+"""The public metrics. `mean_absolute_error` describes the arguments that they share."""
 
 from typing import Any
 
@@ -19,8 +19,24 @@ Predictions = Labels | BaseDistribution
 def mean_absolute_error(
     y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
 ) -> float:
-    """The mean distance in ranks between labels (N, ...) and predictions.
+    """The mean distance in ranks between labels and predictions.
 
+    Parameters
+    ----------
+    y_true : labels of shape (N, ...)
+    y_pred : labels of shape (N, ...), or OrdinalDistribution
+        A distribution is decoded by its median.
+    levels : sequence of K labels, optional
+        The scale, lowest first. `ordinate.metrics` says how it is found by default.
+    sample_weight : array of shape (N, ...), optional
+        A weight of 2 acts as a repeated row.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> mean_absolute_error(["low", "high"], ["mid", "high"], levels=["low", "mid", "high"])
     0.5
     """
@@ -32,6 +48,17 @@ def macro_mean_absolute_error(
 ) -> float:
     """The mean absolute error at each level that occurs in `y_true`, averaged over those levels.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> macro_mean_absolute_error([0, 0, 2], [0, 1, 1])
     0.75
     """
@@ -43,6 +70,17 @@ def root_mean_squared_error(
 ) -> float:
     """The root of the mean squared distance in ranks.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> root_mean_squared_error([0, 1, 2, 3], [2, 1, 2, 3])
     1.0
     """
@@ -59,6 +97,19 @@ def accuracy(
 ) -> float:
     """The share of predictions at most `within` ranks from the truth.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+    within : int
+        The most ranks that a prediction may be off by.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> accuracy([0, 1, 2, 3], [2, 2, 2, 3], within=1)
     0.75
     """
@@ -70,6 +121,22 @@ def quadratic_kappa(
 ) -> float:
     """Cohen's kappa with squared distances: 1 is perfect, 0 is chance.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+
+    Returns
+    -------
+    float
+        NaN, with a warning, if truth and predictions are all the same level.
+
+    References
+    ----------
+    Cohen (1968). Weighted kappa. Psychological Bulletin 70(4).
+
+    Examples
+    --------
     >>> round(quadratic_kappa([0, 1, 2, 0], [1, 2, 2, 0]), 4)
     0.6923
     """
@@ -81,6 +148,22 @@ def linear_kappa(
 ) -> float:
     """Cohen's kappa with absolute distances: 1 is perfect, 0 is chance.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+
+    Returns
+    -------
+    float
+        NaN, with a warning, if truth and predictions are all the same level.
+
+    References
+    ----------
+    Cohen (1968). Weighted kappa. Psychological Bulletin 70(4).
+
+    Examples
+    --------
     >>> linear_kappa([0, 1, 2, 0], [1, 2, 2, 0])
     0.5
     """
@@ -92,6 +175,18 @@ def spearman(
 ) -> float:
     """Spearman's rank correlation, with tied rows at their mean rank.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+
+    Returns
+    -------
+    float
+        From -1 to 1. NaN, with a warning, if the truth or the predictions are all one level.
+
+    Examples
+    --------
     >>> round(spearman([0, 1, 2, 3], [0, 2, 1, 3]), 4)
     0.8
     """
@@ -103,6 +198,22 @@ def kendall_tau(
 ) -> float:
     """Kendall's tau-b, which allows for ties on both sides.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+
+    Returns
+    -------
+    float
+        From -1 to 1. NaN, with a warning, if the truth or the predictions are all one level.
+
+    References
+    ----------
+    Kendall (1945). The treatment of ties in ranking problems. Biometrika 33(3).
+
+    Examples
+    --------
     >>> round(kendall_tau([0, 1, 2, 3], [0, 2, 1, 3]), 4)
     0.6667
     """
@@ -116,6 +227,18 @@ def concordance(
 
     Predicted ties count half. A distribution orders rows by expected rank. With two levels this is the AUC.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+
+    Returns
+    -------
+    float
+        From 0 to 1. NaN, with a warning, if the truth is all one level.
+
+    Examples
+    --------
     >>> concordance([0, 0, 1, 1], [0, 1, 1, 1])
     0.75
     """
@@ -129,8 +252,20 @@ def concordance(
 def confusion_matrix(
     y_true: Labels, y_pred: Predictions, *, levels: LevelOrder | None = None, sample_weight: RowWeights = None
 ) -> np.ndarray:
-    """Counts or weights (K, K), true levels down and predicted levels across, in rank order.
+    """Counts or weights, true levels down and predicted levels across, in rank order.
 
+    Parameters
+    ----------
+    y_true, y_pred, levels, sample_weight
+        As for `mean_absolute_error`.
+
+    Returns
+    -------
+    ndarray of shape (K, K)
+        K is at most 10,000.
+
+    Examples
+    --------
     >>> confusion_matrix([1, 1, 2], [1, 2, 2])
     array([[1, 1],
            [0, 1]])
@@ -147,8 +282,26 @@ def ranked_probability_score(
 ) -> float:
     """The mean over rows and the K-1 cuts of (predicted CDF - 1[y <= k])^2: from 0, the best, to 1.
 
-    `y_true` may be shares of votes (N, K, ...), whose CDF then stands in for 1[y <= k].
+    Parameters
+    ----------
+    y_true : labels of shape (N, ...), shares of shape (N, K, ...), or OrdinalDistribution
+        The CDF of shares of votes stands in for 1[y <= k].
+    y_pred : OrdinalDistribution, or labels of shape (N, ...)
+        A label counts as a forecast that is certain.
+    levels, sample_weight
+        As for `mean_absolute_error`.
 
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Epstein (1969). A scoring system for probability forecasts of ranked categories. Journal of Applied
+    Meteorology 8(6).
+
+    Examples
+    --------
     >>> ranked_probability_score([0], OrdinalDistribution([[0.5, 0.5, 0.0]]))
     0.125
     """
@@ -172,8 +325,20 @@ def log_loss(
 ) -> float:
     """The mean negative log-probability of the true level. Infinite if one was ruled out.
 
-    `y_true` may be shares of votes (N, K, ...), which gives the cross-entropy, or ranges from `targets.from_range`.
+    Parameters
+    ----------
+    y_true : labels of shape (N, ...), shares or ranges of shape (N, K, ...), or OrdinalDistribution
+        Shares of votes give the cross-entropy. Ranges come from `targets.from_range`.
+    y_pred : OrdinalDistribution
+    levels, sample_weight
+        As for `mean_absolute_error`.
 
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(log_loss([0], OrdinalDistribution([[0.5, 0.5, 0.0]])), 4)
     0.6931
     """
@@ -194,6 +359,20 @@ def calibration_error(
 ) -> float:
     """The mean gap between predicted and observed P(Y > k), over the cuts and over bins of equal weight.
 
+    Parameters
+    ----------
+    y_true, levels, sample_weight
+        As for `mean_absolute_error`.
+    y_pred : OrdinalDistribution
+    bins : int
+        The most bins at each cut. Equal predictions share a bin.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(calibration_error([0, 1], OrdinalDistribution([[0.9, 0.1], [0.9, 0.1]])), 4)
     0.4
     """

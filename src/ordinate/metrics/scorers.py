@@ -32,6 +32,21 @@ def scorer(
     It takes the scale from the estimator, inside a Pipeline or a search too. For an estimator from another
     library, the scale is `levels`, or its numeric classes.
 
+    Parameters
+    ----------
+    metric : str or function
+        Any metric of `ordinate.metrics` but `confusion_matrix`.
+    levels : sequence of K labels, optional
+    **options
+        Passed to the metric, such as `within` or `bins`.
+
+    Returns
+    -------
+    Scorer
+        Called as `(estimator, X, y, sample_weight=None)`, it gives a float.
+
+    Examples
+    --------
     >>> scorer("accuracy", within=1)
     Scorer(name='accuracy', levels=None, options={'within': 1})
     """
@@ -41,6 +56,8 @@ def scorer(
 
 @dataclass(frozen=True)
 class Scorer:
+    """A metric as scikit-learn calls it. `scorer` builds one, and describes the fields."""
+
     name: str
     levels: LevelOrder | None = None
     options: dict[str, Any] = field(default_factory=dict)

@@ -29,6 +29,8 @@ class OrdinalLoss(nn.Module):
 
     Parameters
     ----------
+    family : Family or None
+        How the K-1 logits give probabilities, or None for a softmax over K. Each loss sets its own.
     num_classes : int, optional
         K. If given, or implied by weights, logits of the wrong width are refused.
     class_weight : sequence of K numbers, optional
@@ -92,8 +94,14 @@ class OrdinalLoss(nn.Module):
             Ranks (N, d1, ...), probabilities (N, K, d1, ...), or booleans (N, K, d1, ...) that mark the levels
             that each row may be, as `targets.from_range` gives.
         thresholds : tensor of shape (K-1,), optional
+            If given, the logits are the score less these.
         sample_weight, mask : tensors of shape (N, d1, ...), optional
             Rows whose mask is False or whose weight is 0 are skipped, whatever they hold.
+
+        Returns
+        -------
+        tensor
+            A scalar, or of shape (N, d1, ...) with `reduction="none"`.
         """
         require_tensor("target", target)
         logits, thresholds, size = self._checked_inputs(logits, thresholds, target.ndim)
@@ -137,7 +145,19 @@ class OrdinalLoss(nn.Module):
     def distribution(
         self, logits: Tensor, *, thresholds: Tensor | None = None, levels: LevelOrder | None = None
     ) -> OrdinalDistribution:
-        """The level probabilities (N, K, ...) that these logits, or this score and thresholds, stand for."""
+        """The level probabilities that these logits, or this score and thresholds, stand for.
+
+        Parameters
+        ----------
+        logits, thresholds
+            As for `forward`.
+        levels : sequence of K labels, optional
+            With these, it decodes to labels in place of ranks.
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, K, ...)
+        """
         logits, thresholds, _ = self._checked_inputs(logits, thresholds)
         if self._family is None:
             return OrdinalDistribution.from_class_logits(logits, levels)
@@ -146,6 +166,7 @@ class OrdinalLoss(nn.Module):
         return OrdinalDistribution.of_family(self._family, logits, levels)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         model = f"family={self._family.name!r}, link={self._family.link.name!r}, " if self._family else ""
         return f"{model}reduction={self.reduction!r}"
 

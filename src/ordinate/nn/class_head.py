@@ -80,6 +80,16 @@ class OrdinalHead(Head):
     def like(cls, layer: nn.Linear) -> Self:
         """A fresh head to stand in for this layer: of its size, device and dtype, and with a bias only if it has one.
 
+        Parameters
+        ----------
+        layer : torch.nn.Linear
+
+        Returns
+        -------
+        OrdinalHead
+
+        Examples
+        --------
         >>> OrdinalHead.like(nn.Linear(16, 5, bias=False)).to_linear()
         Linear(in_features=16, out_features=5, bias=False)
         """
@@ -92,10 +102,26 @@ class OrdinalHead(Head):
         return cls(layer.in_features, layer.out_features, layer.bias is not None, weight.device, weight.dtype)
 
     def forward(self, features: Tensor) -> Tensor:
+        """The class logits.
+
+        Parameters
+        ----------
+        features : tensor of shape (..., in_features)
+
+        Returns
+        -------
+        tensor of shape (..., K)
+        """
         return functional.linear(features, *self._folded())
 
     def to_linear(self) -> nn.Linear:
-        """A plain `nn.Linear` that gives the same logits, so that the trained model runs without `ordinate`."""
+        """A plain `nn.Linear` that gives the same logits, so that the trained model runs without `ordinate`.
+
+        Returns
+        -------
+        torch.nn.Linear
+            With weights (K, in_features).
+        """
         device = self.weight.device
         layer = nn.Linear(self.in_features, self.num_classes, self.bias is not None, device="meta")
         with torch.no_grad(), torch.autocast("cpu" if self.weight.is_meta else device.type, enabled=False):
@@ -106,6 +132,7 @@ class OrdinalHead(Head):
         return layer.train(self.training)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"in_features={self.in_features}, num_classes={self.num_classes}, bias={self.bias is not None}"
 
     def _folded(self) -> tuple[Tensor, Tensor | None]:

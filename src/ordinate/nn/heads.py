@@ -15,8 +15,21 @@ class CORALHead(Head):
     """One weight vector and ordered thresholds: (N, ..., in_features) to logits (N, K-1, ...).
 
     For `CumulativeLinkLoss`, the cumulative `OrdinalNLLLoss` and `RankedProbabilityLoss`.
-    The keywords are those of `OrderedThresholds`.
 
+    Parameters
+    ----------
+    in_features : int
+        The width of the features.
+    num_classes, counts, link, device, dtype
+        As for `OrderedThresholds`.
+
+    References
+    ----------
+    Cao, Mirjalili and Raschka (2020). Rank consistent ordinal regression for neural networks with application
+    to age estimation. Pattern Recognition Letters 140.
+
+    Examples
+    --------
     >>> head = CORALHead(16, 5)
     >>> features = torch.randn(8, 16)
     >>> head(features).shape, head.score(features).shape, head.thresholds.shape
@@ -50,10 +63,29 @@ class CORALHead(Head):
         return self.cuts.thresholds
 
     def score(self, features: Tensor) -> Tensor:
-        """The latent score, (N, ...). Higher means a higher level."""
+        """The latent score. Higher means a higher level.
+
+        Parameters
+        ----------
+        features : tensor of shape (N, ..., in_features)
+
+        Returns
+        -------
+        tensor of shape (N, ...)
+        """
         return self._score_column(features).squeeze(-1)
 
     def forward(self, features: Tensor) -> Tensor:
+        """The logits, score less threshold, which fall with k.
+
+        Parameters
+        ----------
+        features : tensor of shape (N, ..., in_features)
+
+        Returns
+        -------
+        tensor of shape (N, K-1, ...)
+        """
         return self.cuts(_levels_on_axis_one(self._score_column(features)))
 
     def _score_column(self, features: Tensor) -> Tensor:
@@ -77,8 +109,23 @@ class CORNHead(Head):
     """K-1 free logits: (N, ..., in_features) to (N, K-1, ...).
 
     For `CORNLoss`, or with `family` and `link` to match, any sequential or adjacent loss.
-    The other keywords are those of `OrderedThresholds`.
 
+    Parameters
+    ----------
+    in_features : int
+        The width of the features.
+    num_classes, counts, link, device, dtype
+        As for `OrderedThresholds`.
+    family : {"sequential", "adjacent", "cumulative"}
+        The family of the loss that you train with. It only sets the start.
+
+    References
+    ----------
+    Shi, Cao and Raschka (2021). Deep neural networks for rank-consistent ordinal regression based on
+    conditional probabilities. arXiv:2111.08851.
+
+    Examples
+    --------
     >>> CORNHead(16, 5, counts=[5, 20, 40, 30, 5])(torch.randn(8, 16)).shape
     torch.Size([8, 4])
     """
@@ -110,6 +157,16 @@ class CORNHead(Head):
         return torch.add(self.start, self.moves.sum(0), alpha=COPY_SHARE)
 
     def forward(self, features: Tensor) -> Tensor:
+        """The logits, each from its own weights and threshold.
+
+        Parameters
+        ----------
+        features : tensor of shape (N, ..., in_features)
+
+        Returns
+        -------
+        tensor of shape (N, K-1, ...)
+        """
         return _levels_on_axis_one(self.linear(_batched(features)) - self.thresholds)
 
     def _starting_values(self) -> dict[str, Tensor]:

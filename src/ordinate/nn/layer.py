@@ -38,6 +38,13 @@ class Layer(nn.Module):
         raise NotImplementedError
 
     def start_own(self, unless_loaded: bool = False) -> None:
+        """Give their starting values to the tensors that no inner `Layer` owns.
+
+        Parameters
+        ----------
+        unless_loaded : bool
+            Leave them as they are if `from_pretrained` loaded them all, and refuse if it loaded only some.
+        """
         values, tensors = self._starting_values(), dict([*self.named_parameters(), *self.named_buffers()])
         loaded = [name for name in values if getattr(tensors[name], "_is_hf_initialized", False)]
         if not (unless_loaded and loaded):

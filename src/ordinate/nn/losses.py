@@ -30,8 +30,13 @@ class LossOptions(TypedDict, total=False):
 class OrdinalCrossEntropyLoss(OrdinalLoss):
     """Softmax cross-entropy on K logits (N, K, ...): the baseline that ignores order.
 
-    Options and call: see `OrdinalLoss`.
+    Parameters
+    ----------
+    **options
+        See `OrdinalLoss`, which describes the call too.
 
+    Examples
+    --------
     >>> OrdinalCrossEntropyLoss()(torch.zeros(1, 4), torch.tensor([2]))
     tensor(1.3863)
     """
@@ -52,8 +57,20 @@ class CumulativeLinkLoss(OrdinalLoss):
 
     It sums the binary cross-entropies of the questions "is Y > k?". This is not the likelihood of the
     cumulative family, which is `OrdinalNLLLoss`; unlike that, it accepts logits that tie or cross.
-    Options and call: see `OrdinalLoss`.
 
+    Parameters
+    ----------
+    link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
+    **options
+        See `OrdinalLoss`, which describes the call too.
+
+    References
+    ----------
+    Cao, Mirjalili and Raschka (2020). Rank consistent ordinal regression for neural networks with application
+    to age estimation. Pattern Recognition Letters 140.
+
+    Examples
+    --------
     >>> CumulativeLinkLoss()(torch.tensor([[1.0, 0.0, -1.0]]), torch.tensor([1]))
     tensor(1.3197)
     """
@@ -78,8 +95,21 @@ class OrdinalNLLLoss(OrdinalLoss):
 
     Cumulative logits must fall with k, as `CORALHead`'s do. Given a score, `thresholds=` and hard ranks,
     the cumulative likelihood costs the same for any K. Threshold weights apply to the sequential family.
-    Options and call: see `OrdinalLoss`.
 
+    Parameters
+    ----------
+    family : {"cumulative", "sequential", "adjacent"}
+    link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
+        The adjacent family takes only "logit".
+    **options
+        See `OrdinalLoss`, which describes the call too.
+
+    References
+    ----------
+    McCullagh (1980). Regression models for ordinal data. Journal of the Royal Statistical Society B 42(2).
+
+    Examples
+    --------
     >>> loss_fn = OrdinalNLLLoss()
     >>> loss_fn(torch.tensor([[1.0, 0.0, -1.0]]), torch.tensor([1]))
     tensor(1.4651)
@@ -132,8 +162,20 @@ class OrdinalNLLLoss(OrdinalLoss):
 class CORNLoss(OrdinalNLLLoss):
     """CORN (Shi et al. 2021): the sequential family's likelihood under the logit link, on K-1 free logits.
 
-    A row's loss is the sum over the steps that it reaches. Options and call: see `OrdinalLoss`.
+    A row's loss is the sum over the steps that it reaches.
 
+    Parameters
+    ----------
+    **options
+        See `OrdinalLoss`, which describes the call too.
+
+    References
+    ----------
+    Shi, Cao and Raschka (2021). Deep neural networks for rank-consistent ordinal regression based on
+    conditional probabilities. arXiv:2111.08851.
+
+    Examples
+    --------
     >>> CORNLoss()(torch.tensor([[1.0, 0.0, -1.0]]), torch.tensor([1]))
     tensor(1.0064)
     """
@@ -147,8 +189,23 @@ class RankedProbabilityLoss(OrdinalLoss):
 
     It is a proper score and bounded, so one wrong label cannot dominate a batch. It takes K-1 logits (N, K-1, ...),
     or with `family="softmax"`, K class logits such as `OrdinalHead`'s. Cumulative logits are scored as they stand,
-    and may tie or cross. Options and call: see `OrdinalLoss`.
+    and may tie or cross.
 
+    Parameters
+    ----------
+    family : {"cumulative", "sequential", "adjacent", "softmax"}
+    link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
+        The adjacent family takes only "logit", and a softmax has no link.
+    **options
+        See `OrdinalLoss`, which describes the call too.
+
+    References
+    ----------
+    Epstein (1969). A scoring system for probability forecasts of ranked categories. Journal of Applied
+    Meteorology 8(6).
+
+    Examples
+    --------
     >>> RankedProbabilityLoss()(torch.zeros(1, 3), torch.tensor([1]))
     tensor(0.2500)
     >>> RankedProbabilityLoss("softmax")(torch.zeros(1, 4), torch.tensor([1]))

@@ -109,7 +109,19 @@ class _OrdinalMetric(Metric):
 
 
 class ConfusionMatrix(_OrdinalMetric):
-    """Counts (K, K), true ranks down and predicted across. A distribution is decoded by `decode`."""
+    """Counts (K, K), true ranks down and predicted across.
+
+    Parameters
+    ----------
+    num_classes : int
+        K, from 2 to 10,000.
+    decode : {"median", "mode", "mean"}, float or array of shape (K, K)
+        How a distribution becomes ranks, as for `OrdinalDistribution.decode`.
+    ignore_index : int or None
+        Rows with this true rank are skipped.
+    **options
+        Passed to `torchmetrics.Metric`.
+    """
 
     counts: Tensor
 
@@ -129,6 +141,14 @@ class ConfusionMatrix(_OrdinalMetric):
     def update(
         self, preds: Tensor | OrdinalDistribution, target: Tensor, sample_weight: Tensor | None = None
     ) -> None:
+        """Add a batch.
+
+        Parameters
+        ----------
+        preds : tensor of ranks (N, ...), or OrdinalDistribution over tensors
+        target : tensor of ranks (N, ...)
+        sample_weight : tensor of shape (N, ...), optional
+        """
         target, weight = self._checked(preds, target, sample_weight)
         if isinstance(preds, OrdinalDistribution):
             preds = preds.ranks(self.decode)
@@ -137,6 +157,12 @@ class ConfusionMatrix(_OrdinalMetric):
         self.counts.view(-1).index_add_(0, (target * self.num_classes + preds).flatten(), weight.flatten())
 
     def compute(self) -> Tensor:
+        """The counts, or weights, of the batches so far.
+
+        Returns
+        -------
+        float64 tensor of shape (K, K)
+        """
         return self.counts.clone()
 
 
@@ -144,34 +170,67 @@ class _TallyMetric(ConfusionMatrix):
     _reduce: Callable[..., float]
 
     def compute(self) -> Tensor:
+        """The metric over the batches so far.
+
+        Returns
+        -------
+        scalar tensor
+            NaN if no row has counted.
+        """
         counts = to_numpy(self.counts)
         value = self._reduce(Tally.of_matrix(counts)) if counts.any() else torch.nan
         return torch.tensor(value, dtype=torch.get_default_dtype(), device=self.counts.device)
 
 
 class MeanAbsoluteError(_TallyMetric):
-    """The mean distance in ranks."""
+    """The mean distance in ranks.
+
+    Parameters
+    ----------
+    num_classes, decode, ignore_index, **options
+        As for `ConfusionMatrix`.
+    """
 
     higher_is_better = False
     _reduce = staticmethod(Tally.mean_absolute_error)
 
 
 class MacroMeanAbsoluteError(_TallyMetric):
-    """The mean absolute error at each true level that occurs, averaged over those levels."""
+    """The mean absolute error at each true level that occurs, averaged over those levels.
+
+    Parameters
+    ----------
+    num_classes, decode, ignore_index, **options
+        As for `ConfusionMatrix`.
+    """
 
     higher_is_better = False
     _reduce = staticmethod(Tally.macro_mean_absolute_error)
 
 
 class RootMeanSquaredError(_TallyMetric):
-    """The root of the mean squared distance in ranks."""
+    """The root of the mean squared distance in ranks.
+
+    Parameters
+    ----------
+    num_classes, decode, ignore_index, **options
+        As for `ConfusionMatrix`.
+    """
 
     higher_is_better = False
     _reduce = staticmethod(Tally.root_mean_squared_error)
 
 
 class Accuracy(_TallyMetric):
-    """The share of predictions at most `within` ranks from the truth."""
+    """The share of predictions at most `within` ranks from the truth.
+
+    Parameters
+    ----------
+    within : int
+        The most ranks that a prediction may be off by.
+    num_classes, **options
+        As for `ConfusionMatrix`, with its `decode` and `ignore_index`.
+    """
 
     higher_is_better = True
 
@@ -184,28 +243,60 @@ class Accuracy(_TallyMetric):
 
 
 class QuadraticKappa(_TallyMetric):
-    """Cohen's kappa with squared distances."""
+    """Cohen's kappa with squared distances.
+
+    Parameters
+    ----------
+    num_classes, decode, ignore_index, **options
+        As for `ConfusionMatrix`.
+
+    References
+    ----------
+    Cohen (1968). Weighted kappa. Psychological Bulletin 70(4).
+    """
 
     higher_is_better = True
     _reduce = staticmethod(Tally.quadratic_kappa)
 
 
 class LinearKappa(_TallyMetric):
-    """Cohen's kappa with absolute distances."""
+    """Cohen's kappa with absolute distances.
+
+    Parameters
+    ----------
+    num_classes, decode, ignore_index, **options
+        As for `ConfusionMatrix`.
+
+    References
+    ----------
+    Cohen (1968). Weighted kappa. Psychological Bulletin 70(4).
+    """
 
     higher_is_better = True
     _reduce = staticmethod(Tally.linear_kappa)
 
 
 class Spearman(_TallyMetric):
-    """Spearman's correlation of true and decoded ranks."""
+    """Spearman's correlation of true and decoded ranks.
+
+    Parameters
+    ----------
+    num_classes, decode, ignore_index, **options
+        As for `ConfusionMatrix`.
+    """
 
     higher_is_better = True
     _reduce = staticmethod(Tally.spearman)
 
 
 class KendallTau(_TallyMetric):
-    """Kendall's tau-b of true and decoded ranks."""
+    """Kendall's tau-b of true and decoded ranks.
+
+    Parameters
+    ----------
+    num_classes, decode, ignore_index, **options
+        As for `ConfusionMatrix`.
+    """
 
     higher_is_better = True
     _reduce = staticmethod(Tally.kendall_tau)
@@ -229,6 +320,15 @@ class _MeanScore(_OrdinalMetric):
         target: Tensor | OrdinalDistribution,
         sample_weight: Tensor | None = None,
     ) -> None:
+        """Add a batch.
+
+        Parameters
+        ----------
+        preds : OrdinalDistribution over tensors
+        target : tensor or OrdinalDistribution
+            Ranks (N, ...) or shares of votes (N, K, ...). `LogLoss` takes boolean ranges too.
+        sample_weight : tensor of shape (N, ...), optional
+        """
         if not isinstance(preds, OrdinalDistribution):
             raise InputError(
                 f"{type(self).__name__} scores probabilities. Pass loss_fn.distribution(logits)."
@@ -239,6 +339,13 @@ class _MeanScore(_OrdinalMetric):
         self.weight += weight.sum()
 
     def compute(self) -> Tensor:
+        """The metric over the batches so far.
+
+        Returns
+        -------
+        scalar tensor
+            NaN if no row has counted.
+        """
         return (self.total / self.weight).to(torch.get_default_dtype())
 
     def _row_scores(self, distribution: OrdinalDistribution, target: Tensor) -> Tensor:
@@ -246,14 +353,31 @@ class _MeanScore(_OrdinalMetric):
 
 
 class RankedProbabilityScore(_MeanScore):
-    """The mean over rows and cuts of the squared CDF error."""
+    """The mean over rows and cuts of the squared CDF error.
+
+    Parameters
+    ----------
+    num_classes, ignore_index, **options
+        As for `ConfusionMatrix`.
+
+    References
+    ----------
+    Epstein (1969). A scoring system for probability forecasts of ranked categories. Journal of Applied
+    Meteorology 8(6).
+    """
 
     def _row_scores(self, distribution: OrdinalDistribution, target: Tensor) -> Tensor:
         return ranked_probability(distribution.pmf, target)
 
 
 class LogLoss(_MeanScore):
-    """The mean negative log-probability of the true rank."""
+    """The mean negative log-probability of the true rank.
+
+    Parameters
+    ----------
+    num_classes, ignore_index, **options
+        As for `ConfusionMatrix`.
+    """
 
     def _row_scores(self, distribution: OrdinalDistribution, target: Tensor) -> Tensor:
         return -log_probability(distribution.log_pmf, target)

@@ -28,7 +28,7 @@ class OrderedThresholds(Layer):
         K.
     counts : sequence of K numbers, optional
         Label counts or shares. A score of zero starts at these frequencies; by default, at even ones.
-    link : str
+    link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
         The link of the loss that you train with. It only sets the start.
     in_features : int
         Roughly the width of the layer that gives the score. The thresholds learn at that layer's pace.
@@ -71,9 +71,20 @@ class OrderedThresholds(Layer):
         return _rising(self.steps, self.moves)
 
     def forward(self, score: Tensor) -> Tensor:
+        """The logits, score less threshold, which fall with k.
+
+        Parameters
+        ----------
+        score : tensor of shape (N, ...) or (N, 1, ...)
+
+        Returns
+        -------
+        tensor of shape (N, K-1, ...)
+        """
         return _logits(score, self.thresholds)
 
     def extra_repr(self) -> str:
+        """The settings that `print` shows."""
         return f"num_classes={self.num_classes}"
 
     def _starting_values(self) -> dict[str, Tensor]:

@@ -23,6 +23,14 @@ class PartitionedDistribution(BaseDistribution):
     """What `predict_distribution` gives for a Dask collection: one lazy `OrdinalDistribution` a partition.
 
     Probabilities are Dask arrays (N, K). Decoded labels are a Dask Series for a frame, else an array.
+
+    Parameters
+    ----------
+    parts : list of Delayed
+        The distribution of each partition.
+    levels : ndarray of shape (K,)
+    data : Dask collection
+        The rows that were predicted, whose partitions and index the results share.
     """
 
     def __init__(self, parts: list[Any], levels: np.ndarray, data: Any) -> None:
@@ -30,38 +38,97 @@ class PartitionedDistribution(BaseDistribution):
 
     @property
     def pmf(self) -> Array:
+        """P(Y = k), (N, K)."""
         return self._table("pmf", len(self.levels))
 
     @property
     def cdf(self) -> Array:
+        """P(Y <= k), (N, K)."""
         return self._table("cdf", len(self.levels))
 
     @property
     def exceedance(self) -> Array:
+        """P(Y > k) for the K-1 cuts, (N, K-1)."""
         return self._table("exceedance", len(self.levels) - 1)
 
     def least_cost(self, cost: Numbers) -> Array:
+        """The labels with the least expected cost.
+
+        Parameters
+        ----------
+        cost : array of shape (K, K)
+            `cost[true, predicted]`, in rank order.
+
+        Returns
+        -------
+        Dask Series or array of shape (N,)
+        """
         return self.decode(np.asarray(cost))
 
     def expected_rank(self) -> Array:
+        """The mean rank: a number from 0 to K-1, not a label.
+
+        Returns
+        -------
+        Dask Series or array of shape (N,)
+        """
         return self._column(OrdinalDistribution.expected_rank, float)
 
     def expected_value(self) -> Array:
+        """The mean in the labels' own units. The levels must be numbers.
+
+        Returns
+        -------
+        Dask Series or array of shape (N,)
+        """
         return self._column(OrdinalDistribution.expected_value, float)
 
     def decode(self, rule: DecodeRule = "median") -> Array:
+        """One label for each row, by a rule.
+
+        Parameters
+        ----------
+        rule : {"median", "mode", "mean"}, float or array of shape (K, K)
+            A number is a quantile, and a matrix is `cost[true, predicted]`.
+
+        Returns
+        -------
+        Dask Series or array of shape (N,)
+        """
         return self._column(partial(OrdinalDistribution.decode, rule=rule), self.levels.dtype)
 
     def quantile(self, q: float) -> Array:
+        """The lowest labels whose CDF reaches `q`.
+
+        Parameters
+        ----------
+        q : float
+            From 0 to 1.
+
+        Returns
+        -------
+        Dask Series or array of shape (N,)
+        """
         return self.decode(float(q))
 
     def compute(self) -> OrdinalDistribution:
-        """All the rows, in memory."""
+        """All the rows, in memory.
+
+        Returns
+        -------
+        OrdinalDistribution of shape (N, K)
+        """
         parts = dask.compute(*self._parts)
         pmf = np.concatenate([part.pmf for part in parts])
         return OrdinalDistribution.unchecked(pmf, None, parts[0].scale)
 
     def to_delayed(self) -> list[Any]:
+        """One lazy `OrdinalDistribution` for each partition.
+
+        Returns
+        -------
+        list of Delayed
+        """
         return list(self._parts)
 
     def __dask_graph__(self) -> None:
