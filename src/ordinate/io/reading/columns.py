@@ -21,8 +21,11 @@ _MOSTLY = 0.75
 _SPACES = "[\\s\u00a0\u202f\u2009\u200b\ufeff]+"
 
 
-def are_numbers(labels: list[Any]) -> bool:
-    return all(isinstance(label, int | float) for label in labels)
+def kind_of(expected: Expected) -> str | None:
+    """Known categories are read as numbers if they all are numbers."""
+    if not isinstance(expected, list):
+        return expected
+    return "number" if all(isinstance(label, int | float) for label in expected) else "category"
 
 
 def fold(text: Any) -> str:
@@ -36,34 +39,26 @@ class Interpreter:
 
     decimal: str | None
     date_order: str | None
-    prefers_point: bool
-    """Whether 1.234 may be taken for a decimal with no other evidence."""
     is_decimal_given: bool
+    prefers_point: bool = True
+    """Whether 1.234 may be taken for a decimal with no other evidence."""
 
     def column(self, raw: pd.Series, expected: Expected) -> pd.Series:
-        if isinstance(expected, list) and are_numbers(expected):
-            expected = "number"
-        is_typed = raw.dtype.kind in "biufMm" and expected in (None, "number", "date")
-        if expected == "text" or is_typed or (expected is None and getattr(raw.dtype, "ordered", False)):
+        kind = kind_of(expected)
+        is_typed = raw.dtype.kind in "biufMm" and kind in (None, "number", "date")
+        if kind == "text" or is_typed or (kind is None and getattr(raw.dtype, "ordered", False)):
             return raw
         column_kind(raw)  # Refuses nested values.
         codes, found = pd.factorize(raw)
-        found = (
-            [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
-            if raw.dtype.kind == "f"
-            else found
-        )
+        if raw.dtype.kind == "f":
+            found = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
         text = pd.Series(found).astype("string[pyarrow]").str.replace(_SPACES, " ", regex=True).str.strip()
         counts = np.bincount(codes[codes >= 0], minlength=len(text))
         is_given = ~text.str.lower().isin(numbers.MISSING).to_numpy()
         cells = _Cells(raw, codes, text, counts, is_given)
-        if (
-            expected in (None, "number")
-            and (values := self._numbers(cells, expected is not None)) is not None
-        ):
-            return cells.spread(values)
-        if expected in (None, "date") and (values := self._dates(cells, expected is not None)) is not None:
-            return cells.spread(values)
+        for candidate, parse in (("number", self._numbers), ("date", self._dates)):
+            if kind in (None, candidate) and (values := parse(cells, kind is not None)) is not None:
+                return cells.spread(values)
         return cells.spread(_categories(cells, expected if isinstance(expected, list) else []))
 
     def _numbers(self, cells: _Cells, required: bool) -> Any:
@@ -78,18 +73,13 @@ class Interpreter:
         if self.is_decimal_given:
             found = {mark: values for mark, values in found.items() if mark == self.decimal}
         mark = cells.choose(found, is_given, self.decimal, "a number")
-        if mark is None:
-            mark = "." if self.prefers_point and not cells.text.str.contains(",").any() else None
-        if mark is None:
-            raise cells.ambiguity(
-                found, "may have a decimal mark or grouped thousands", "decimal='.' or decimal=','"
-            )
-        return found[mark]
+        if mark is None and (not self.prefers_point or cells.text.str.contains(",").any()):
+            remedy = "decimal='.' or decimal=','"
+            raise cells.ambiguity(found, "may have a decimal mark or grouped thousands", remedy)
+        return found[mark or "."]
 
     def _dates(self, cells: _Cells, required: bool) -> Any:
-        if not required and not cells.are_mostly(
-            dates.looks_like_date(cells.text).to_numpy(), cells.is_given
-        ):
+        if not (required or cells.are_mostly(dates.looks_like_date(cells.text).to_numpy(), cells.is_given)):
             return None
         found = {order: values.to_numpy() for order, values in dates.readings(cells.text).items()}
         order = cells.choose(found, cells.is_given, self.date_order, "a date")
@@ -111,9 +101,8 @@ class _Cells:
     is_given: np.ndarray
 
     def spread(self, values: Any) -> pd.Series:
-        return pd.Series(
-            pd.api.extensions.take(values, self.codes, allow_fill=True), self.raw.index, name=self.raw.name
-        )
+        by_row = pd.api.extensions.take(values, self.codes, allow_fill=True)
+        return pd.Series(by_row, self.raw.index, name=self.raw.name)
 
     def are_mostly(self, readable: np.ndarray, is_given: np.ndarray) -> bool:
         return bool(self.counts[readable & is_given].sum() >= _MOSTLY * self.counts[is_given].sum())
@@ -137,9 +126,8 @@ class _Cells:
 
     def ambiguity(self, found: dict[str, np.ndarray], reason: str, remedy: str) -> InputError:
         first, second = found.values()
-        return InputError(
-            f"{self._place((first != second) & ~pd.isna(first))}, which {reason}. Pass {remedy}."
-        )
+        place = self._place((first != second) & ~pd.isna(first))
+        return InputError(f"{place}, which {reason}. Pass {remedy}.")
 
     def _place(self, chosen: np.ndarray) -> str:
         position = np.append(chosen, False)[self.codes].argmax()
@@ -149,13 +137,10 @@ class _Cells:
 def _categories(cells: _Cells, known: list[Any]) -> pd.Categorical:
     """Spellings that differ only in case or spaces become one: the known category, else the commonest."""
     spellings: dict[str, Any] = {}
-    for label in [
-        *known,
-        *cells.text[cells.is_given].iloc[np.argsort(-cells.counts[cells.is_given], kind="stable")],
-    ]:
+    commonest_first = np.argsort(-cells.counts[cells.is_given], kind="stable")
+    for label in [*known, *cells.text[cells.is_given].iloc[commonest_first]]:
         spellings.setdefault(fold(label), label)
     exact = {label: label for label in known}
     labels = [exact.get(text, spellings.get(fold(text))) for text in cells.text]
-    return pd.Categorical(
-        labels, sorted({label for label in labels if label is not None}, key=lambda v: (fold(v), str(v)))
-    )
+    order = sorted(set(labels) - {None}, key=lambda label: (fold(label), str(label)))
+    return pd.Categorical(labels, order)

@@ -20,6 +20,7 @@ from ordinate.io.reading.header import column_names, find_header, refuse_totals
 from ordinate.io.reading.numbers import MISSING, decimal_evidence, is_plain
 
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**24, 2**18, 300
+_NULLS = [*MISSING, "NA", "NaN"]
 _BLANK_ROW = re.compile(r'^[,;|\t "]*\n', re.MULTILINE)
 
 
@@ -36,7 +37,7 @@ class Delimited:
                 "The file is empty, or is not a table of text. If it is UTF-16 with no byte-order mark, set its encoding."
             )
         self._separator = _sniff_separator(head)
-        reader = csv.reader(io.StringIO(head), delimiter=self._separator, skipinitialspace=True)
+        reader = self._reader(head)
         grid = []
         lines = []
         try:
@@ -44,18 +45,15 @@ class Delimited:
                 grid.append(row)
                 lines.append(reader.line_num)
         except csv.Error as error:
-            raise InputError(
-                f"Row {len(grid) + 1} cannot be read ({error}). Look there for an unclosed quote."
-            ) from None
+            raise _unreadable(len(grid) + 1, error) from None
         self._header = find_header(grid)
         self._header_lines, body = lines[self._header], grid[self._header + 1 :]
         cells = grid[self._header]
         if len({len(row) for row in body if any(row)}) == 1 and len(max(body, key=len)) == len(cells) + 1:
             # Rows may end in a separator; or, as R writes them, start with a name that the header lacks.
-            is_named_rows = any(row[-1].strip() for row in body if row) and len(
-                {row[0] for row in body if row}
-            ) == sum(map(any, body))
-            cells = ["", *cells] if is_named_rows and self._separator != "," else cells
+            are_distinct = len({row[0] for row in body if row}) == sum(map(any, body))
+            if are_distinct and self._separator != "," and any(row[-1].strip() for row in body if row):
+                cells = ["", *cells]
         self.names = column_names(cells)
         self._sample = [[row[c].strip() for row in body if c < len(row)] for c in range(len(cells))]
         self.decimal = decimal or decimal_evidence(cell for column in self._sample for cell in column)
@@ -94,9 +92,7 @@ class Delimited:
             arrow_csv.ParseOptions(
                 delimiter=self._separator, ignore_empty_lines=False, newlines_in_values=has_quotes
             ),
-            arrow_csv.ConvertOptions(
-                column_types=types, decimal_point=mark, null_values=[*MISSING, "NA", "NaN"]
-            ),
+            arrow_csv.ConvertOptions(column_types=types, decimal_point=mark, null_values=_NULLS),
         )
         if has_quotes and block.count('"') % 2 and table.num_rows < block.count("\n"):
             raise pa.ArrowInvalid("an unclosed quote")
@@ -107,23 +103,23 @@ class Delimited:
         width = len(self.names)
         rows: list[list[str]] = []
         try:
-            for row in csv.reader(io.StringIO(block), delimiter=self._separator, skipinitialspace=True):
+            for row in self._reader(block):
                 if any(cell.strip() for cell in row[width:]):
                     raise InputError(
                         f"Row {first_row + len(rows):,} has {len(row)} cells, but the header has {width}. "
                         f"Put quotes around any value that holds {self._separator!r}."
                     )
                 rows.append(row[:width] + [""] * (width - len(row)))
-            if block.count('"') % 2 and any(
-                "\n" in cell and self._separator in cell for row in rows for cell in row
-            ):
+            runs_on = ("\n" in cell and self._separator in cell for row in rows for cell in row)
+            if block.count('"') % 2 and any(runs_on):
                 rows = rows[: next(i for i, row in enumerate(rows) if any("\n" in cell for cell in row))]
                 raise csv.Error("a value runs on over several rows")
         except csv.Error as error:
-            raise InputError(
-                f"Row {first_row + len(rows):,} cannot be read ({error}). Look there for an unclosed quote."
-            ) from None
+            raise _unreadable(first_row + len(rows), error) from None
         return pd.DataFrame(rows, columns=[str(c) for c in range(width)], dtype=pd.StringDtype("pyarrow"))
+
+    def _reader(self, text: str) -> Any:
+        return csv.reader(io.StringIO(text), delimiter=self._separator, skipinitialspace=True)
 
     def _text(self) -> Any:
         try:
@@ -155,22 +151,22 @@ class Delimited:
                     from bs4.dammit import UnicodeDammit
 
                     stretch += b"" if b"\0" in stretch else file.readline()
-                    return (
-                        UnicodeDammit(stretch, user_encodings=["utf-8", "windows-1252"]).original_encoding
-                        or "utf-8"
-                    )
+                    guess = UnicodeDammit(stretch, user_encodings=["utf-8", "windows-1252"])
+                    return guess.original_encoding or "utf-8"
         return "utf-8"
+
+
+def _unreadable(row: int, error: csv.Error) -> InputError:
+    return InputError(f"Row {row:,} cannot be read ({error}). Look there for an unclosed quote.")
 
 
 def filled_rows(frame: pd.DataFrame) -> np.ndarray:
     filled = np.zeros(len(frame), bool)
     for _, column in frame.items():
-        is_text = isinstance(column.dtype, pd.StringDtype)
-        filled |= (
-            (column.str.strip().str.len().fillna(0) > 0).to_numpy(bool)
-            if is_text
-            else column.notna().to_numpy()
-        )
+        if isinstance(column.dtype, pd.StringDtype):
+            filled |= (column.str.strip().str.len().fillna(0) > 0).to_numpy(bool)
+        else:
+            filled |= column.notna().to_numpy()
         if filled.all():
             break
     return filled

@@ -18,11 +18,10 @@ class NoRows(InputError):
 
 def find_header(grid: list[list[str]]) -> int:
     """The fullest row above the first row of data. A title fills fewer of the table's columns."""
-    rows = {
-        place: {c: cell.strip() for c, cell in enumerate(row) if cell.strip()}
-        for place, row in enumerate(grid)
-    }
-    rows = {place: cells for place, cells in rows.items() if cells}
+    rows = {}
+    for place, row in enumerate(grid):
+        if cells := {column: cell.strip() for column, cell in enumerate(row) if cell.strip()}:
+            rows[place] = cells
     if len(rows) < 2:
         raise NoRows("The file has no rows of data below a header.")
     body = list(rows.values())[min(len(rows) // 2, _MOST_TITLE_ROWS) :]
@@ -36,24 +35,20 @@ def find_header(grid: list[list[str]]) -> int:
         return len(used & {*rows[place], *([min(used)] if len(rows[place]) > 1 else [])})
 
     above: list[int] = []
+    full = (0.75 if number_columns else 0.5) * len(used)
     seen = Counter(cell for cells in rows.values() for cell in cells.items())
     for place, cells in list(rows.items())[:_MOST_TITLE_ROWS]:
         in_number_columns = [_NUMBER.fullmatch(cells[column]) for column in number_columns & set(cells)]
         # A title such as "Wave, 2024" can pass for data, so a row counts as that only below a full one.
-        is_below_header = any(
-            fullness(earlier) >= (0.75 if number_columns else 0.5) * len(used) for earlier in above
-        )
+        is_below_header = any(fullness(earlier) >= full for earlier in above)
         # With no numbers to go by, data is what repeats.
         repeats = not number_columns and any(seen[cell] > 1 for cell in cells.items())
         if is_below_header and (repeats or (in_number_columns and all(in_number_columns))):
             break
         above.append(place)
     else:
-        above = (
-            above
-            if number_columns
-            else [next((place for place in above if fullness(place) > len(used) / 2), above[0])]
-        )
+        if not number_columns:
+            above = [next((place for place in above if fullness(place) > full), above[0])]
 
     def merit(place: int) -> tuple[int, int, int]:
         words = sum(not _NUMBER.fullmatch(rows[place].get(column, "")) for column in number_columns)
@@ -64,11 +59,8 @@ def find_header(grid: list[list[str]]) -> int:
     names = [rows[header].get(column, "") for column in sorted(number_columns)]
     if len(names) > 1 and all(re.fullmatch(r"(19|20)\d\d", name) for name in names):
         return header
-    if (
-        number_columns
-        and not merit(header)[1]
-        and (len(number_columns) == len(used) or merit(header) == merit(max(rows)))
-    ):
+    has_no_words = number_columns and not merit(header)[1]
+    if has_no_words and (len(number_columns) == len(used) or merit(header) == merit(max(rows))):
         raise InputError(
             f"Row {header + 1} holds numbers where names are due. Add a header row that names the columns."
         )
@@ -83,9 +75,6 @@ def refuse_totals(frame: pd.DataFrame) -> None:
     """One of a spreadsheet's last rows may add up the others, and would pass for one more observation."""
     for row, cells in zip(frame.index[-3:], frame.iloc[-3:].to_numpy(object), strict=True):
         for place, cell in enumerate(cells):
-            if (
-                isinstance(cell, str)
-                and _TOTAL.fullmatch(cell.strip())
-                and (frame.iloc[:, place] == cell).sum() == 1
-            ):
+            says_total = isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())
+            if says_total and (frame.iloc[:, place] == cell).sum() == 1:
                 raise InputError(f"Row {row:,} looks like a row of totals ({cell!r}). Delete it.")

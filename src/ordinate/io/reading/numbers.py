@@ -42,8 +42,7 @@ def readings(text: pd.Series) -> dict[str, np.ndarray]:
     for mark, pattern in _PATTERNS.items():
         valid = text.str.fullmatch(pattern).to_numpy(bool)
         found[mark] = np.full(len(text), np.nan)
-        found[mark][valid] = (
-            text[valid].str.replace(_GROUPS[mark], "", regex=True).str.replace(",", ".").to_numpy(float)
-        )
+        ungrouped = text[valid].str.replace(_GROUPS[mark], "", regex=True)
+        found[mark][valid] = ungrouped.str.replace(",", ".").to_numpy(float)
         found[mark] /= divisor
     return found

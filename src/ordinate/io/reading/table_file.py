@@ -3,7 +3,7 @@
 import gzip
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,12 +14,13 @@ import pandas as pd
 
 from ordinate.core import one_of
 from ordinate.errors import InputError, listing
-from ordinate.io.reading.columns import Expected, Interpreter, are_numbers, fold
+from ordinate.io.reading.columns import Expected, Interpreter, fold, kind_of
 from ordinate.io.reading.delimited import Delimited
 from ordinate.io.reading.header import NoRows
 from ordinate.io.reading.typed import Excel, Labelled, Parquet
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
+_Wanted = Collection[tuple[str, Expected]]
 
 
 def read_table(
@@ -55,9 +56,8 @@ def read_table(
     """
     file = TableFile(path, encoding=encoding, sheet=sheet, decimal=decimal, dates=dates)
     forced = {file.find(name) for name in ([categorical] if isinstance(categorical, str) else categorical)}
-    return file.without_padding(
-        file.read({name: "category" if name in forced else None for name in file.names})
-    )
+    wanted = {name: "category" if name in forced else None for name in file.names}
+    return file.without_padding(file.read(wanted))
 
 
 class TableFile:
@@ -74,38 +74,33 @@ class TableFile:
         constants: Mapping[str, str] | None = None,
     ) -> None:
         self.path, suffix = Path(path), Path(path).suffix.lower()
-        for name, value, choices in (("decimal", decimal, (".", ",")), ("dates", dates, ("dmy", "mdy"))):
-            one_of(name, value or choices[0], choices)
+        one_of("decimal", decimal or ".", (".", ","))
+        one_of("dates", dates or "dmy", ("dmy", "mdy"))
         if not self.path.is_file():
             raise InputError(f"There is no file {str(path)!r}.")
-        self._source: Any
+        self._interpreter = Interpreter(decimal, dates, decimal is not None)
+        source: Any
         with self._naming_the_file():
             if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-                self._source = Excel(self.path, sheet)
+                source = Excel(self.path, sheet)
             elif sheet is not None:
                 raise InputError("Only a spreadsheet has sheets. Drop sheet=.")
             elif suffix in (".sav", ".zsav", ".dta"):
-                self._source = Labelled(self.path, encoding)
+                source = Labelled(self.path, encoding)
+            elif suffix in PARQUET_SUFFIXES:
+                source = Parquet(self.path)
             else:
-                self._source = (
-                    Parquet(self.path)
-                    if suffix in PARQUET_SUFFIXES
-                    else Delimited(self.path, encoding, decimal)
-                )
-        self._constants = {
-            name: value for name, value in (constants or {}).items() if name not in self._source.names
-        }
-        self.names: list[str] = [*self._source.names, *self._constants]
-        prefers_point = not getattr(self._source, "is_semicolon_file", False)
-        self._interpreter = Interpreter(
-            getattr(self._source, "decimal", decimal), dates, prefers_point, decimal is not None
-        )
+                source = Delimited(self.path, encoding, decimal)
+                self._interpreter.decimal = source.decimal
+                self._interpreter.prefers_point = not source.is_semicolon_file
+        self._source = source
+        self._constants = constants or {}
+        self.names: list[str] = source.names + [name for name in self._constants if name not in source.names]
 
     def find(self, name: str) -> str:
         """The file's own spelling of a column's name."""
-        found = [own for own in self.names if own == name] or [
-            own for own in self.names if fold(own) == fold(name)
-        ]
+        alike = [own for own in self.names if fold(own) == fold(name)]
+        found = [own for own in alike if own == name] or alike
         if len(found) > 1:
             raise InputError(f"{self.path.name} has {len(found)} columns named {name!r}. Rename all but one.")
         if not found:
@@ -116,16 +111,16 @@ class TableFile:
 
     def read(self, wanted: Mapping[str, Expected]) -> pd.DataFrame:
         """The columns wanted, under the names given, for all rows."""
-        raw = self._raw_batches(list(wanted.items()))
+        raw = self._raw_batches(wanted.items())
         with self._naming_the_file():
             batches = list(raw)
             if not sum(map(len, batches)):
                 raise InputError("The file has no rows of data below a header.")
             frame = pd.concat(batches)
             batches.clear()
-            return self._interpret(frame, list(wanted.items()))
+            return self._interpret(frame, wanted.items())
 
-    def batches(self, wanted: list[tuple[str, Expected]]) -> Iterator[pd.DataFrame]:
+    def batches(self, wanted: _Wanted) -> Iterator[pd.DataFrame]:
         """As `read`, a bounded number of rows at a time. A column may be asked for in two ways."""
         raw = self._raw_batches(wanted)
         with self._naming_the_file():
@@ -133,36 +128,26 @@ class TableFile:
 
     def without_padding(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Less the columns that have neither a name nor a value."""
-        nameless = [
-            name for place, name in enumerate(self.names, 1) if name == f"column {place}" and name in frame
-        ]
-        return frame.drop(columns=[name for name in nameless if frame[name].isna().all()])
+        nameless = [name for place, name in enumerate(self.names, 1) if name == f"column {place}"]
+        return frame.drop(columns=[name for name in nameless if name in frame and frame[name].isna().all()])
 
-    def _raw_batches(self, wanted: list[tuple[str, Expected]]) -> Iterator[pd.DataFrame]:
+    def _raw_batches(self, wanted: _Wanted) -> Iterator[pd.DataFrame]:
         places = [self.names.index(self.find(name)) for name, _ in wanted]
-        kinds = [
-            ("number" if are_numbers(kind) else "category") if isinstance(kind, list) else kind
-            for _, kind in wanted
-        ]
+        kinds = [(place, kind_of(expected)) for place, (_, expected) in zip(places, wanted, strict=True)]
         if isinstance(self._source, Labelled):
-            self._source.coded = {
-                place for place, kind in zip(places, kinds, strict=True) if kind == "number"
-            }
+            self._source.coded = {place for place, kind in kinds if kind == "number"}
         own = [place for place in places if place < len(self._source.names)]
-        batches = self._source.batches(
-            own, {p for p, kind in zip(places, kinds, strict=True) if kind in ("category", "text")}
-        )
+        batches = self._source.batches(own, {place for place, kind in kinds if kind in ("category", "text")})
         return (self._with_constants(batch, places) for batch in batches)
 
     def _with_constants(self, batch: pd.DataFrame, places: list[int]) -> pd.DataFrame:
         for position, place in enumerate(places):
             if place >= len(self._source.names):
-                batch.insert(
-                    position, self.names[place], self._constants[self.names[place]], allow_duplicates=True
-                )
+                name = self.names[place]
+                batch.insert(position, name, self._constants[name], allow_duplicates=True)
         return batch
 
-    def _interpret(self, raw: pd.DataFrame, wanted: list[tuple[str, Expected]]) -> pd.DataFrame:
+    def _interpret(self, raw: pd.DataFrame, wanted: _Wanted) -> pd.DataFrame:
         frame = raw.set_axis(range(len(wanted)), axis=1)
         for place, (name, expected) in enumerate(wanted):
             column = frame[place].rename(name)
@@ -178,9 +163,8 @@ class TableFile:
         try:
             yield
         except (InputError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise (NoRows if isinstance(error, NoRows) else InputError)(
-                f"{self.path.name}: {error}"
-            ) from None
+            kind = NoRows if isinstance(error, NoRows) else InputError
+            raise kind(f"{self.path.name}: {error}") from None
 
 
 def _is_whole(values: np.ndarray) -> bool:

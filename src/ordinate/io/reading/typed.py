@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,23 +36,16 @@ class Excel:
             book = fastexcel.read_excel(path)
             if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(f"There is no sheet {sheet!r}. The sheets are {listing(book.sheet_names)}.")
-            options: dict[str, Any] = {"header_row": None, "skip_rows": 0, "n_rows": 300, "dtypes": "string"}
-            heads = {
-                name: book.load_sheet(name, **options) for name in ([sheet] if sheet else book.sheet_names)
-            }
-            filled = [
-                name for name, head in heads.items() if head.width and (sheet or head.visible == "visible")
-            ] or list(heads)
+            load_head = partial(book.load_sheet, header_row=None, skip_rows=0, n_rows=300, dtypes="string")
+            heads = {name: load_head(name) for name in ([sheet] if sheet else book.sheet_names)}
+            filled = [name for name, head in heads.items() if head.width and head.visible == "visible"]
+            filled = filled or list(heads)
             if len(filled) > 1:
                 warn(f"Reading the first of the sheets {listing(filled)}. Choose another with sheet=.")
             grid = heads[filled[0]].to_pandas().fillna("").to_numpy().tolist()
             header = find_header(grid)
-            body, numbers = (
-                book.load_sheet(
-                    filled[0], header_row=header, schema_sample_rows=None, dtypes=dtypes
-                ).to_pandas()
-                for dtypes in (None, "float")
-            )
+            load_body = partial(book.load_sheet, filled[0], header_row=header, schema_sample_rows=None)
+            body, numbers = load_body().to_pandas(), load_body(dtypes="float").to_pandas()
         self.names = column_names(grid[header])
         body.index = numbers.index = pd.RangeIndex(header + 2, header + 2 + len(body))
         for (name, column), (_, exact) in zip(body.items(), numbers.items(), strict=True):
@@ -79,19 +73,17 @@ class Parquet:
 
         with _explained("a Parquet file", pyarrow.ArrowException):
             self._file = parquet.ParquetFile(path)
-        self._own_names = [
-            name for name in self._file.schema_arrow.names if not name.startswith("__index_level_")
-        ]
+        names = self._file.schema_arrow.names
+        self._own_names = [name for name in names if not name.startswith("__index_level_")]
         self.names = column_names(self._own_names)
 
     def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:
         import pyarrow
 
         first, names = 1, [self._own_names[column] for column in columns]
+        rows = _BATCH_CELLS // max(len(names), 8)
         with _explained("a Parquet file", pyarrow.ArrowException):
-            for batch in self._file.iter_batches(
-                _BATCH_CELLS // max(len(names), 8), columns=list(dict.fromkeys(names))
-            ):
+            for batch in self._file.iter_batches(rows, columns=list(dict.fromkeys(names))):
                 frame = batch.to_pandas(date_as_object=False, ignore_metadata=True)
                 # With a null among them, long integers would be rounded to floats.
                 for name in {self._own_names[column] for column in as_text if column < len(self._own_names)}:
@@ -110,28 +102,19 @@ class Labelled:
         read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
         with _explained("an SPSS or Stata file", pyreadstat.ReadstatError):
             self._frame, meta = read(str(path), encoding=encoding, dates_as_pandas_datetime=True)
-            ranges = getattr(
-                read(str(path), encoding=encoding, metadataonly=True, user_missing=True)[1],
-                "missing_ranges",
-                {},
-            )
-        self._labels = {
-            name: {
-                code: label
-                for code, label in labels.items()
-                if not any(r["lo"] <= code <= r["hi"] for r in ranges.get(name, ()))
-            }
-            for name, labels in meta.variable_value_labels.items()
-        }
+            declared: Any = read(str(path), encoding=encoding, metadataonly=True, user_missing=True)[1]
+        self._labels = meta.variable_value_labels
+        for name, labels in self._labels.items():
+            ranges = declared.missing_ranges.get(name, ())
+            missing = {code for code in labels for ends in ranges if ends["lo"] <= code <= ends["hi"]}
+            self._labels[name] = {code: label for code, label in labels.items() if code not in missing}
         self.names = column_names(list(self._frame.columns))
         self.coded: set[int] = set()
         """Columns to leave as their codes."""
 
     def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:
-        frame = pd.DataFrame(
-            {place: self._column(column, column in as_text) for place, column in enumerate(columns)},
-            self._frame.index,
-        )
+        values = {place: self._column(column, column in as_text) for place, column in enumerate(columns)}
+        frame = pd.DataFrame(values, self._frame.index)
         yield frame.set_axis(frame.index + 1)
 
     def _column(self, place: int, wants_labels: bool) -> Any:
@@ -141,9 +124,8 @@ class Labelled:
             return column
         if values <= set(labels) and column.dtype.kind in "iuf":
             # Codes beyond those that occur are mostly kinds of missing answer, not levels.
-            codes = sorted(
-                code for code in labels if not isinstance(code, str) and min(values) <= code <= max(values)
-            )
+            lowest, highest = min(values), max(values)
+            codes = sorted(code for code in labels if not isinstance(code, str) and lowest <= code <= highest)
             order = [labels[code].strip() for code in codes]
             if len(set(order)) == len(order):
                 return pd.Categorical(column, codes, ordered=True).rename_categories(order)
