@@ -32,19 +32,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     require_saveable(model)
     parts: list[bytes] = []
-    manifest = {
-        "format": "ordinate",
-        "version": FORMAT_VERSION,
-        "written_by": __version__,
-        "model": encode(model, parts),
-    }
+    header = {"format": "ordinate", "version": FORMAT_VERSION, "written_by": __version__}
+    manifest = header | {"model": encode(model, parts)}
     text = json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()
     _require_within_limits(len(text), len(text) + sum(map(len, parts)))
+    contents = {_MANIFEST: text} | {f"parts/{place}": part for place, part in enumerate(parts)}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, content in [
-            (_MANIFEST, text),
-            *((f"parts/{place}", part) for place, part in enumerate(parts)),
-        ]:
+        for name, content in contents.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
@@ -66,14 +60,11 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _read(archive: zipfile.ZipFile) -> Any:
-    if any(
-        entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()
-    ):
+    entries = archive.infolist()
+    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
         raise zipfile.BadZipFile("unknown compression")
-    _require_within_limits(
-        archive.getinfo(_MANIFEST).file_size, sum(entry.file_size for entry in archive.infolist())
-    )
-    unread = {entry.filename: entry for entry in archive.infolist()}
+    _require_within_limits(archive.getinfo(_MANIFEST).file_size, sum(entry.file_size for entry in entries))
+    unread = {entry.filename: entry for entry in entries}
 
     def read(name: str) -> bytes:
         # Each part once, and no more of it than was declared, so that the limit holds.
@@ -81,19 +72,16 @@ def _read(archive: zipfile.ZipFile) -> Any:
             return part.read(entry.file_size + 1)
 
     manifest = json.loads(read(_MANIFEST))
-    if (
-        manifest["format"] != "ordinate"
-        or not isinstance(manifest["version"], int)
-        or manifest["version"] < 1
-    ):
+    version = manifest["version"] if manifest["format"] == "ordinate" else None
+    if not isinstance(version, int) or version < 1:
         raise ValueError("unknown format")
-    if manifest["version"] > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise ModelFileError(
-            f"It has format version {manifest['version']}, from the newer ordinate {manifest['written_by']}; "
+            f"It has format version {version}, from the newer ordinate {manifest['written_by']}; "
             f"this release reads up to {FORMAT_VERSION}. Upgrade ordinate."
         )
     model = decode(manifest["model"], lambda place: read(f"parts/{place}"))
-    for upgrade in UPGRADES[manifest["version"] - 1 :]:
+    for upgrade in UPGRADES[version - 1 :]:
         model = map_records(upgrade, model)
     try:
         require_saveable(model := map_records(build, model))

@@ -5,7 +5,7 @@ import numpy as np
 from ordinate._utils import extras
 from ordinate.calibration import Calibrator, ConformalIntervals, KappaCuts
 from ordinate.errors import ModelFileError
-from ordinate.io.saving.records import Kind
+from ordinate.io.saving.records import Kind, ModelKind
 from ordinate.models.calibrated import Calibrated
 from ordinate.models.learners.blend import BlendMember
 from ordinate.models.learners.boosted import BoostedMember
@@ -38,30 +38,24 @@ _ESTIMATOR = f"declared_levels=levels decode class_weight levels=scale_ {_COLUMN
 _LEARNER = f"{_ESTIMATOR} random_state verbose encoder=encoder_ member=member_ observed_ranks=observed_"
 _BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_constraints lightgbm_params link"
 KINDS = {
-    "regression": Kind(
-        OrdinalRegression, f"{_ESTIMATOR} link family alpha l1_ratio thresholds fit=fit_", is_model=True
+    "regression": ModelKind(
+        OrdinalRegression, f"{_ESTIMATOR} link family alpha l1_ratio thresholds fit=fit_"
     ),
-    "boosting": Kind(OrdinalBoosting, f"{_LEARNER} {_BOOSTING}", is_model=True),
-    "mlp": Kind(OrdinalMLP, f"{_LEARNER} width depth effort device", is_model=True),
-    "ensemble": Kind(
-        OrdinalEnsemble, f"{_LEARNER} weights=member_weights_ scores=member_scores_", is_model=True
-    ),
-    "frank and hall": Kind(FrankHall, _LEARNER, _check_frank_hall, is_model=True),
-    "calibrated model": Kind(Calibrated, "model calibrator conformal", is_model=True),
-    "calibrator": Kind(
+    "boosting": ModelKind(OrdinalBoosting, f"{_LEARNER} {_BOOSTING}"),
+    "mlp": ModelKind(OrdinalMLP, f"{_LEARNER} width depth effort device"),
+    "ensemble": ModelKind(OrdinalEnsemble, f"{_LEARNER} weights=member_weights_ scores=member_scores_"),
+    "frank and hall": ModelKind(FrankHall, _LEARNER, _check_frank_hall),
+    "calibrated model": ModelKind(Calibrated, "model calibrator conformal"),
+    "calibrator": ModelKind(
         Calibrator,
         "method levels=scale_ temperature=temperature_? shifts=shifts_? curves=curves_? floor=floor_",
-        is_model=True,
     ),
-    "conformal intervals": Kind(
-        ConformalIntervals,
-        "coverage by_level random_state levels=scale_ thresholds=thresholds_",
-        is_model=True,
+    "conformal intervals": ModelKind(
+        ConformalIntervals, "coverage by_level random_state levels=scale_ thresholds=thresholds_"
     ),
-    "kappa cuts": Kind(
+    "kappa cuts": ModelKind(
         KappaCuts,
         "declared_levels=levels levels=scale_ cuts=cuts_ kappa=kappa_ took_distribution=took_distribution_",
-        is_model=True,
     ),
     "table encoder": Kind(TableEncoder, "kinds categories"),
     "dense encoder": Kind(DenseEncoder, "numeric centre spread indicator_columns indicator_values"),

@@ -3,7 +3,7 @@
 from ordinate.core import Levels
 from ordinate.fitting import Fit, GroupEffects, RandomEffects
 from ordinate.formula import ColumnNames, Design, Factor, Predictor, require_safe
-from ordinate.io.saving.records import Kind
+from ordinate.io.saving.records import Kind, ModelKind
 from ordinate.models.linear.formula_model import FormulaModel
 from ordinate.models.linear.mixed_model import MixedModel
 from ordinate.solver import Band, Covariance, Settings, standard_errors
@@ -20,8 +20,8 @@ def _check_fit(fit: Fit) -> None:
 
 
 KINDS = {
-    "formula model": Kind(FormulaModel, "fit=fit_", is_model=True),
-    "mixed model": Kind(MixedModel, "fit=fit_", is_model=True),
+    "formula model": ModelKind(FormulaModel, "fit=fit_"),
+    "mixed model": ModelKind(MixedModel, "fit=fit_"),
     "fit": Kind(
         Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import signature
-from operator import attrgetter
 from typing import Any
 
 from ordinate.errors import ModelFileError
@@ -21,9 +20,9 @@ def map_records(change: Callable[[Record], Any], value: Any) -> Any:
         return change(Record(value.kind, map_records(change, value.fields)))
     if isinstance(value, dict):
         return {key: map_records(change, item) for key, item in value.items()}
-    return (
-        type(value)(map_records(change, item) for item in value) if isinstance(value, list | tuple) else value
-    )
+    if isinstance(value, list | tuple):
+        return type(value)(map_records(change, item) for item in value)
+    return value
 
 
 @dataclass(frozen=True)
@@ -38,30 +37,22 @@ class Kind:
     fields: str
     check: Callable[[Any], None] = lambda value: None
     """Raises for what could run code, never end, or mislabel predictions."""
-    is_model: bool = False
 
     def fields_of(self, value: Any) -> dict[str, Any]:
         self.check(value)
         fields = {}
-        for name, attribute, is_optional in self._entries():
-            try:
-                fields[name] = attrgetter(attribute)(value)
-            except AttributeError:
-                if not is_optional:
-                    raise ModelFileError(
-                        f"This {self.cls.__name__} is not fitted. Call fit before saving it."
-                    ) from None
+        for name, attribute, needed in self._entries():
+            if hasattr(value, attribute):
+                fields[name] = getattr(value, attribute)
+            elif needed:
+                raise ModelFileError(f"This {self.cls.__name__} is not fitted. Call fit before saving it.")
         return fields
 
     def build(self, fields: dict[str, Any]) -> Any:
         entries, arguments = self._entries(), signature(self.cls).parameters
         if unknown := set(fields) - {name for name, *_ in entries}:
             raise ValueError(f"unknown field {min(unknown)!r}")
-        values = {
-            attribute: fields[name]
-            for name, attribute, is_optional in entries
-            if name in fields or not is_optional
-        }
+        values = {attribute: fields[name] for name, attribute, needed in entries if needed or name in fields}
         given = {name.rstrip("_"): values.pop(name) for name in list(values) if name.rstrip("_") in arguments}
         value = self.cls(**given)
         for attribute, fitted in values.items():
@@ -70,5 +61,9 @@ class Kind:
         return value
 
     def _entries(self) -> list[tuple[str, str, bool]]:
-        words = [(word.rstrip("?").split("="), word.endswith("?")) for word in self.fields.split()]
-        return [(names[0], names[-1], is_optional) for names, is_optional in words]
+        words = [(word.rstrip("?").split("="), not word.endswith("?")) for word in self.fields.split()]
+        return [(names[0], names[-1], needed) for names, needed in words]
+
+
+class ModelKind(Kind):
+    """A kind that makes a file by itself. The others are only its parts."""

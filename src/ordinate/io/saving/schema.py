@@ -5,7 +5,7 @@ from typing import Any
 
 from ordinate.errors import InputError
 from ordinate.io.saving import linear_kinds
-from ordinate.io.saving.records import Kind, Record
+from ordinate.io.saving.records import Kind, ModelKind, Record
 
 
 class NotAModel(InputError):
@@ -21,9 +21,10 @@ def kinds() -> Iterator[tuple[str, Kind]]:
 
 
 def record_of(value: Any) -> Record | None:
-    return next(
-        (Record(name, kind.fields_of(value)) for name, kind in kinds() if type(value) is kind.cls), None
-    )
+    for name, kind in kinds():
+        if type(value) is kind.cls:
+            return Record(name, kind.fields_of(value))
+    return None
 
 
 def build(record: Record) -> Any:
@@ -34,6 +35,6 @@ def build(record: Record) -> Any:
 
 
 def require_saveable(model: Any) -> None:
-    if not any(kind.is_model and type(model) is kind.cls for _, kind in kinds()):
-        names = ", ".join(kind.cls.__name__ for _, kind in kinds() if kind.is_model)
+    if not any(isinstance(kind, ModelKind) and type(model) is kind.cls for _, kind in kinds()):
+        names = ", ".join(kind.cls.__name__ for _, kind in kinds() if isinstance(kind, ModelKind))
         raise NotAModel(f"A {type(model).__name__} cannot be saved. A model file holds one of {names}.")

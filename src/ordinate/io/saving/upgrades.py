@@ -34,18 +34,12 @@ def _from_version_1(record: Record) -> Record:
     """Version 1 had the names of classes and their attributes."""
     kind = _KINDS_OF_VERSION_1.get(record.kind) or re.sub(r"(?<=.)([A-Z])", r" \1", record.kind).lower()
     names = dict(pair.split("=") for pair in _FIELDS_OF_VERSION_1.split())
-    names |= (
-        {"scale": "dispersion"}
-        if kind in ("column names", "predictor")
-        else {"names": "column_names"}
-        if kind == "fit"
-        else {}
-    )
-    fields = {
-        names.get(name, name.rstrip("_")): value
-        for name, value in record.fields.items()
-        if name != "estimator"
-    }
+    if kind in ("column names", "predictor"):
+        names["scale"] = "dispersion"
+    if kind == "fit":
+        names["names"] = "column_names"
+    fields = {names.get(name, name.rstrip("_")): value for name, value in record.fields.items()}
+    fields.pop("estimator", None)
     if kind in ("formula model", "mixed model", "regression"):
         fields["fit"] = _whole_fit(fields)
     return Record(kind, fields | _ADDED_IN_VERSION_2.get(kind, {}))
@@ -66,9 +60,8 @@ def _whole_fit(model: dict[str, Any]) -> Record:
     if design := model.pop("design", None):
         empty = Record("design", {name: type(value)() for name, value in design.fields.items()})
         parts = {"location": design, "dispersion": empty, "dispersion_origins": np.zeros(0)}
-        fit["predictor"] = Record(
-            "predictor", parts | {"nominal_terms": [], "random": [], "random_intercepts": []}
-        )
+        absent: dict[str, Any] = {"nominal_terms": [], "random": [], "random_intercepts": []}
+        fit["predictor"] = Record("predictor", parts | absent)
     return Record("fit", fit)
 
 
