@@ -13,7 +13,18 @@ from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.inference import Population, average_predictions, coefficients_named, critical_value, readable
 from ordinate.models.linear.base import LinearModel
-from ordinate.plots.style import GUIDE, INK, axes, label_x, legend, palette, plain, require_few, span
+from ordinate.plots.style import (
+    GUIDE,
+    INK,
+    axes,
+    label_rows,
+    label_x,
+    legend,
+    palette,
+    plain,
+    require_few,
+    span,
+)
 
 _GRID_POINTS = 41
 _MOST_ROWS_AVERAGED = 5_000
@@ -38,7 +49,7 @@ def probabilities(
     'ideology'
     """
     if quantity != "expected_rank":
-        require_few(len(model.levels_), "levels")
+        require_few(len(model.levels_))
     population = Population(_fit_of(model), data)
     population.require_variables([variable])
     categories = population.natural_values(variable)
@@ -51,14 +62,12 @@ def probabilities(
         values = pd.to_datetime(values, unit="D") if kind == "date" else values
     at = {variable: values if categories is None else categories}
     table = average_predictions(population.sample(_MOST_ROWS_AVERAGED), at, quantity, level)
-    estimate, low, high = (
-        table[["estimate", "ci_low", "ci_high"]].to_numpy().reshape(len(at[variable]), -1, 3).T
-    )
+    results = table[["estimate", "ci_low", "ci_high"]].to_numpy()
+    estimate, low, high = results.reshape(len(at[variable]), -1, 3).T
 
     ax, handles, series = axes(ax, 7.2), [], len(estimate)
-    for k, colour in enumerate(
-        [INK] if quantity == "expected_rank" else palette(len(model.levels_))[:series]
-    ):
+    colours = [INK] if quantity == "expected_rank" else palette(len(model.levels_))[:series]
+    for k, colour in enumerate(colours):
         if categories is None:
             ax.fill_between(values, low[k], high[k], color=colour, alpha=0.16, linewidth=0)
             handles += ax.plot(values, estimate[k], color=colour, linewidth=1.8)
@@ -93,16 +102,11 @@ def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | Non
     with np.errstate(over="ignore"):
         estimate, low, high = (np.exp(shown.clip(-600, 600)) if is_ratio else shown).to_numpy().T
     ax, y = axes(ax, height=1.1 + 0.28 * len(table)), np.arange(len(table))
-    ax.axvline(float(is_ratio), color=GUIDE, linewidth=0.8, linestyle="--")
+    names = table.index.map(readable) + np.where(np.isnan(estimate), " (no estimate)", "")
+    label_rows(ax, names, float(is_ratio))
     ax.hlines(y, low, high, color=INK)
     ax.plot(estimate, y, "s", color=INK, markersize=4.5)
-    names = [
-        readable(name) + " (no estimate)" * bool(np.isnan(value))
-        for name, value in zip(table.index, estimate, strict=True)
-    ]
-    ax.set_yticks(y, [plain(name) for name in names])
     ax.set_ylim(len(table) - 0.5, -0.5)
-    ax.tick_params(axis="y", length=0)
     limits = span(*shown.to_numpy().T)
     if not is_ratio:
         ax.set(xlim=limits)
@@ -130,7 +134,7 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
     fit = _fit_of(model)
     if not fit.settings.family.is_ordered:
         raise InputError("Only the cumulative family has one latent variable to draw.")
-    require_few(len(fit.observed), "levels")
+    require_few(len(fit.observed))
     predictor = fit.require_predictor()
     frame = fit.require_training("Pass a row to draw.").frame if row is None else as_frame(row)
     if (row is not None and len(frame) != 1) or not complete_rows(frame, predictor.kinds).all():
@@ -142,9 +146,8 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
     cuts = np.sort(centre - fit.logits(linear)[0] * spread)
     link = fit.settings.family.link
     tail = 0.04 if link.name == "cauchit" else 0.003
-    ends = np.r_[
-        centre + spread * link.quantile(np.array([tail, 1 - tail])), cuts - spread / 2, cuts + spread / 2
-    ]
+    tails = centre + spread * link.quantile(np.array([tail, 1 - tail]))
+    ends = np.r_[tails, cuts - spread / 2, cuts + spread / 2]
     edges = np.r_[ends.min(), cuts, ends.max()]
 
     ax, handles = axes(ax, 7.2, 3.4), []
@@ -155,16 +158,10 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
     for cut in cuts:
         ax.axvline(cut, color=GUIDE, linewidth=0.7, linestyle=":", zorder=0)
     shares = -np.diff(np.r_[1, np.exp(link.log_sf((cuts - centre) / spread)), 0])
-    labels = [
-        f"{label} ({share:.0%})" for label, share in zip(fit.scale.labels[fit.observed], shares, strict=True)
-    ]
-    legend(ax, handles, labels, model.target)
-    ax.set(
-        xlabel="Latent score (dotted lines are thresholds)",
-        ylabel="Density",
-        xlim=edges[[0, -1]],
-        ylim=(0, None),
-    )
+    pairs = zip(fit.scale.labels[fit.observed], shares, strict=True)
+    legend(ax, handles, [f"{label} ({share:.0%})" for label, share in pairs], model.target)
+    ax.set(xlabel="Latent score (dotted lines are thresholds)", ylabel="Density")
+    ax.set(xlim=edges[[0, -1]], ylim=(0, None))
     return ax
 
 
@@ -178,24 +175,23 @@ def slopes_by_cut(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axe
     >>> slopes_by_cut(model).get_legend().get_title().get_text()
     'Cut'
     """
-    require_few(len(model.levels_), "levels")
+    require_few(len(model.levels_))
     slopes = model.proportional_odds_test("brant").slopes
     common = _choose(model.coefficients(), terms)["estimate"]
     cuts, y = list(slopes["cut"].unique()), np.arange(len(common))
     ax, handles = axes(ax, 7.6, max(1.1 + len(y) * (0.2 + 0.09 * len(cuts)), 1.2 + 0.22 * len(cuts))), []
-    ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")
-    for k, (cut, colour) in enumerate(zip(cuts, palette(len(cuts)), strict=True)):
-        at_cut = slopes[slopes["cut"] == cut].set_index("term").loc[common.index]
-        margin, place = critical_value(level) * at_cut["std_error"], y - 0.7 * ((k + 0.5) / len(cuts) - 0.5)
-        ax.hlines(place, at_cut["estimate"] - margin, at_cut["estimate"] + margin, color=colour)
-        handles += ax.plot(at_cut["estimate"], place, "o", color=colour, markersize=4)
-    shown = slopes[slopes["term"].isin(common.index)]
+    label_rows(ax, common.index.map(readable))
+    shown = slopes[slopes["term"].isin(common.index)].set_index("term")
     margin = critical_value(level) * shown["std_error"]
-    ax.set(xlim=span(shown["estimate"], shown["estimate"] - margin, shown["estimate"] + margin))
+    shown = shown.assign(low=shown["estimate"] - margin, high=shown["estimate"] + margin)
+    for k, colour in enumerate(palette(len(cuts))):
+        at_cut = shown[shown["cut"] == cuts[k]].loc[common.index]
+        place = y - 0.7 * ((k + 0.5) / len(cuts) - 0.5)
+        ax.hlines(place, at_cut["low"], at_cut["high"], color=colour)
+        handles += ax.plot(at_cut["estimate"], place, "o", color=colour, markersize=4)
+    ax.set(xlim=span(shown["estimate"], shown["low"], shown["high"]))
     shared = ax.vlines(common.where(np.isfinite), y - 0.42, y + 0.42, color="black", linewidth=1, zorder=1)
     legend(ax, [shared, *handles], ["one slope for all", *cuts], "Cut")
-    ax.set_yticks(y, [plain(readable(name)) for name in common.index])
-    ax.tick_params(axis="y", length=0)
     ax.set(ylim=(len(y) - 0.5, -0.5), xlabel=f"Slope ({level * 100:g}% interval)")
     return ax
 
@@ -239,19 +235,10 @@ def caterpillar(
     table = table[(table["factor"] == groups.name) & (table["term"] == term)].sort_values("estimate")
     is_few, y = len(table) <= 40, np.arange(len(table))
     ax = axes(ax, height=1.1 + 0.2 * len(table) if is_few else 4.5)
-    ax.axvline(0, color=GUIDE, linewidth=0.8, linestyle="--")
-    ax.hlines(
-        y,
-        table["ci_low"],
-        table["ci_high"],
-        color=INK,
-        linewidth=1.4 if is_few else 0.5,
-        alpha=1 if is_few else 0.3,
-    )
+    label_rows(ax, table["group"] if is_few else [])
+    width, alpha = (1.4, 1) if is_few else (0.5, 0.3)
+    ax.hlines(y, table["ci_low"], table["ci_high"], color=INK, linewidth=width, alpha=alpha)
     ax.plot(table["estimate"], y, "o", color=INK, markersize=4 if is_few else 1.2)
-    ax.set_yticks(y if is_few else [], [plain(label) for label in table["group"]] if is_few else [])
-    ax.tick_params(axis="y", length=0)
-    ax.set(
-        xlabel=f"{plain(term)}, against the average ({level * 100:g}% interval)", ylabel=plain(groups.name)
-    )
+    ax.set_xlabel(f"{plain(term)}, against the average ({level * 100:g}% interval)")
+    ax.set_ylabel(plain(groups.name))
     return ax

@@ -28,7 +28,7 @@ def reliability(
     'Predicted probability'
     """
     ranks, distribution, weight = align_distribution(y_true, y_pred, levels, sample_weight)
-    require_few(len(distribution.levels), "levels")
+    require_few(len(distribution.levels))
     ax, handles = axes(ax, 5.6, 4), []
     ax.plot([0, 1], [0, 1], color=GUIDE, linewidth=0.8, linestyle="--")
     curves = reliability_by_cut(ranks, distribution, weight, bins)
@@ -53,23 +53,17 @@ def confusion(
         labels = align_distribution(y_true, y_pred, levels, None)[1].levels
     else:
         labels = implied_scale(y_true, levels, y_pred).labels
-    require_few(len(labels), "levels")
+    require_few(len(labels))
     counts = confusion_matrix(y_true, y_pred, levels=labels, sample_weight=sample_weight)
     shares = counts / np.where(counts.any(1), counts.sum(1), 1)[:, None]
     side = max(3.8, 1.6 + 0.38 * len(labels))
     ax = axes(ax, side + 0.6, side)
     ax.imshow(shares, cmap=LinearSegmentedColormap.from_list("ink", ["white", INK]), vmin=0, vmax=1)
     for row, column in zip(*np.nonzero(counts), strict=True):
-        text = f"{counts[row, column]:,.0f}" if counts[row, column] >= 10 else f"{counts[row, column]:.2g}"
-        ax.text(
-            column,
-            row,
-            text,
-            ha="center",
-            va="center",
-            fontsize="small",
-            color="white" if shares[row, column] > 0.6 else "black",
-        )
+        count = counts[row, column]
+        text = f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
+        colour = "white" if shares[row, column] > 0.6 else "black"
+        ax.text(column, row, text, ha="center", va="center", fontsize="small", color=colour)
     label_x(ax, labels, room=28)
     ax.set_yticks(range(len(labels)), [plain(label) for label in labels])
     ax.set(xlabel="Predicted", ylabel="True")

@@ -34,17 +34,9 @@ def plain(label: Any) -> str:
 
 def legend(ax: Axes, handles: list[Any], labels: Any, title: Any) -> None:
     """Beside the plot, with the highest level on top."""
-    labels = [plain(label) for label in labels]
-    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-    ax.legend(
-        handles[::-1],
-        labels[::-1],
-        title=plain(title),
-        frameon=False,
-        alignment="left",
-        fontsize="small",
-        **place,
-    )
+    names = [plain(label) for label in labels]
+    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "alignment": "left"}
+    ax.legend(handles[::-1], names[::-1], title=plain(title), frameon=False, fontsize="small", **place)
 
 
 def label_x(ax: Axes, labels: Any, room: int = 42) -> None:
@@ -54,19 +46,25 @@ def label_x(ax: Axes, labels: Any, room: int = 42) -> None:
     ax.set_xticks(range(len(labels)), labels, **slant if max(map(len, labels)) * len(labels) > room else {})
 
 
+def label_rows(ax: Axes, labels: Any, reference: float = 0) -> None:
+    """Names at heights 0, 1, 2, ..., and a dashed line where an estimate would mean no effect."""
+    ax.axvline(reference, color=GUIDE, linewidth=0.8, linestyle="--")
+    ax.set_yticks(range(len(labels)), [plain(label) for label in labels])
+    ax.tick_params(axis="y", length=0)
+
+
 def span(estimate: Any, low: Any, high: Any) -> np.ndarray:
     """Axis limits that take in 0 and the intervals. A nearly separated term's may run off, or it would squash the rest."""
     widths = np.asarray(high - low)
-    is_tame = ~(
-        widths > max(20, 8 * np.median(widths[~np.isnan(widths)]) if (~np.isnan(widths)).any() else 0)
-    )
+    known = widths[~np.isnan(widths)]
+    is_tame = ~(widths > max(20, 8 * np.median(known) if len(known) else 0))
     ends = np.concatenate([[0], *(np.asarray(values)[is_tame] for values in (estimate, low, high))])
     ends = ends[np.isfinite(ends)]
     return np.array([ends.min(), ends.max()]) + np.array([-0.05, 0.05]) * (np.ptp(ends) or 10)
 
 
-def require_few(count: int, what: str) -> None:
+def require_few(count: int) -> None:
     if count > MOST_SERIES:
         raise InputError(
-            f"This figure can show at most {MOST_SERIES} {what}; there are {count:,}. Merge or choose some."
+            f"This figure can show at most {MOST_SERIES} levels; there are {count:,}. Merge or choose some."
         )
