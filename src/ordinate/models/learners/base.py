@@ -1,10 +1,11 @@
 """What the table learners share: raw frames in, a distribution out."""
 
+from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
+from sklearn.utils import _safe_indexing, check_random_state
 
 from ordinate._utils.lazy import refuse_lazy
 from ordinate.core import OrdinalDistribution
@@ -35,18 +36,13 @@ class TableLearner(OrdinalEstimator):
 
         Columns may hold numbers, categories, dates and missing values. A row of weight 0 is dropped.
         """
-        X = self._checked(X, reset=True)
-        outcome = self._learnable_outcome(y, len(X), sample_weight)
-        if outcome.index is not None:
-            X = X.iloc[outcome.index] if isinstance(X, pd.DataFrame) else X[outcome.index]
+        X, outcome = self._learnable(self._checked(X, reset=True), y, sample_weight)
         self.encoder_ = TableEncoder.learn(X)
         weight = np.ones(len(X)) if outcome.weight is None else outcome.weight / outcome.weight.mean()
         seed = int(check_random_state(self.random_state).randint(2**30))
         matrix, is_categorical = self.encoder_.encode(X), self.encoder_.is_categorical
-        self.member_ = self._fit_table(
-            Table(matrix, is_categorical, outcome.ranks, weight, seed, self.verbose, outcome.index)
-        )
-        self.observed_ = outcome.observed
+        table = Table(matrix, is_categorical, outcome.ranks, weight, seed, self.verbose, outcome.index)
+        self.member_ = self._fit_table(table)
         self._end_fit(outcome.scale)
         return self
 
@@ -63,8 +59,8 @@ class TableLearner(OrdinalEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_table(self, table: Table) -> Member:
-        raise NotImplementedError
+    @abstractmethod
+    def _fit_table(self, table: Table) -> Member: ...
 
     def _distribution(self, X: Any) -> OrdinalDistribution:
         return OrdinalDistribution.unchecked(self._pmf(X), None, None).placed_on(self.scale_, self.observed_)
@@ -79,23 +75,19 @@ class TableLearner(OrdinalEstimator):
         return self.encoder_.encode(checked)
 
     def _checked(self, X: Any, reset: bool) -> pd.DataFrame | np.ndarray:
-        if (
-            not reset
-            and not is_table(X)
-            and hasattr(self, "encoder_")
-            and set(self.encoder_.kinds) != {"number"}
-        ):
+        is_mixed = not reset and hasattr(self, "encoder_") and set(self.encoder_.kinds) != {"number"}
+        if is_mixed and not is_table(X):
             return named_frame(X, self._column_names())
         X = self._features(X, reset, dtype=[np.float64, np.float32])
         if 0 in X.shape:
             raise InputError(f"X has shape {X.shape}; at least one row and one column are needed.")
         return as_frame(X) if is_frame(X) else X
 
-    def _learnable_outcome(self, y: Any, rows: int, sample_weight: Any) -> Outcome:
+    def _learnable(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Outcome]:
+        """The rows to learn from, and their outcome. Weightless rows go, and a soft row repeats for each level."""
         refuse_lazy(y, sample_weight)
-        outcome = Outcome.of(self._begin_fit(y), self.levels, rows, sample_weight).reweighted(
-            self.class_weight
-        )
+        y, rows = self._begin_fit(y), X.shape[0] if hasattr(X, "shape") else len(X)
+        outcome = Outcome.of(y, self.levels, rows, sample_weight).reweighted(self.class_weight)
         size = len(outcome.observed)
         if size > MAX_LEVELS or size > max(20, len(outcome.ranks) / 2):
             raise LevelError(
@@ -103,7 +95,7 @@ class TableLearner(OrdinalEstimator):
                 f"{MAX_LEVELS}, with several rows each. Bin it with ordinate.targets, or use OrdinalRegression."
             )
         if size < len(outcome.scale):
-            warn(
-                f"No row has the level {listing(np.delete(outcome.scale.labels, outcome.observed))}: it gets probability 0."
-            )
-        return outcome
+            empty = np.delete(outcome.scale.labels, outcome.observed)
+            warn(f"No row has the level {listing(empty)}: it gets probability 0.")
+        self.observed_ = outcome.observed
+        return X if outcome.index is None else _safe_indexing(X, outcome.index), outcome

@@ -33,12 +33,11 @@ def fit_blend(table: Table) -> tuple[BlendMember, dict[str, float], dict[str, fl
     """The blend, each member's weight, and out-of-fold scores. Members are tuned to be quick and unlike."""
     from ordinate.models.learners.network_training import Shape, fit_network
 
+    rounds = 240 if len(table.splits) > 1 else 1000
     quick = {"learning_rate": 0.3, "num_leaves": 20}
     fits = {
         "linear": fit_linear(table),
-        "latent boosting": fit_boosted(
-            table, "logit", BOOSTING_PARAMETERS | quick, 240 if len(table.splits) > 1 else 1000, True
-        ),
+        "latent boosting": fit_boosted(table, "logit", BOOSTING_PARAMETERS | quick, rounds, True),
         "binary boosting": fit_cuts(table, CUT_PARAMETERS | quick),
         "extra trees": fit_forest(table),
         "network": fit_network(table, Shape(waves=0, effort=0.85)),
@@ -47,18 +46,13 @@ def fit_blend(table: Table) -> tuple[BlendMember, dict[str, float], dict[str, fl
     pmfs = [fit.held_out_pmf for fit in fits.values()]
     products = error_products(pmfs, ranks, weight) - np.diag([fit.noise for fit in fits.values()])
     weights = best_weights(products, len(ranks))
-    sharpener = Calibrator("thresholds").fit(
-        OrdinalDistribution(np.tensordot(weights, pmfs, 1)), ranks, weight
-    )
+    blended = OrdinalDistribution(np.tensordot(weights, pmfs, 1))
+    sharpener = Calibrator("thresholds").fit(blended, ranks, weight)
     kept = [fit.member for fit, share in zip(fits.values(), weights, strict=True) if share]
-    scores = dict(zip(fits, products.diagonal().tolist(), strict=True)) | {
-        "blend": float(weights @ products @ weights)
-    }
-    return (
-        BlendMember(kept, weights[weights > 0], sharpener),
-        dict(zip(fits, weights.tolist(), strict=True)),
-        scores,
-    )
+    shares = dict(zip(fits, weights.tolist(), strict=True))
+    scores = dict(zip(fits, products.diagonal().tolist(), strict=True))
+    scores["blend"] = float(weights @ products @ weights)
+    return BlendMember(kept, weights[weights > 0], sharpener), shares, scores
 
 
 def error_products(pmfs: list[np.ndarray], ranks: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -71,7 +65,7 @@ def error_products(pmfs: list[np.ndarray], ranks: np.ndarray, weight: np.ndarray
 def best_weights(products: np.ndarray, rows: int) -> np.ndarray:
     """The weights on the simplex that minimise w'Gw, shrunk towards equal ones."""
     values, vectors = np.linalg.eigh(products / max(products.diagonal().min(), np.finfo(float).eps))
-    # Without the constraint on their sum, w'Gw / 2 - sum(w) has the same minimiser up to scale.
+    # Without the constraint on their sum, w'Gw / 2 - sum(w) has the same minimiser up to a factor.
     root = vectors * np.sqrt(np.maximum(values, 0) + _SHRINKAGE / rows)
     weights = nnls(root.T, np.linalg.solve(root, np.ones(len(root))))[0]
     return weights / weights.sum()

@@ -44,9 +44,8 @@ class BoostedMember:
         values = self.trees.contributions(matrix)
         values[:, -1] += self.shift + self.centre @ self.slopes
         if self.encoder is not None:
-            np.add.at(
-                values.T, self.encoder.sources, ((self.encoder.encode(matrix) - self.centre) * self.slopes).T
-            )
+            linear = (self.encoder.encode(matrix) - self.centre) * self.slopes
+            np.add.at(values.T, self.encoder.sources, linear.T)
         return values * self.top.slopes[0]
 
     def pmf(self, matrix: np.ndarray) -> np.ndarray:
@@ -85,9 +84,7 @@ class LatentObjective:
         band = Band(diagonal + 1, off[:-1])
         step = band.solve(gradient) if band.is_positive else 0 * gradient
         least = np.diff(old := self.thresholds) / 4
-        share, new = backtrack(
-            lambda share: old - share * step, lambda new, _: (np.diff(new) > least).all(), 10
-        )
+        share, new = backtrack(lambda size: old - size * step, lambda new, _: all(np.diff(new) > least), 10)
         self.thresholds = new if share else old
 
 
@@ -109,7 +106,7 @@ def fit_boosted(
         LatentObjective(family, table.ranks[rows], table.weight[rows], fit.thresholds)
         for (rows, _), fit in zip(splits, fits, strict=True)
     ]
-    grower = Grower(binned(table, parameters), splits, starts, list(objectives))
+    grower = Grower(binned(table, parameters), splits, starts, objectives)
     slopes = np.mean([fit.slopes for fit in fits], 0)
 
     centre = table.dense.mean(0, np.float64) if encoder else np.zeros(0)
@@ -119,12 +116,9 @@ def fit_boosted(
             if early_stopping:
                 # Training scores are overconfident, so the stretch and thresholds come from held-out ones.
                 shifts = [-objective.thresholds.mean() for objective in objectives]
-                score = np.concatenate(
-                    [s + shift for s, shift in zip(grower.held_out_scores(), shifts, strict=True)]
-                )
-                top, loss = Latent.of_score(
-                    score, table.ranks[table.held_out], table.weight[table.held_out], link
-                )
+                score = np.concatenate(list(map(np.add, grower.held_out_scores(), shifts)))
+                held_out = table.held_out
+                top, loss = Latent.of_score(score, table.ranks[held_out], table.weight[held_out], link)
                 idle = 0 if loss < best_loss * (1 - _LEAST_IMPROVEMENT) else idle + 1
                 if loss < best_loss:
                     best_loss, best = loss, (grower.sizes(), float(np.mean(shifts)), top, score)

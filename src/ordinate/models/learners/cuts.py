@@ -39,9 +39,7 @@ def fit_cuts(table: Table, parameters: dict[str, Any]) -> Fitted:
     with progress("binary boosters", len(starts), table.verbose, "cut") as bar:
         for cut, start in enumerate(starts):
             above = table.ranks > cut
-            objectives: list[Any] = [
-                partial(_logistic, above[rows], table.weight[rows]) for rows, _ in table.splits
-            ]
+            objectives = [partial(_logistic, above[rows], table.weight[rows]) for rows, _ in table.splits]
             grower = Grower(data, table.splits, [np.full(len(above), start)] * len(objectives), objectives)
             best_loss = np.inf
             for _ in range(_MOST_ROUNDS // _ROUNDS_PER_CHECK):

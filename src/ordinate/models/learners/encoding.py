@@ -13,6 +13,7 @@ from ordinate.data import categories_of, category_codes, column_kind, numbers
 from ordinate.data.dates import as_dates, holds_iso_text
 
 _MOST_DUMMIES, _MOST_DUMMY_CELLS = 400, 2 * 10**8
+_CODED = ("category", "ordered")
 _LEAST_ROWS_FOR_A_DUMMY = 3
 _MOST_ROWS_FOR_STATISTICS = 50_000
 
@@ -32,10 +33,7 @@ class TableEncoder:
         columns = [column for _, column in X.items()]
         kinds = [_kind(column) for column in columns]
         pairs = zip(columns, kinds, strict=True)
-        return cls(
-            kinds,
-            [categories_of(column) if kind in ("category", "ordered") else [] for column, kind in pairs],
-        )
+        return cls(kinds, [categories_of(column) if kind in _CODED else [] for column, kind in pairs])
 
     @property
     def sources(self) -> np.ndarray:
@@ -49,11 +47,9 @@ class TableEncoder:
     def encode(self, X: pd.DataFrame | np.ndarray) -> np.ndarray:
         if isinstance(X, np.ndarray) and X.dtype.kind == "f" and set(self.kinds) == {"number"}:
             return X
-        encoded = []
-        for (_, column), kind, categories in zip(
-            pd.DataFrame(X).items(), self.kinds, self.categories, strict=True
-        ):
-            if kind in ("category", "ordered"):
+        columns, encoded = pd.DataFrame(X).items(), []
+        for (_, column), kind, categories in zip(columns, self.kinds, self.categories, strict=True):
+            if kind in _CODED:
                 codes = category_codes(column, categories, refuse_unseen=False)
                 encoded.append(np.where(codes < 0, np.nan, codes))
             else:
@@ -73,7 +69,7 @@ def _kind(column: pd.Series) -> str:
 
 @dataclass(frozen=True)
 class DenseEncoder:
-    """Numbers are centred, scaled and softly bounded; common categories and missingness get indicators."""
+    """Numbers are standardised and softly bounded; common categories and missingness get indicators."""
 
     numeric: np.ndarray
     centre: np.ndarray
@@ -85,9 +81,8 @@ class DenseEncoder:
     @classmethod
     def learn(cls, matrix: np.ndarray, is_categorical: np.ndarray) -> DenseEncoder:
         rows = np.random.default_rng(0).permutation(len(matrix))[:_MOST_ROWS_FOR_STATISTICS]
-        dummies = max(
-            min(_MOST_DUMMIES, _MOST_DUMMY_CELLS // len(matrix)) // max(is_categorical.sum() // 2, 1), 16
-        )
+        affordable = min(_MOST_DUMMIES, _MOST_DUMMY_CELLS // len(matrix))
+        dummies = max(affordable // max(is_categorical.sum() // 2, 1), 16)
         numeric, centres, spreads, indicators = [], [], [], []
         for place, column in enumerate(matrix[np.sort(rows)].T.astype(np.float64, order="C")):
             present = np.sort(column[~np.isnan(column)])
@@ -116,13 +111,10 @@ class DenseEncoder:
         """Float32, with the numbers first."""
         dense = np.empty((len(matrix), len(self.sources)), np.float32)
         for rows in blocks(len(matrix), 4 * matrix.shape[1]):
-            scaled = (
-                ((matrix[rows][:, self.numeric] - self.centre) / self.spread)
-                .clip(-1e6, 1e6)
-                .astype(np.float32)
-            )
-            scaled[np.isnan(scaled)] = 0
-            dense[rows, : len(self.numeric)] = scaled / np.sqrt(1 + scaled * scaled / 9)
+            standard = (matrix[rows][:, self.numeric] - self.centre) / self.spread
+            standard = standard.clip(-1e6, 1e6).astype(np.float32)
+            standard[np.isnan(standard)] = 0
+            dense[rows, : len(self.numeric)] = standard / np.sqrt(1 + standard * standard / 9)
             codes = matrix[rows][:, self.indicator_columns]
             is_missing = np.isnan(codes) & np.isnan(self.indicator_values)
             dense[rows, len(self.numeric) :] = (codes == self.indicator_values) | is_missing

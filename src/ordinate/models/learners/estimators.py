@@ -93,27 +93,23 @@ class OrdinalBoosting(TableLearner):
         by_encoded = self.member_.contributions(matrix)
         values = np.zeros((self.n_features_in_ + 1, len(matrix)))
         np.add.at(values, np.append(self.encoder_.sources, -1), by_encoded.T)
-        return pd.DataFrame(
-            values.T, X.index if isinstance(X, pd.DataFrame) else None, [*self._column_names(), "base"]
-        )
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(values.T, index, [*self._column_names(), "base"])
 
     def _fit_table(self, table: Table) -> Member:
         extras.require("OrdinalBoosting", "lightgbm")
         _require_above(0, n_estimators=self.n_estimators)
         _require_above(1, num_leaves=self.num_leaves)
         _require_above(0, Real, learning_rate=self.learning_rate)
-        if owned := {"objective", "monotone_constraints", "linear_tree", "boosting"} & set(
-            self.lightgbm_params or ()
-        ):
+        given = self.lightgbm_params or {}
+        if owned := {"objective", "monotone_constraints", "linear_tree", "boosting"} & set(given):
             raise InputError(f"lightgbm_params cannot set {listing(owned)}, which OrdinalBoosting controls.")
-        parameters = BOOSTING_PARAMETERS | {
-            "learning_rate": self.learning_rate,
-            "num_leaves": self.num_leaves,
-        }
+        parameters = dict(BOOSTING_PARAMETERS, learning_rate=self.learning_rate, num_leaves=self.num_leaves)
         if self.monotone_constraints is not None:
             parameters["monotone_constraints"] = self._directions()[self.encoder_.sources].tolist()
-        parameters |= self.lightgbm_params or {}
-        return fit_boosted(table, self.link, parameters, self.n_estimators, self.early_stopping).member
+        return fit_boosted(
+            table, self.link, parameters | given, self.n_estimators, self.early_stopping
+        ).member
 
     def _directions(self) -> np.ndarray:
         names, given = self._column_names(), self.monotone_constraints

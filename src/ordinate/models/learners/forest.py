@@ -60,9 +60,8 @@ def fit_forest(table: Table) -> Fitted:
     def grow(place: int) -> tuple[Any, np.ndarray, np.ndarray]:
         rng = np.random.default_rng([table.seed, place])
         rows, held_out = splits[place % len(splits)]
-        rows = (
-            rows if len(rows) <= _MOST_ROWS_PER_TREE else rng.choice(rows, _MOST_ROWS_PER_TREE, replace=False)
-        )
+        if len(rows) > _MOST_ROWS_PER_TREE:
+            rows = rng.choice(rows, _MOST_ROWS_PER_TREE, replace=False)
         model = ExtraTreeRegressor(
             min_samples_leaf=max(1, len(rows) // 1000),
             max_features=max(min(dense.shape[1], 12), dense.shape[1] // 3),
@@ -78,9 +77,8 @@ def fit_forest(table: Table) -> Fitted:
     roots, columns, thresholds, children, splits_before, leaves_before = [], [], [], [], 0, 0
     for tree, leaves, _ in grown:
         is_split = tree.children_left >= 0
-        place = np.where(
-            is_split, splits_before + is_split.cumsum() - 1, ~(leaves_before + (~is_split).cumsum() - 1)
-        )
+        leaf = leaves_before + (~is_split).cumsum() - 1
+        place = np.where(is_split, splits_before + is_split.cumsum() - 1, ~leaf)
         roots.append(place[0])
         columns.append(tree.feature[is_split])
         thresholds.append(tree.threshold[is_split])
@@ -95,13 +93,12 @@ def fit_forest(table: Table) -> Fitted:
         np.concatenate([leaves for _, leaves, _ in grown]),
     )
     # Each held-out row meets few trees, whose noise the whole forest averages away.
+    total = table.weight[table.held_out].sum()
     means, noise = [], 0.0
     for place, (_, rows) in enumerate(table.splits):
         pmfs = np.array([pmf for *_, pmf in grown[place :: len(splits)]], np.float64)
         means.append(pmfs.mean(0))
         spread = pmfs[..., :-1].cumsum(-1).var(0, ddof=1).mean(1)
-        noise += (
-            table.weight[rows] @ spread * (1 / len(pmfs) - 1 / trees) / table.weight[table.held_out].sum()
-        )
+        noise += table.weight[rows] @ spread * (1 / len(pmfs) - 1 / trees) / total
     held_out = np.concatenate(means)
     return Fitted(member, held_out / held_out.sum(1, keepdims=True), noise)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ordinate._utils import extras
@@ -62,9 +62,7 @@ class FrankHall(TableLearner):
             return super().fit(X, y, sample_weight)
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError(f"{self.estimator!r} has no predict_proba. Wrap it in CalibratedClassifierCV.")
-        X = self._passable(X, reset=True)
-        outcome = self._learnable_outcome(y, X.shape[0] if hasattr(X, "shape") else len(X), sample_weight)
-        X = X if outcome.index is None else _safe_indexing(X, outcome.index)
+        X, outcome = self._learnable(self._passable(X, reset=True), y, sample_weight)
         self._dense: DenseEncoder | None = None
         if not isinstance(self.estimator, Pipeline) and not _is_plain(X):
             self.encoder_ = TableEncoder.learn(checked := self._checked(X, reset=True))
@@ -73,17 +71,13 @@ class FrankHall(TableLearner):
             X = self._dense.encode(matrix)
         options = {} if outcome.weight is None else {_weight_option(self.estimator): outcome.weight}
         rng, self.estimators_ = check_random_state(self.random_state), []
-        with progress("classifiers", len(outcome.observed) - 1, self.verbose, "cut") as bar:
-            for cut in range(len(outcome.observed) - 1):
-                unseeded = [
-                    k
-                    for k, v in self.estimator.get_params().items()
-                    if k.endswith("random_state") and v is None
-                ]
+        given, cuts = self.estimator.get_params(), len(outcome.observed) - 1
+        unseeded = [key for key in given if key.endswith("random_state") and given[key] is None]
+        with progress("classifiers", cuts, self.verbose, "cut") as bar:
+            for cut in range(cuts):
                 classifier = clone(self.estimator).set_params(**{key: rng.randint(2**30) for key in unseeded})
                 self.estimators_.append(classifier.fit(X, (outcome.ranks > cut).astype(int), **options))
                 bar.update()
-        self.observed_ = outcome.observed
         self._end_fit(outcome.scale)
         return self
 
@@ -105,9 +99,8 @@ class FrankHall(TableLearner):
         return fit_cuts(table, CUT_PARAMETERS).member
 
     def _passable(self, X: Any, reset: bool) -> Any:
-        return self._features(
-            X, reset, skip_check_array=isinstance(self.estimator, Pipeline), accept_sparse="csr"
-        )
+        is_pipeline = isinstance(self.estimator, Pipeline)
+        return self._features(X, reset, skip_check_array=is_pipeline, accept_sparse="csr")
 
 
 def _is_plain(X: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ordinate.core import OrdinalDistribution
 from ordinate.models.learners.encoding import DenseEncoder
-from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.table import Fitted, Splits, Table
 from ordinate.solver import Rows, Settings, solve, to_raw_origins
 
 # In rows' worth of information: enough to keep a perfect predictor finite, and a rare dummy modest.
@@ -35,9 +35,8 @@ class Latent:
         """The model and its mean loss. Every rank up to the highest must occur."""
         rows = Rows(columns, ranks, ranks.max() + 1, weight)
         solution = solve(rows, Settings(link_name=link, alpha=ridge / weight.sum()), (0, columns.shape[1], 0))
-        thresholds, slopes = np.split(
-            to_raw_origins(solution, solution.parameters[:, None])[:, 0], [rows.size - 1]
-        )
+        parameters = to_raw_origins(solution, solution.parameters[:, None])[:, 0]
+        thresholds, slopes = np.split(parameters, [rows.size - 1])
         return cls(link, thresholds, slopes), solution.loss / weight.sum()
 
     @classmethod
@@ -53,7 +52,7 @@ class Latent:
         return OrdinalDistribution.from_logits(logits, link=self.link).pmf
 
 
-def linear_fits(table: Table, splits: list[tuple[np.ndarray, np.ndarray]], link: str) -> list[Latent]:
+def linear_fits(table: Table, splits: Splits, link: str) -> list[Latent]:
     """A ridge fit on each training split's dense columns, or on enough of its rows."""
     fits = []
     for rows, _ in splits:
@@ -75,7 +74,6 @@ class LinearMember:
 def fit_linear(table: Table) -> Fitted:
     fits = linear_fits(table, table.splits, "logit")
     held_out = [fit.pmf(table.dense[rows]) for fit, (_, rows) in zip(fits, table.splits, strict=True)]
-    mean = Latent(
-        "logit", np.mean([fit.thresholds for fit in fits], 0), np.mean([fit.slopes for fit in fits], 0)
-    )
+    thresholds = np.mean([fit.thresholds for fit in fits], 0)
+    mean = Latent("logit", thresholds, np.mean([fit.slopes for fit in fits], 0))
     return Fitted(LinearMember(table.dense_encoder, mean), np.concatenate(held_out))

@@ -7,7 +7,7 @@ import numpy as np
 from ordinate.core import Array, OrdinalDistribution, blocks
 from ordinate.models.learners.encoding import DenseEncoder
 
-_FREQUENCY_SCALE = 4.0
+_FREQUENCY_GAIN = 4.0
 
 
 def logits(weights: dict[str, Array], inputs: Array) -> Array:
@@ -18,21 +18,16 @@ def logits(weights: dict[str, Array], inputs: Array) -> Array:
     hidden = torch.baddbmm(weights["bias 0"], inputs, weights["matrix 0"])
     if "waves" in weights:
         numbers = inputs[:, :, None, : weights["phase"].shape[-1]]
-        waves = (
-            torch.addcmul(weights["phase"], numbers, weights["frequency"], value=_FREQUENCY_SCALE)
-            .sin()
-            .flatten(2)
-        )
+        angles = torch.addcmul(weights["phase"], numbers, weights["frequency"], value=_FREQUENCY_GAIN)
+        waves = angles.sin().flatten(2)
         hidden = torch.baddbmm(hidden, waves, weights["waves"], alpha=waves.shape[2] ** -0.5)
     layer = 1
     while f"matrix {layer}" in weights:
-        hidden = torch.baddbmm(
-            weights[f"bias {layer}"], torch.nn.functional.silu(hidden), weights[f"matrix {layer}"]
-        )
+        active = torch.nn.functional.silu(hidden)
+        hidden = torch.baddbmm(weights[f"bias {layer}"], active, weights[f"matrix {layer}"])
         layer += 1
-    return torch.addmm(weights["start"], hidden.flatten(0, 1), weights["mixing"]).unflatten(
-        0, hidden.shape[:2]
-    )
+    outputs = torch.addmm(weights["start"], hidden.flatten(0, 1), weights["mixing"])
+    return outputs.unflatten(0, hidden.shape[:2])
 
 
 @dataclass(frozen=True)
@@ -48,9 +43,8 @@ class NetworkMember:
         copies, parts = len(weights["gate"]), []
         for rows in blocks(len(matrix), 128):
             inputs = torch.from_numpy(self.encoder.encode(matrix[rows])).double().expand(copies, -1, -1)
-            parts.append(
-                pmf_of(logits(weights, inputs).flatten(0, 1)).reshape(copies, inputs.shape[1], -1).mean(0)
-            )
+            pmf = pmf_of(logits(weights, inputs).flatten(0, 1))
+            parts.append(pmf.reshape(copies, inputs.shape[1], -1).mean(0))
         return np.concatenate(parts)
 
 

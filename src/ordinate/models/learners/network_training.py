@@ -1,6 +1,7 @@
 """Trains the tabular network: one copy for each split, all trained side by side in batched matrix products."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -34,23 +35,16 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
     """AdamW on the CORAL objective, keeping the running average of the weights that does best out of fold."""
     rng, size = np.random.default_rng(table.seed), len(table.splits[0][0])
     batch = int(np.clip(size // 6, 32, max(128, min(size // 100, 2048))))
-    steps = max(
-        int(shape.effort * (150 + 8 * size**0.5 + min(size, 250_000) / 25)), _CHECKS * _STEPS_PER_AVERAGE
-    )
-    weights = {
-        name: torch.tensor(values, dtype=torch.float32, device=device)
-        for name, values in _start(table, shape, rng).items()
-    }
+    wanted = int(shape.effort * (150 + 8 * size**0.5 + min(size, 250_000) / 25))
+    steps = max(wanted, _CHECKS * _STEPS_PER_AVERAGE)
+    floats = partial(torch.tensor, dtype=torch.float32, device=device)
+    weights = {name: floats(values) for name, values in _start(table, shape, rng).items()}
     averaged = {name: values.clone() for name, values in weights.items()}
-    trained = {
-        name: values.requires_grad_() for name, values in weights.items() if name not in ("start", "mixing")
-    }
+    trained = {name: weights[name].requires_grad_() for name in weights if name not in ("start", "mixing")}
     decayed = [name for name in trained if name.startswith(("matrix", "waves", "gate"))]
+    decay = _WEIGHT_DECAY * (3000 / max(size, 300)) ** 0.5
     groups = [
-        {
-            "params": [trained[name] for name in decayed],
-            "weight_decay": _WEIGHT_DECAY * (3000 / max(size, 300)) ** 0.5,
-        },
+        {"params": [trained[name] for name in decayed], "weight_decay": decay},
         {"params": [trained[name] for name in trained if name not in decayed], "weight_decay": 0},
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
@@ -58,9 +52,7 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
     dense = torch.from_numpy(table.dense).to(device)
     ranks = torch.from_numpy(table.ranks).to(device)
     loss_fn = CumulativeLinkLoss()
-    row_weight = (
-        None if (table.weight == 1).all() else torch.tensor(table.weight, dtype=torch.float32, device=device)
-    )
+    row_weight = None if (table.weight == 1).all() else floats(table.weight)
 
     def loss_of(weights: dict[str, Tensor], rows: Tensor) -> tuple[Tensor, Tensor]:
         outputs, flat = logits(weights, functional.embedding(rows, dense)), rows.flatten()
@@ -104,9 +96,8 @@ def _start(table: Table, shape: Shape, rng: np.random.Generator) -> dict[str, An
         weights[f"matrix {layer}"] = rng.normal(0, is_hidden / max(before, 1) ** 0.5, (copies, before, after))
         weights[f"bias {layer}"] = rng.normal(0, is_hidden * 0.3, (copies, 1, after))
     if shape.waves and numbers:
-        weights["frequency"], weights["phase"] = (
-            rng.normal(0, sd, (copies, 1, shape.waves, numbers)) for sd in (1, 3)
-        )
+        weights["frequency"] = rng.normal(0, 1, (copies, 1, shape.waves, numbers))
+        weights["phase"] = rng.normal(0, 3, weights["frequency"].shape)
         weights["waves"] = np.zeros((copies, shape.waves * numbers, shape.width))
     weights["mixing"] = _GAIN * np.vstack([np.ones(table.size - 1), _CUT_DAMPING * np.eye(table.size - 1)])
     return weights | {"start": -get_family("cumulative", "logit").null_thresholds(table.counts)}

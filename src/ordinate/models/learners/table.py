@@ -12,6 +12,8 @@ from ordinate.models.learners.encoding import DenseEncoder
 # Past this, one held-out tenth judges a model well enough, and bagging adds little.
 _MOST_ROWS_TO_BAG = 40_000
 _FOLDS = 4
+Splits = list[tuple[np.ndarray, np.ndarray]]
+"""Pairs of training rows and held-out rows."""
 
 
 class Member(Protocol):
@@ -59,7 +61,7 @@ class Table:
         return self.dense_encoder.encode(self.matrix)
 
     @cached_property
-    def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def splits(self) -> Splits:
         """Stratified (training, held-out) rows. A level too rare to share out is lent to both sides."""
         is_bagged, rows = len(self.ranks) <= _MOST_ROWS_TO_BAG, np.arange(len(self.ranks))
         fold = deal(self.ranks, _FOLDS if is_bagged else 10, self.seed, self.origin)

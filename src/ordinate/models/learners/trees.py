@@ -1,15 +1,15 @@
 """LightGBM, driven round by round over several splits at once."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from ordinate._utils.threads import map_shares
-from ordinate.models.learners.table import Table
+from ordinate._utils.threads import map_threaded
+from ordinate.models.learners.table import Splits, Table
 
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From the training rows' scores, each row's gradient and curvature."""
@@ -54,7 +54,7 @@ class Trees:
 
 @lru_cache(maxsize=64)
 def _silence(thread: threading.Thread) -> None:
-    """LightGBM keeps its log level by thread, and sets it only when it reads parameters."""
+    """LightGBM keeps its verbosity by thread, and sets it only when it reads parameters."""
     import lightgbm
 
     lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
@@ -65,51 +65,40 @@ def binned(table: Table, parameters: dict[str, Any]) -> Any:
 
     categorical = np.flatnonzero(table.is_categorical).tolist()
     options = _PARAMETERS | parameters | {"seed": table.seed}
-    return lightgbm.Dataset(
-        table.matrix, np.zeros(len(table.matrix)), categorical_feature=categorical, params=options
-    ).construct()
+    labels = np.zeros(len(table.matrix))
+    return lightgbm.Dataset(table.matrix, labels, categorical_feature=categorical, params=options).construct()
 
 
 class Grower:
     """One booster for each split. Each starts from its own scores for all rows, and has its own objective."""
 
     def __init__(
-        self,
-        data: Any,
-        splits: list[tuple[np.ndarray, np.ndarray]],
-        starts: list[np.ndarray],
-        objectives: list[Objective],
+        self, data: Any, splits: Splits, starts: list[np.ndarray], objectives: Sequence[Objective]
     ) -> None:
         import lightgbm
 
         self._objectives, self._boosters = objectives, []
-        self._starts = [
-            (start[train], start[held]) for start, (train, held) in zip(starts, splits, strict=True)
-        ]
+        self._starts = [[start[rows] for rows in split] for start, split in zip(starts, splits, strict=True)]
         # LightGBM aborts if no column can be split at all.
-        self._is_barren = not any(data.feature_num_bin(column) for column in range(data.num_feature()))
-        for place, (train, held_out) in enumerate([] if self._is_barren else splits):
+        can_split = any(map(data.feature_num_bin, range(data.num_feature())))
+        for place, (train, held_out) in enumerate(splits if can_split else []):
             # Small tables gain more from a thread for each split than from threads within a tree.
             options = data.params | {"objective": "none", "seed": data.params["seed"] + place}
             options |= {"num_threads": 1} if len(splits) > 1 else {}
-            booster = lightgbm.Booster(
-                options, data if len(train) == data.num_data() else data.subset(train.tolist())
-            )
+            rows = data if len(train) == data.num_data() else data.subset(train.tolist())
+            booster = lightgbm.Booster(options, rows)
             if len(held_out):
                 booster.add_valid(data.subset(held_out.tolist()), "held out")
             self._boosters.append(booster)
 
     def grow(self, rounds: int) -> None:
-        def grow_share(places: Any) -> None:
+        def grow_one(place: int) -> None:
             _silence(threading.current_thread())
-            for place in places:
-                objective, start = self._objectives[place], self._starts[place][0]
-                for _ in range(rounds):
-                    self._boosters[place].update(
-                        fobj=lambda score, _, f=objective, start=start: f(score + start)
-                    )
+            objective, start = self._objectives[place], self._starts[place][0]
+            for _ in range(rounds):
+                self._boosters[place].update(fobj=lambda score, _: objective(score + start))
 
-        map_shares(grow_share, range(len(self._boosters)))
+        map_threaded(grow_one, range(len(self._boosters)))
 
     def held_out_scores(self) -> list[np.ndarray]:
         scores = [start.copy() for _, start in self._starts]
@@ -126,6 +115,5 @@ class Grower:
 
     def trees(self, sizes: list[int]) -> Trees:
         pairs = zip(self._boosters, sizes, strict=True)
-        return Trees(
-            [booster.model_to_string(num_iteration=size) if size else "" for booster, size in pairs] or [""]
-        )
+        texts = [booster.model_to_string(num_iteration=size) if size else "" for booster, size in pairs]
+        return Trees(texts or [""])
