@@ -44,10 +44,8 @@ class Calibrated(OrdinalEstimator):
     def scale_(self) -> Levels:  # type: ignore[override]
         """The model's, and any number that only the calibration rows held."""
         parts: list[Any] = [self.conformal, self.calibrator]
-        return (
-            next((part.scale_ for part in parts if hasattr(part, "scale_")), None)
-            or as_model(self.model).scale_
-        )
+        fitted = [part.scale_ for part in parts if hasattr(part, "scale_")]
+        return fitted[0] if fitted else as_model(self.model).scale_
 
     @property
     def schema_(self) -> Schema:
@@ -60,9 +58,8 @@ class Calibrated(OrdinalEstimator):
 
     def fit(self, X: Any, y: Any, **options: Any) -> Self:
         """Learn from rows that the model has not seen. Given both parts, each gets a random half of them."""
-        ranks, predicted, _ = align_distribution(
-            y, as_model(self.model).predict_distribution(X, **options), None, None
-        )
+        predicted = as_model(self.model).predict_distribution(X, **options)
+        ranks, predicted, _ = align_distribution(y, predicted, None, None)
         labels, order = predicted.levels[ranks], np.random.default_rng(0).permutation(len(ranks))
         # The guarantee needs rows that the calibrator has not seen either.
         halves = np.array_split(order, 2 if self.calibrator and self.conformal else 1)
@@ -83,13 +80,12 @@ class Calibrated(OrdinalEstimator):
 
     def __sklearn_clone__(self) -> Self:
         """`fit` never refits the model, so a clone keeps it fitted, and starts only the other two parts afresh."""
-        parts: list[Any] = [self.calibrator, self.conformal]
-        fresh = [
-            part and type(part)(**{name: getattr(part, name) for name in signature(type(part)).parameters})
-            for part in parts
-        ]
-        return type(self)(deepcopy(self.model), *fresh)
+        return type(self)(deepcopy(self.model), _unfitted(self.calibrator), _unfitted(self.conformal))
 
     def _distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
         predicted = as_model(self.model).predict_distribution(X, **options)
         return on_scale(self.calibrator.transform(predicted) if self.calibrator else predicted, self.scale_)
+
+
+def _unfitted(part: Any) -> Any:
+    return part and type(part)(**{name: getattr(part, name) for name in signature(type(part)).parameters})

@@ -28,11 +28,13 @@ class _Wrapped(Model):
         while not hasattr(model, "predict_distribution"):
             if hasattr(model, "steps"):
                 self._transformers += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-            elif not hasattr(model, "best_estimator_"):
+                model = model[-1]
+            elif hasattr(model, "best_estimator_"):
+                model = model.best_estimator_
+            else:
                 raise InputError(
                     f"{type(model).__name__} has no predict_distribution. Calibrate its distributions directly."
                 )
-            model = model[-1] if hasattr(model, "steps") else model.best_estimator_
         self._last, self.decode = model, getattr(model, "decode", "median")
 
     @property

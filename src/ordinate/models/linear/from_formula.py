@@ -64,17 +64,16 @@ def fit(
     settings = Settings(family, link, thresholds, alpha, l1_ratio)
     data = data if is_lazy(data) and hasattr(data, "columns") else as_frame(data)
     roles = {"frequency_weights": frequency_weights, "sampling_weights": sampling_weights, "cluster": cluster}
-    parsed = ParsedFormula.of(formula, nominal, scale, list(map(str, data.columns)), **roles)
+    names = list(map(str, data.columns))
+    parsed = ParsedFormula.of(formula, nominal, scale, names, **roles)
     specification = Specification.of_formula(parsed, settings, levels, quadrature_points)
     if not is_lazy(data):
         return fit_frame(specification, parsed, data)
     from ordinate.fitting.partitions import fit_partitions
     from ordinate.partitioned.graph import zipped
 
-    require_columns(list(map(str, data.columns)), needed := parsed.columns())
-    parts = zipped(
-        lambda part: [as_frame(part)], data[[name for name in data.columns if str(name) in needed]]
-    )
+    require_columns(names, needed := parsed.columns())
+    parts = zipped(lambda part: [as_frame(part)], data[[own for own in data.columns if str(own) in needed]])
     return FormulaModel(fit_partitions(specification, parts, parsed.batch))
 
 

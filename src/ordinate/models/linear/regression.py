@@ -95,12 +95,15 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
         sample = self._checked(sample, reset=True)
         is_raw = is_frame(sample) and not is_all_numbers(sample)
         terms = Terms.of_columns(sample.columns) if is_raw else None
-        options = {
-            "target": self.target_,
-            "class_weight": self.class_weight,
-            "takes_offset": offset is not None,
-        }
-        specification = Specification(settings, self.levels, terms, tuple(self._column_names()), **options)
+        specification = Specification(
+            settings,
+            self.levels,
+            terms,
+            tuple(self._column_names()),
+            target=self.target_,
+            class_weight=self.class_weight,
+            takes_offset=offset is not None,
+        )
         if is_partitioned:
             from ordinate.fitting.partitions import fit_partitions
             from ordinate.partitioned.graph import zipped
@@ -113,14 +116,10 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
             self.fit_ = fit_partitions(specification, parts, partial(_partition_batch, is_raw))
         else:
             refuse_lazy(y, sample_weight)
-            weight = (
-                None
-                if sample_weight is None
-                else weight_vector("sample_weight", sample_weight, sample.shape[0])
-            )
-            self.fit_ = assemble(
-                specification, prepare(specification, _batch(is_raw, sample, y, weight, offset))
-            )
+            if sample_weight is not None:
+                sample_weight = weight_vector("sample_weight", sample_weight, sample.shape[0])
+            batch = _batch(is_raw, sample, y, sample_weight, offset)
+            self.fit_ = assemble(specification, prepare(specification, batch))
         self._end_fit(self.fit_.scale)
         return self
 
@@ -139,9 +138,8 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle or a copy holds no training rows."""
-        return super().__getstate__() | (
-            {"fit_": self.fit_.without_training()} if hasattr(self, "fit_") else {}
-        )
+        bare = {"fit_": self.fit_.without_training()} if hasattr(self, "fit_") else {}
+        return super().__getstate__() | bare
 
     def _linear_predictor(self, X: Any, offset: Any = None) -> LinearPredictor:
         if hasattr(self, "scale_") and (predictor := self.fit_.predictor):
@@ -154,23 +152,18 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
             bad = inputs.features[~np.isfinite(linear.score)][:1000]
             is_bad = ~np.isfinite(bad.toarray() if sparse.issparse(bad) else bad).all(0)
             raise non_finite_error(np.array(self.fit_.names.features)[is_bad])
-        if offset is None and self.fit_.takes_offset:
+        if offset is not None:
+            return LinearPredictor(linear.score + finite_vector("offset", offset, len(linear.score)))
+        if self.fit_.takes_offset:
             raise InputError("This model was fitted with an offset, so predictions need one: pass offset=.")
-        return (
-            linear
-            if offset is None
-            else LinearPredictor(linear.score + finite_vector("offset", offset, len(linear.score)))
-        )
+        return linear
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A pandas frame, or a matrix of numbers."""
         # scikit-learn's checks take longer than a small prediction, and a plain matrix needs none of them.
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
-        if (
-            is_plain
-            and not hasattr(self, "feature_names_in_")
-            and (reset or (hasattr(self, "scale_") and X.shape[1] == self.n_features_in_))
-        ):
+        is_expected = is_plain and (reset or (hasattr(self, "scale_") and X.shape[1] == self.n_features_in_))
+        if is_expected and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = X.shape[1]
             return X
         X = self._features(X, reset, **_NUMBERS)
