@@ -1,12 +1,13 @@
 """The calls that every fitted model answers."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
 import numpy as np
 
 from ordinate._utils.lazy import is_lazy
 from ordinate.core import Levels, OrdinalDistribution
+from ordinate.core.types import DecodeRule, Features, Numbers
 
 
 class Schema(NamedTuple):
@@ -18,6 +19,15 @@ class Schema(NamedTuple):
     """Those without which a row gets no prediction."""
     target: str | None = None
     weights: str | None = None
+
+
+class PredictOptions(TypedDict, total=False):
+    """The keywords that some models' predictions take."""
+
+    offset: Numbers | None
+    """(N,), added to the score of an `OrdinalRegression`. Needed if its fit had one."""
+    marginal: bool
+    """Whether a `MixedModel` averages over the random effects of known groups too."""
 
 
 class Model(ABC):
@@ -41,24 +51,27 @@ class Model(ABC):
     def schema_(self) -> Schema:
         """The columns that it was fitted to."""
 
-    def predict_distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
+    def predict_distribution(self, X: Features, **options: Unpack[PredictOptions]) -> OrdinalDistribution:
         """The level probabilities (N, K) of rows (N, P), in rank order."""
         if not is_lazy(X):
             return self._distribution(X, **options)
         from ordinate.partitioned.predictions import lazy_distribution
 
-        return lazy_distribution(self.without_training_rows().predict_distribution, self.levels_, X, options)
+        bare = self.without_training_rows()
+        return lazy_distribution(bare.predict_distribution, self.levels_, X, {**options})
 
-    def predict(self, X: Any, decode: Any = None, **options: Any) -> np.ndarray:
+    def predict(
+        self, X: Features, decode: DecodeRule | None = None, **options: Unpack[PredictOptions]
+    ) -> np.ndarray:
         """Labels (N,), by any rule of `OrdinalDistribution.decode`; by default the model's own."""
         rule = self.decode if decode is None else decode
         if not is_lazy(X):
             return self._labels(X, rule, **options)
         from ordinate.partitioned.predictions import lazy_labels
 
-        return lazy_labels(self.without_training_rows().predict, self.levels_, X, options | {"decode": rule})
+        return lazy_labels(self.without_training_rows().predict, self.levels_, X, {**options, "decode": rule})
 
-    def predict_proba(self, X: Any, **options: Any) -> np.ndarray:
+    def predict_proba(self, X: Features, **options: Unpack[PredictOptions]) -> np.ndarray:
         """Probabilities (N, K) in the order of `classes_`. For rank order, use `predict_distribution`."""
         return self.predict_distribution(X, **options).pmf[:, self._class_order()]
 
@@ -67,7 +80,8 @@ class Model(ABC):
         return self
 
     @abstractmethod
-    def _distribution(self, X: Any) -> OrdinalDistribution: ...
+    def _distribution(self, *args: Any, **options: Any) -> OrdinalDistribution:
+        """Takes the rows, and whichever of `PredictOptions` the subclass names."""
 
     def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
         return self._distribution(X, **options).decode(rule)

@@ -2,15 +2,17 @@
 
 from copy import deepcopy
 from inspect import signature
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from ordinate.calibration import Calibrator, ConformalIntervals, on_scale
 from ordinate.core import Levels, OrdinalDistribution
+from ordinate.core.types import DecodeRule, Features, Labels
 from ordinate.errors import InputError
 from ordinate.metrics.alignment import align_distribution
-from ordinate.models.base import Schema
+from ordinate.models.base import Model, PredictOptions, Schema
 from ordinate.models.estimator import OrdinalEstimator
 from ordinate.models.wrapped import as_model
 
@@ -35,7 +37,10 @@ class Calibrated(OrdinalEstimator):
     """
 
     def __init__(
-        self, model: Any, calibrator: Calibrator | None = None, conformal: ConformalIntervals | None = None
+        self,
+        model: Model | BaseEstimator,
+        calibrator: Calibrator | None = None,
+        conformal: ConformalIntervals | None = None,
     ) -> None:
         as_model(model)
         self.model, self.calibrator, self.conformal = model, calibrator, conformal
@@ -52,11 +57,11 @@ class Calibrated(OrdinalEstimator):
         return as_model(self.model).schema_
 
     @property
-    def decode(self) -> Any:
+    def decode(self) -> DecodeRule:
         """The model's own decoding rule."""
         return as_model(self.model).decode
 
-    def fit(self, X: Any, y: Any, **options: Any) -> Self:
+    def fit(self, X: Features, y: Labels, **options: Unpack[PredictOptions]) -> Self:
         """Learn from rows that the model has not seen. Given both parts, each gets a random half of them."""
         predicted = as_model(self.model).predict_distribution(X, **options)
         ranks, predicted, _ = align_distribution(y, predicted, None, None)
@@ -69,7 +74,9 @@ class Calibrated(OrdinalEstimator):
             self.conformal.fit(predicted[halves[-1]], labels[halves[-1]])
         return self
 
-    def predict_interval(self, X: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_interval(
+        self, X: Features, **options: Unpack[PredictOptions]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The lowest and highest label (N,) of each conformal interval."""
         if self.conformal is None:
             raise InputError("Intervals need conformal=ConformalIntervals(...).")

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from ordinate import metrics
 from ordinate._utils.lazy import is_lazy, refuse_lazy
 from ordinate.core import Levels, OrdinalDistribution, label_array
+from ordinate.core.types import Features, Labels, Numbers
 from ordinate.data import as_frame, is_frame, is_table, select_columns
 from ordinate.errors import InputError, warn
 from ordinate.models.base import Model
@@ -22,7 +23,7 @@ class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
     n_features_in_: int
     target_: str | None
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> float:
         """Accuracy, as for any classifier. `ordinate.metrics.scorer` makes scorers that use the order."""
         predicted, scale = self.predict(X), self.scale_
         levels = scale.covering(y) if not is_lazy(X) else None if scale.inferred else scale

@@ -1,14 +1,17 @@
 """A scikit-learn Pipeline or search around an ordinal model, as a model itself."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ordinate.core import Levels, OrdinalDistribution
 from ordinate.data import as_frame, is_frame, is_table, select_columns
 from ordinate.errors import InputError
 from ordinate.models.base import Model, Schema
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
-def as_model(estimator: Any) -> Model:
+
+def as_model(estimator: "Model | BaseEstimator") -> Model:
     """Give a fitted Pipeline or search that ends in an ordinal model all the calls of a `Model`.
 
     >>> from sklearn.pipeline import make_pipeline

@@ -8,11 +8,14 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from ordinate.core import one_of
+from ordinate.core.types import Quantity, Table
 from ordinate.data import as_frame, complete_rows, numbers
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.inference import Population, average_predictions, coefficients_named, critical_value, readable
-from ordinate.models.linear.base import LinearModel
+from ordinate.inference.variances import group_effects
+from ordinate.models.linear.base import LinearModel, Names
+from ordinate.models.linear.formula_model import FormulaModel
 from ordinate.plots.style import (
     GUIDE,
     INK,
@@ -31,12 +34,12 @@ _MOST_ROWS_AVERAGED = 5_000
 
 
 def probabilities(
-    model: Any,
+    model: FormulaModel,
     variable: str,
     *,
-    quantity: str = "probability",
+    quantity: Quantity = "probability",
     level: float = 0.95,
-    data: Any = None,
+    data: Table | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Each level's probability along a variable, with bands, averaged over the other variables.
@@ -88,7 +91,9 @@ def probabilities(
     return ax
 
 
-def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
+def forest(
+    model: LinearModel, terms: Names | None = None, *, level: float = 0.95, ax: Axes | None = None
+) -> Axes:
     """Odds ratios with intervals, or coefficients where those are not log-odds. `terms` picks coefficients.
 
     >>> import ordinate
@@ -121,7 +126,7 @@ def forest(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | Non
     return ax
 
 
-def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
+def latent(model: FormulaModel, row: Table | None = None, *, ax: Axes | None = None) -> Axes:
     """The latent variable's density, cut by the thresholds into the levels' probabilities.
 
     It is drawn for one `row`, a dict or a frame; by default for the training row with the median score.
@@ -165,7 +170,9 @@ def latent(model: Any, row: Any = None, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def slopes_by_cut(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axes | None = None) -> Axes:
+def slopes_by_cut(
+    model: LinearModel, terms: Names | None = None, *, level: float = 0.95, ax: Axes | None = None
+) -> Axes:
     """Each coefficient fitted at each cut alone, against the one slope that the model gives it.
 
     Choose `terms` whose columns have like units, as they share the axis.
@@ -176,7 +183,7 @@ def slopes_by_cut(model: Any, terms: Any = None, *, level: float = 0.95, ax: Axe
     'Cut'
     """
     require_few(len(model.levels_))
-    slopes = model.proportional_odds_test("brant").slopes
+    slopes: pd.DataFrame = model.proportional_odds_test("brant").slopes
     common = _choose(model.coefficients(), terms)["estimate"]
     cuts, y = list(slopes["cut"].unique()), np.arange(len(common))
     ax, handles = axes(ax, 7.6, max(1.1 + len(y) * (0.2 + 0.09 * len(cuts)), 1.2 + 0.22 * len(cuts))), []
@@ -214,7 +221,7 @@ def _choose(table: pd.DataFrame, terms: Any) -> pd.DataFrame:
 
 
 def caterpillar(
-    model: Any,
+    model: LinearModel,
     factor: str | None = None,
     term: str | None = None,
     *,
@@ -230,7 +237,7 @@ def caterpillar(
     """
     if (random := _fit_of(model).random) is None:
         raise InputError("This figure is for a mixed model, with a term such as (1 | group).")
-    groups, table = random.named(factor), model.group_effects(level)
+    groups, table = random.named(factor), group_effects(random, level)
     term = one_of("term", term or groups.names[0], groups.names)
     table = table[(table["factor"] == groups.name) & (table["term"] == term)].sort_values("estimate")
     is_few, y = len(table) <= 40, np.arange(len(table))

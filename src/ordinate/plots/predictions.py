@@ -1,12 +1,11 @@
 """Figures of any model's predictions against the truth."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from ordinate.core import OrdinalDistribution
+from ordinate.core.types import Labels, LevelOrder, Numbers
 from ordinate.metrics import confusion_matrix
 from ordinate.metrics.alignment import align_distribution, implied_scale
 from ordinate.metrics.reliability import reliability_by_cut
@@ -14,11 +13,11 @@ from ordinate.plots.style import GUIDE, INK, axes, label_x, legend, palette, pla
 
 
 def reliability(
-    y_true: Any,
+    y_true: Labels,
     y_pred: OrdinalDistribution,
     *,
-    levels: Any = None,
-    sample_weight: Any = None,
+    levels: LevelOrder | None = None,
+    sample_weight: Numbers | None = None,
     bins: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
@@ -42,7 +41,12 @@ def reliability(
 
 
 def confusion(
-    y_true: Any, y_pred: Any, *, levels: Any = None, sample_weight: Any = None, ax: Axes | None = None
+    y_true: Labels,
+    y_pred: Labels | OrdinalDistribution,
+    *,
+    levels: LevelOrder | None = None,
+    sample_weight: Numbers | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The confusion matrix in level order, shaded by each cell's share of its true level.
 

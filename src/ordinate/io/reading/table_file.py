@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -28,8 +28,8 @@ def read_table(
     *,
     encoding: str | None = None,
     sheet: str | None = None,
-    decimal: str | None = None,
-    dates: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    dates: Literal["dmy", "mdy"] | None = None,
     categorical: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, Parquet, SPSS or Stata file as a frame of numbers, dates and Categoricals.

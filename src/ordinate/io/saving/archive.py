@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 import zlib
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 from ordinate._utils.files import replacing
 from ordinate._version import __version__
@@ -14,11 +14,16 @@ from ordinate.io.saving.records import map_records
 from ordinate.io.saving.schema import NotAModel, build, require_saveable
 from ordinate.io.saving.upgrades import FORMAT_VERSION, UPGRADES
 
+if TYPE_CHECKING:
+    from ordinate.calibration import Calibrator, ConformalIntervals, KappaCuts
+    from ordinate.models.base import Model
+
+Saveable: TypeAlias = "Model | Calibrator | ConformalIntervals | KappaCuts"
 MAX_BYTES, MAX_JSON_BYTES = 2**31, 2**28
 _MANIFEST = "ordinate.json"
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Saveable, path: str | os.PathLike[str]) -> None:
     """Write a fitted model, calibrator, set of conformal intervals or cut points to one file, atomically.
 
     The training rows are not saved.
@@ -42,7 +47,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Saveable:
     """Read what `save` wrote, in this release or any earlier one."""
     with open(path, "rb") as file:
         try:
@@ -59,7 +64,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     )
 
 
-def _read(archive: zipfile.ZipFile) -> Any:
+def _read(archive: zipfile.ZipFile) -> Saveable:
     entries = archive.infolist()
     if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
         raise zipfile.BadZipFile("unknown compression")

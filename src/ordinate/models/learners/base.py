@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing, check_random_state
 
 from ordinate._utils.lazy import refuse_lazy
 from ordinate.core import OrdinalDistribution
+from ordinate.core.types import Features, Labels, Numbers
 from ordinate.data import Outcome, as_frame, is_frame, is_table, named_frame
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.models.base import Schema
@@ -31,7 +32,7 @@ class TableLearner(OrdinalEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> Self:
         """Fit an array or a raw frame (N, P) to labels (N,) or to rows of probabilities (N, K).
 
         Columns may hold numbers, categories, dates and missing values. A row of weight 0 is dropped.

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordinate._utils import extras
+from ordinate.core.types import ClassWeight, DecodeRule, Features, LevelOrder, LinkName, Numbers, Seed
 from ordinate.errors import InputError, listing
 from ordinate.models.learners.base import TableLearner
 from ordinate.models.learners.blend import fit_blend
@@ -60,13 +61,13 @@ class OrdinalBoosting(TableLearner):
         learning_rate: float = 0.25,
         num_leaves: int = 24,
         early_stopping: bool = True,
-        monotone_constraints: Any = None,
+        monotone_constraints: Mapping[str, int] | Numbers | None = None,
         lightgbm_params: dict[str, Any] | None = None,
-        link: str = "logit",
-        levels: Any = None,
-        decode: Any = "median",
-        class_weight: Any = None,
-        random_state: Any = None,
+        link: LinkName = "logit",
+        levels: LevelOrder | None = None,
+        decode: DecodeRule = "median",
+        class_weight: ClassWeight | None = None,
+        random_state: Seed | None = None,
         verbose: bool = False,
     ) -> None:
         self.n_estimators = n_estimators
@@ -82,12 +83,12 @@ class OrdinalBoosting(TableLearner):
     def thresholds_(self) -> np.ndarray:
         return self.member_.top.thresholds
 
-    def latent_score(self, X: Any) -> np.ndarray:
+    def latent_score(self, X: Features) -> np.ndarray:
         """The score (N,): P(Y <= k) is the link's CDF at thresholds_[k] - score."""
         matrix = self._encoded(X)
         return self.member_.score(matrix) * self.member_.top.slopes[0]
 
-    def contributions(self, X: Any) -> pd.DataFrame:
+    def contributions(self, X: Features) -> pd.DataFrame:
         """SHAP values on the latent scale, (N, P + 1). With the last column, "base", they sum to the score."""
         matrix = self._encoded(X)
         by_encoded = self.member_.contributions(matrix)
@@ -106,13 +107,13 @@ class OrdinalBoosting(TableLearner):
             raise InputError(f"lightgbm_params cannot set {listing(owned)}, which OrdinalBoosting controls.")
         parameters = dict(BOOSTING_PARAMETERS, learning_rate=self.learning_rate, num_leaves=self.num_leaves)
         if self.monotone_constraints is not None:
-            parameters["monotone_constraints"] = self._directions()[self.encoder_.sources].tolist()
-        return fit_boosted(
-            table, self.link, parameters | given, self.n_estimators, self.early_stopping
-        ).member
+            parameters["monotone_constraints"] = self._directions(self.monotone_constraints)
+        parameters |= given
+        return fit_boosted(table, self.link, parameters, self.n_estimators, self.early_stopping).member
 
-    def _directions(self) -> np.ndarray:
-        names, given = self._column_names(), self.monotone_constraints
+    def _directions(self, given: Any) -> list[int]:
+        """The constraint on each encoded column."""
+        names = self._column_names()
         if isinstance(given, Mapping):
             if unknown := set(given) - set(names):
                 raise InputError(
@@ -126,7 +127,7 @@ class OrdinalBoosting(TableLearner):
                 raise InputError(
                     f"{name!r} is a {kind}. Make it a number or an ordered Categorical to constrain it."
                 )
-        return np.array(given, int)
+        return np.array(given, int)[self.encoder_.sources].tolist()
 
 
 class OrdinalMLP(TableLearner):
@@ -160,10 +161,10 @@ class OrdinalMLP(TableLearner):
         depth: int = 2,
         effort: float = 1.0,
         device: str = "cpu",
-        levels: Any = None,
-        decode: Any = "median",
-        class_weight: Any = None,
-        random_state: Any = None,
+        levels: LevelOrder | None = None,
+        decode: DecodeRule = "median",
+        class_weight: ClassWeight | None = None,
+        random_state: Seed | None = None,
         verbose: bool = False,
     ) -> None:
         self.width = width
@@ -210,10 +211,10 @@ class OrdinalEnsemble(TableLearner):
     def __init__(
         self,
         *,
-        levels: Any = None,
-        decode: Any = "median",
-        class_weight: Any = None,
-        random_state: Any = None,
+        levels: LevelOrder | None = None,
+        decode: DecodeRule = "median",
+        class_weight: ClassWeight | None = None,
+        random_state: Seed | None = None,
         verbose: bool = False,
     ) -> None:
         super().__init__(levels, decode, class_weight, random_state, verbose)

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from ordinate._utils import extras
 from ordinate._utils.progress import progress
 from ordinate.core import pmf_of_exceedance
+from ordinate.core.types import ClassWeight, DecodeRule, Features, Labels, LevelOrder, Numbers, Seed
 from ordinate.data import as_frame, is_all_numbers, is_frame
 from ordinate.errors import InputError
 from ordinate.models.learners.base import TableLearner
@@ -45,18 +46,18 @@ class FrankHall(TableLearner):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
-        levels: Any = None,
-        decode: Any = "median",
-        class_weight: Any = None,
-        random_state: Any = None,
+        levels: LevelOrder | None = None,
+        decode: DecodeRule = "median",
+        class_weight: ClassWeight | None = None,
+        random_state: Seed | None = None,
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
         super().__init__(levels, decode, class_weight, random_state, verbose)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> Self:
         """Fit features (N, P) to labels (N,) or to rows of probabilities (N, K)."""
         if self.estimator is None:
             return super().fit(X, y, sample_weight)

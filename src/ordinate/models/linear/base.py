@@ -1,13 +1,15 @@
 """What every linear model answers, whether it came from a formula or is an estimator."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from copy import copy
-from typing import Any, Self
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
 from ordinate.core import OrdinalDistribution
+from ordinate.core.types import Features, Seed
 from ordinate.errors import InputError
 from ordinate.fitting import Fit, LinearPredictor
 from ordinate.inference import (
@@ -21,7 +23,12 @@ from ordinate.inference import (
     proportional_odds,
     summarise,
 )
-from ordinate.models.base import Model
+from ordinate.models.base import Model, PredictOptions
+
+Names = str | Iterable[str]
+"""One name, or several."""
+Hypothesis = str | Mapping[str, float]
+"""An equation in the parameters, or their weights in a sum that is 0."""
 
 
 class LinearModel(Model):
@@ -71,7 +78,7 @@ class LinearModel(Model):
         """How many rows the fit used: those with nothing missing and a weight above 0."""
         return self.fit_.rows
 
-    def latent_score(self, X: Any, **options: Any) -> np.ndarray:
+    def latent_score(self, X: Features, **options: Unpack[PredictOptions]) -> np.ndarray:
         """The score (N,), on the scale of `thresholds_`: the slopes' part, any offset, and known groups' effects."""
         return self._linear_predictor(X, **options).score
 
@@ -91,7 +98,7 @@ class LinearModel(Model):
         """The fit as a report, for `print` or a notebook."""
         return summarise(self.fit_, level)
 
-    def term_tests(self, method: str | None = None) -> pd.DataFrame:
+    def term_tests(self, method: Literal["likelihood_ratio", "wald"] | None = None) -> pd.DataFrame:
         """A type II test of each term: statistic, df, p_value, method.
 
         `method` is "likelihood_ratio" or "wald". The default is the first wherever it is valid,
@@ -99,22 +106,28 @@ class LinearModel(Model):
         """
         return hypotheses.term_tests(self.fit_, method)
 
-    def wald_test(self, hypothesis: Any) -> pd.DataFrame:
+    def wald_test(self, hypothesis: Hypothesis | Iterable[Hypothesis]) -> pd.DataFrame:
         """Test linear hypotheses, singly and jointly: "a = 2 * b", {"a": 1, "b": -2}, or a list of those."""
         return hypotheses.wald_test(self.fit_, hypothesis)
 
-    def proportional_odds_test(self, method: str | None = None) -> proportional_odds.ProportionalOddsCheck:
+    def proportional_odds_test(
+        self, method: Literal["brant", "likelihood_ratio"] | None = None
+    ) -> proportional_odds.ProportionalOddsCheck:
         """Whether slopes are the same at all cuts, for each term and overall.
 
         `method` is "brant", the default for a plain cumulative model, or "likelihood_ratio".
         """
         return proportional_odds.proportional_odds_test(self.fit_, method)
 
-    def profile_intervals(self, terms: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def profile_intervals(self, terms: Names | None = None, level: float = 0.95) -> pd.DataFrame:
         """Profile-likelihood intervals for some or all coefficients: estimate, ci_low, ci_high."""
         return profile.profile_intervals(self.fit_, terms, level)
 
-    def residuals(self, kind: str = "probability", random_state: Any = None) -> pd.Series:
+    def residuals(
+        self,
+        kind: Literal["probability", "surrogate"] = "probability",
+        random_state: Seed | np.random.Generator | None = None,
+    ) -> pd.Series:
         """One for each row used: "probability", P(Y < y) - P(Y > y), or "surrogate", a draw of the latent noise."""
         return diagnostics.residuals(self.fit_, kind, random_state)
 
@@ -128,7 +141,8 @@ class LinearModel(Model):
         return bare
 
     @abstractmethod
-    def _linear_predictor(self, X: Any) -> LinearPredictor: ...
+    def _linear_predictor(self, *args: Any, **options: Any) -> LinearPredictor:
+        """Takes the rows, and whichever of `PredictOptions` the subclass names."""
 
     def _distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
         linear = self._linear_predictor(X, **options)

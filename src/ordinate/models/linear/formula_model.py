@@ -1,16 +1,18 @@
 """The model that `ordinate.fit` returns."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ordinate.core.types import Labels, Quantity, Table
 from ordinate.data import named_frame
 from ordinate.data.dates import holds_dates
 from ordinate.fitting import Fit, LinearPredictor
 from ordinate.inference import Population, effects
 from ordinate.models.base import Schema
-from ordinate.models.linear.base import LinearModel
+from ordinate.models.linear.base import LinearModel, Names
 
 
 class FormulaModel(LinearModel):
@@ -46,12 +48,19 @@ class FormulaModel(LinearModel):
         inputs |= predictor.kinds | predictor.categories
         return Schema(inputs, tuple(predictor.kinds), self.target, self.fit_.weights)
 
-    def predictions(self, data: Any, quantity: str = "probability", level: float = 0.95) -> pd.DataFrame:
+    def predictions(
+        self, data: Table, quantity: Quantity = "probability", level: float = 0.95
+    ) -> pd.DataFrame:
         """For each row of `data` and each level: estimate, std_error, ci_low, ci_high."""
         return effects.predictions(self.fit_, data, quantity, level)
 
     def average_predictions(
-        self, at: Any = None, quantity: str = "probability", level: float = 0.95, *, data: Any = None
+        self,
+        at: Table | None = None,
+        quantity: Quantity = "probability",
+        level: float = 0.95,
+        *,
+        data: Table | None = None,
     ) -> pd.DataFrame:
         """Predictions averaged over the rows, with the variables in `at` set to each combination of values.
 
@@ -60,7 +69,12 @@ class FormulaModel(LinearModel):
         return effects.average_predictions(Population(self.fit_, data), at, quantity, level)
 
     def marginal_effects(
-        self, variables: Any = None, quantity: str = "probability", level: float = 0.95, *, data: Any = None
+        self,
+        variables: Names | Mapping[str, Labels | None] | None = None,
+        quantity: Quantity = "probability",
+        level: float = 0.95,
+        *,
+        data: Table | None = None,
     ) -> pd.DataFrame:
         """Each raw variable's average effect, through all the terms that it is in.
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ordinate._utils.lazy import is_lazy
+from ordinate.core.types import FamilyName, LevelOrder, LinkName, Table, ThresholdStructure
 from ordinate.data import as_frame, require_columns
 from ordinate.fitting import Specification, assemble, prepare
 from ordinate.formula import ParsedFormula
@@ -13,17 +14,17 @@ from ordinate.solver import Settings
 
 def fit(
     formula: str,
-    data: Any,
-    levels: Any = None,
-    link: str = "logit",
-    family: str = "cumulative",
+    data: Table,
+    levels: LevelOrder | None = None,
+    link: LinkName = "logit",
+    family: FamilyName = "cumulative",
     *,
     frequency_weights: str | None = None,
     sampling_weights: str | None = None,
     cluster: str | None = None,
     scale: str | None = None,
     nominal: str | None = None,
-    thresholds: str = "flexible",
+    thresholds: ThresholdStructure = "flexible",
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
     quadrature_points: int | None = None,
@@ -62,18 +63,18 @@ def fit(
     array(['weak Republican'], dtype=object)
     """
     settings = Settings(family, link, thresholds, alpha, l1_ratio)
-    data = data if is_lazy(data) and hasattr(data, "columns") else as_frame(data)
+    frame: Any = data if is_lazy(data) and hasattr(data, "columns") else as_frame(data)
     roles = {"frequency_weights": frequency_weights, "sampling_weights": sampling_weights, "cluster": cluster}
-    names = list(map(str, data.columns))
+    names = list(map(str, frame.columns))
     parsed = ParsedFormula.of(formula, nominal, scale, names, **roles)
     specification = Specification.of_formula(parsed, settings, levels, quadrature_points)
-    if not is_lazy(data):
-        return fit_frame(specification, parsed, data)
+    if not is_lazy(frame):
+        return fit_frame(specification, parsed, frame)
     from ordinate.fitting.partitions import fit_partitions
     from ordinate.partitioned.graph import zipped
 
     require_columns(names, needed := parsed.columns())
-    parts = zipped(lambda part: [as_frame(part)], data[[own for own in data.columns if str(own) in needed]])
+    parts = zipped(lambda part: [as_frame(part)], frame[[own for own in frame.columns if str(own) in needed]])
     return FormulaModel(fit_partitions(specification, parts, parsed.batch))
 
 

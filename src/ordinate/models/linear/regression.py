@@ -10,6 +10,17 @@ from sklearn.utils.validation import check_array
 
 from ordinate._utils.lazy import is_lazy, refuse_lazy
 from ordinate.core import finite_vector, weight_vector
+from ordinate.core.types import (
+    ClassWeight,
+    DecodeRule,
+    FamilyName,
+    Features,
+    Labels,
+    LevelOrder,
+    LinkName,
+    Numbers,
+    ThresholdStructure,
+)
 from ordinate.data import Batch, as_frame, is_all_numbers, is_frame, is_table, named_frame, non_finite_error
 from ordinate.errors import InputError
 from ordinate.fitting import LinearPredictor, Specification, assemble, prepare
@@ -63,15 +74,15 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
 
     def __init__(
         self,
-        link: str = "logit",
-        family: str = "cumulative",
+        link: LinkName = "logit",
+        family: FamilyName = "cumulative",
         alpha: float = 0.0,
         *,
         l1_ratio: float = 0.0,
-        thresholds: str = "flexible",
-        levels: Any = None,
-        decode: Any = "median",
-        class_weight: Any = None,
+        thresholds: ThresholdStructure = "flexible",
+        levels: LevelOrder | None = None,
+        decode: DecodeRule = "median",
+        class_weight: ClassWeight | None = None,
     ) -> None:
         self.link = link
         self.family = family
@@ -82,7 +93,9 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
         self.decode = decode
         self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+    def fit(
+        self, X: Features, y: Labels, sample_weight: Numbers | None = None, offset: Numbers | None = None
+    ) -> Self:
         """Fit features (N, P) to labels (N,) or to rows of probabilities (N, K).
 
         `X` is an array, a sparse matrix or a frame, whose text columns become dummies. A row of weight 2
@@ -90,9 +103,7 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
         """
         settings = Settings(self.family, self.link, self.thresholds, self.alpha, self.l1_ratio)
         y, is_partitioned = self._begin_fit(y), is_lazy(X)
-        # A Dask collection shows its columns and their types without computing anything.
-        sample = X if not is_partitioned else X._meta if is_frame(X) else np.ones((1, *X.shape[1:]))
-        sample = self._checked(sample, reset=True)
+        sample = self._checked(_stand_in(X) if is_partitioned else X, reset=True)
         is_raw = is_frame(sample) and not is_all_numbers(sample)
         terms = Terms.of_columns(sample.columns) if is_raw else None
         specification = Specification(
@@ -116,9 +127,9 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
             self.fit_ = fit_partitions(specification, parts, partial(_partition_batch, is_raw))
         else:
             refuse_lazy(y, sample_weight)
-            if sample_weight is not None:
-                sample_weight = weight_vector("sample_weight", sample_weight, sample.shape[0])
-            batch = _batch(is_raw, sample, y, sample_weight, offset)
+            rows = sample.shape[0]
+            weight = None if sample_weight is None else weight_vector("sample_weight", sample_weight, rows)
+            batch = _batch(is_raw, sample, y, weight, offset)
             self.fit_ = assemble(specification, prepare(specification, batch))
         self._end_fit(self.fit_.scale)
         return self
@@ -168,6 +179,11 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
             return X
         X = self._features(X, reset, **_NUMBERS)
         return as_frame(X) if is_table(X) else X
+
+
+def _stand_in(X: Any) -> Any:
+    """Something with a Dask collection's columns and their types, found without computing it."""
+    return X._meta if is_frame(X) else np.ones((1, *X.shape[1:]))
 
 
 def _batch(is_raw: bool, X: Any, y: Any, weight: np.ndarray | None, offset: Any) -> Batch:
