@@ -31,7 +31,24 @@ class PredictOptions(TypedDict, total=False):
 
 
 class Model(ABC):
-    """A fitted model of any kind. A subclass supplies `scale_`, `schema_` and `_distribution`."""
+    """A fitted model of any kind.
+
+    A subclass supplies `scale_`, `schema_` and `_distribution`.
+
+    Attributes
+    ----------
+    scale_ : Levels
+        The ordered scale of the outcome.
+    decode : "median", "mode", "mean", a quantile or a cost matrix
+        The rule that `predict` uses by default.
+
+    Examples
+    --------
+    >>> import ordinate
+    >>> model = ordinate.fit("party ~ ideology", ordinate.datasets.load_election_survey())
+    >>> isinstance(model, Model), model.predict_proba({"ideology": [1, 7]}).shape
+    (True, (2, 7))
+    """
 
     scale_: Levels
     decode: Any = "median"
@@ -49,10 +66,25 @@ class Model(ABC):
     @property
     @abstractmethod
     def schema_(self) -> Schema:
-        """The columns that it was fitted to."""
+        """The columns that it was fitted to, as a `Schema`."""
 
     def predict_distribution(self, X: Features, **options: Unpack[PredictOptions]) -> OrdinalDistribution:
-        """The level probabilities (N, K) of rows (N, P), in rank order."""
+        """Predict each row's probability of each level, in rank order.
+
+        Parameters
+        ----------
+        X : table or array of shape (N, P)
+            A frame, a dict of columns or of one row's values, a list of dicts, or an array.
+            A Dask collection gives a lazy result.
+        **options
+            `offset=` (N,) for an `OrdinalRegression`, which needs it if its fit had one. `marginal=True` for a
+            `MixedModel`, to average over the random effects of known groups too.
+
+        Returns
+        -------
+        OrdinalDistribution
+            Its `pmf` is (N, K).
+        """
         if not is_lazy(X):
             return self._distribution(X, **options)
         from ordinate.partitioned.predictions import lazy_distribution
@@ -63,7 +95,19 @@ class Model(ABC):
     def predict(
         self, X: Features, decode: DecodeRule | None = None, **options: Unpack[PredictOptions]
     ) -> np.ndarray:
-        """Labels (N,), by any rule of `OrdinalDistribution.decode`; by default the model's own."""
+        """Predict a label for each row.
+
+        Parameters
+        ----------
+        X, **options
+            As in `predict_distribution`.
+        decode : "median", "mode", "mean", a quantile or a cost matrix, optional
+            As in `OrdinalDistribution.decode`. By default, the model's own rule.
+
+        Returns
+        -------
+        ndarray of shape (N,)
+        """
         rule = self.decode if decode is None else decode
         if not is_lazy(X):
             return self._labels(X, rule, **options)
@@ -72,11 +116,29 @@ class Model(ABC):
         return lazy_labels(self.without_training_rows().predict, self.levels_, X, {**options, "decode": rule})
 
     def predict_proba(self, X: Features, **options: Unpack[PredictOptions]) -> np.ndarray:
-        """Probabilities (N, K) in the order of `classes_`. For rank order, use `predict_distribution`."""
+        """Predict probabilities in the order of `classes_`, as scikit-learn expects.
+
+        For rank order, use `predict_distribution`.
+
+        Parameters
+        ----------
+        X, **options
+            As in `predict_distribution`.
+
+        Returns
+        -------
+        ndarray of shape (N, K)
+        """
         return self.predict_distribution(X, **options).pmf[:, self._class_order()]
 
     def without_training_rows(self) -> Self:
-        """The model, or a copy of it, holding none of the rows that it was fitted to."""
+        """Leave out the rows that the model was fitted to, as before sending it elsewhere.
+
+        Returns
+        -------
+        Model
+            The model itself, or a copy if it may hold rows. It predicts the same.
+        """
         return self
 
     @abstractmethod

@@ -18,10 +18,12 @@ from ordinate.models.wrapped import as_model
 
 
 class Calibrated(OrdinalEstimator):
-    """Wraps any fitted model, or a Pipeline that ends in one, so that all three parts predict and save as one.
+    """A fitted model with its calibration and conformal intervals, which predict and save as one.
 
     Parameters
     ----------
+    model : Model, or a Pipeline or search that ends in one
+        Already fitted. It is never refitted.
     calibrator : Calibrator, optional
     conformal : ConformalIntervals, optional
         Fit both here with `fit`, or pass them already fitted.
@@ -47,7 +49,7 @@ class Calibrated(OrdinalEstimator):
 
     @property
     def scale_(self) -> Levels:  # type: ignore[override]
-        """The model's, and any number that only the calibration rows held."""
+        """The model's scale, with any number that only the calibration rows held."""
         parts: list[Any] = [self.conformal, self.calibrator]
         fitted = [part.scale_ for part in parts if hasattr(part, "scale_")]
         return fitted[0] if fitted else as_model(self.model).scale_
@@ -62,7 +64,21 @@ class Calibrated(OrdinalEstimator):
         return as_model(self.model).decode
 
     def fit(self, X: Features, y: Labels, **options: Unpack[PredictOptions]) -> Self:
-        """Learn from rows that the model has not seen. Given both parts, each gets a random half of them."""
+        """Fit the calibrator and the intervals to rows that the model has not seen.
+
+        Given both, each gets a random half of the rows.
+
+        Parameters
+        ----------
+        X, **options
+            As in `predict_distribution`.
+        y : labels of shape (N,)
+
+        Returns
+        -------
+        Calibrated
+            Itself.
+        """
         predicted = as_model(self.model).predict_distribution(X, **options)
         ranks, predicted, _ = align_distribution(y, predicted, None, None)
         labels, order = predicted.levels[ranks], np.random.default_rng(0).permutation(len(ranks))
@@ -77,7 +93,18 @@ class Calibrated(OrdinalEstimator):
     def predict_interval(
         self, X: Features, **options: Unpack[PredictOptions]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The lowest and highest label (N,) of each conformal interval."""
+        """Predict a conformal interval of levels for each row.
+
+        Parameters
+        ----------
+        X, **options
+            As in `predict_distribution`.
+
+        Returns
+        -------
+        low, high : ndarrays of shape (N,)
+            The lowest and highest label of each interval.
+        """
         if self.conformal is None:
             raise InputError("Intervals need conformal=ConformalIntervals(...).")
         return self.conformal.predict(self.predict_distribution(X, **options))

@@ -24,7 +24,21 @@ class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
     target_: str | None
 
     def score(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> float:
-        """Accuracy, as for any classifier. `ordinate.metrics.scorer` makes scorers that use the order."""
+        """Measure accuracy, as any scikit-learn classifier does.
+
+        `ordinate.metrics.scorer` makes scorers that use the order.
+
+        Parameters
+        ----------
+        X : table or array of shape (N, P)
+        y : labels of shape (N,)
+        sample_weight : array of shape (N,), optional
+
+        Returns
+        -------
+        float
+            The weighted share of rows for which `predict` gives the true label.
+        """
         predicted, scale = self.predict(X), self.scale_
         levels = scale.covering(y) if not is_lazy(X) else None if scale.inferred else scale
         return metrics.accuracy(y, predicted, levels=levels, sample_weight=sample_weight)

@@ -14,6 +14,18 @@ if TYPE_CHECKING:
 def as_model(estimator: "Model | BaseEstimator") -> Model:
     """Give a fitted Pipeline or search that ends in an ordinal model all the calls of a `Model`.
 
+    Parameters
+    ----------
+    estimator : Model, Pipeline or search
+        Its last step or best estimator must have `predict_distribution`.
+
+    Returns
+    -------
+    Model
+        The estimator itself, if it is one already.
+
+    Examples
+    --------
     >>> from sklearn.pipeline import make_pipeline
     >>> from sklearn.preprocessing import StandardScaler
     >>> from ordinate import OrdinalRegression, datasets

@@ -42,10 +42,24 @@ def probabilities(
     data: Table | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Each level's probability along a variable, with bands, averaged over the other variables.
+    """Draw each level's probability along a variable, with bands, averaged over the other variables.
 
-    `quantity` and `data` are as in `average_predictions`. Past 5,000 rows it averages over a sample.
+    Parameters
+    ----------
+    model : FormulaModel
+    variable : str
+        A column of the data that the formula uses.
+    quantity, level, data
+        As in `FormulaModel.average_predictions`. Past 5,000 rows, the average is over a sample.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
 
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import ordinate
     >>> model = ordinate.fit("party ~ age + ideology", ordinate.datasets.load_election_survey())
     >>> probabilities(model, "ideology").get_xlabel()
@@ -94,8 +108,24 @@ def probabilities(
 def forest(
     model: LinearModel, terms: Names | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
-    """Odds ratios with intervals, or coefficients where those are not log-odds. `terms` picks coefficients.
+    """Draw odds ratios with intervals, or coefficients where those are not log-odds.
 
+    Parameters
+    ----------
+    model : FormulaModel or OrdinalRegression
+    terms : str or list of str, optional
+        The names of coefficients, or of their terms. By default all, of which there may be 200.
+    level : float
+        The confidence of the intervals, between 0 and 1.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import ordinate
     >>> model = ordinate.fit("party ~ age + vote", ordinate.datasets.load_election_survey())
     >>> forest(model).get_xscale()
@@ -127,10 +157,23 @@ def forest(
 
 
 def latent(model: FormulaModel, row: Table | None = None, *, ax: Axes | None = None) -> Axes:
-    """The latent variable's density, cut by the thresholds into the levels' probabilities.
+    """Draw the latent variable's density, cut by the thresholds into the levels' probabilities.
 
-    It is drawn for one `row`, a dict or a frame; by default for the training row with the median score.
+    Parameters
+    ----------
+    model : FormulaModel
+        Of the cumulative family.
+    row : dict or frame of one row, optional
+        By default, the training row with the median score.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
 
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import ordinate
     >>> model = ordinate.fit("party ~ ideology", ordinate.datasets.load_election_survey())
     >>> len(latent(model, {"ideology": 6}).collections)
@@ -173,10 +216,23 @@ def latent(model: FormulaModel, row: Table | None = None, *, ax: Axes | None = N
 def slopes_by_cut(
     model: LinearModel, terms: Names | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
-    """Each coefficient fitted at each cut alone, against the one slope that the model gives it.
+    """Draw each coefficient fitted at each cut alone, against the one slope that the model gives it.
 
-    Choose `terms` whose columns have like units, as they share the axis.
+    Parameters
+    ----------
+    model : FormulaModel or OrdinalRegression
+        One that Brant's test can take.
+    terms, level
+        As in `forest`. Choose terms whose columns have like units, as they share the axis.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
 
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import ordinate
     >>> model = ordinate.fit("party ~ ideology", ordinate.datasets.load_election_survey())
     >>> slopes_by_cut(model).get_legend().get_title().get_text()
@@ -228,8 +284,24 @@ def caterpillar(
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
-    """A mixed model's group effects in rising order, with intervals; by default the first factor's first term.
+    """Draw a mixed model's group effects in rising order, with intervals.
 
+    Parameters
+    ----------
+    model : MixedModel
+    factor, term : str, optional
+        The grouping factor and its random term. By default, the first of each.
+    level : float
+        The confidence of the intervals, between 0 and 1.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> import ordinate
     >>> model = ordinate.fit("duration ~ (1 | day)", ordinate.datasets.load_job_durations())
     >>> len(caterpillar(model).get_yticks())

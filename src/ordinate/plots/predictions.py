@@ -21,8 +21,26 @@ def reliability(
     bins: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
-    """At each cut, how often rows were above it against how often they were predicted to be.
+    """Draw, at each cut, how often rows were above it against how often they were predicted to be.
 
+    Parameters
+    ----------
+    y_true : labels of shape (N,)
+    y_pred : OrdinalDistribution
+    levels : sequence of labels, optional
+        Lowest first. Needed where neither input carries the order.
+    sample_weight : array of shape (N,), optional
+    bins : int
+        The most points on each curve.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> reliability([0, 1, 1], OrdinalDistribution([[0.8, 0.2], [0.4, 0.6], [0.1, 0.9]])).get_xlabel()
     'Predicted probability'
     """
@@ -48,8 +66,23 @@ def confusion(
     sample_weight: Numbers | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The confusion matrix in level order, shaded by each cell's share of its true level.
+    """Draw the confusion matrix in level order, shaded by each cell's share of its true level.
 
+    Parameters
+    ----------
+    y_true : labels of shape (N,)
+    y_pred : labels of shape (N,), or OrdinalDistribution
+    levels, sample_weight
+        As in `reliability`.
+    ax : Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
     >>> len(confusion([1, 2, 3], [1, 3, 3]).texts)
     3
     """

@@ -13,7 +13,23 @@ MOST_SERIES = 25
 
 
 def palette(size: int) -> np.ndarray:
-    """Colours (K, 4) for K levels: viridis, which keeps its order in grey and for colour-blind readers."""
+    """Choose colours for ordered levels: viridis, which keeps its order in grey and for colour-blind readers.
+
+    Parameters
+    ----------
+    size : int
+        The number of levels, K.
+
+    Returns
+    -------
+    ndarray of shape (K, 4)
+        RGBA colours, lowest level first.
+
+    Examples
+    --------
+    >>> palette(3).shape
+    (3, 4)
+    """
     return colormaps["viridis"](np.linspace(0.02, 0.9, size))
 
 

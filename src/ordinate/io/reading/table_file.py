@@ -39,14 +39,23 @@ def read_table(
 
     Parameters
     ----------
+    path : str or path
+        Its suffix gives the format. Anything unknown is read as delimited text, which may be gzipped.
     encoding : str, optional
         Needed only if it is not UTF-8, UTF-16 with a byte-order mark, or Windows-1252.
     sheet : str, optional
         By default, a spreadsheet's first.
-    decimal : "." or ",", optional
-    dates : "dmy" or "mdy", optional
+    decimal : {".", ","}, optional
+        The decimal mark, where the file does not show it.
+    dates : {"dmy", "mdy"}, optional
+        Whether the day or the month comes first, where the file does not show it.
     categorical : column names
         To read as categories, however they look.
+
+    Returns
+    -------
+    DataFrame
+        One row for each row of data, and the file's columns, less any with neither a name nor a value.
 
     Examples
     --------

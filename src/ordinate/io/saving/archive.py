@@ -24,10 +24,17 @@ _MANIFEST = "ordinate.json"
 
 
 def save(model: Saveable, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model, calibrator, set of conformal intervals or cut points to one file, atomically.
+    """Write a fitted model to one file, atomically, without its training rows.
 
-    The training rows are not saved.
+    Parameters
+    ----------
+    model : Model, Calibrator, ConformalIntervals or KappaCuts
+        A Pipeline, or a `FrankHall` over your own classifier, is refused.
+    path : str or path
+        Any file there is replaced.
 
+    Examples
+    --------
     >>> import ordinate, pathlib, tempfile
     >>> model = ordinate.fit("party ~ ideology", ordinate.datasets.load_election_survey())
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -48,7 +55,30 @@ def save(model: Saveable, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Saveable:
-    """Read what `save` wrote, in this release or any earlier one."""
+    """Read what `save` wrote, in this release or any earlier one.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Model, Calibrator, ConformalIntervals or KappaCuts
+        Of the class that was saved.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, too large, or in a newer format.
+
+    Examples
+    --------
+    >>> import ordinate, pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(ordinate.KappaCuts().fit([0.1, 0.9], [1, 2]), path := pathlib.Path(folder, "cuts.ord"))
+    ...     load(path).predict([0.8])
+    array([2])
+    """
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

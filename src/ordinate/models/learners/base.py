@@ -33,9 +33,20 @@ class TableLearner(OrdinalEstimator):
         self.verbose = verbose
 
     def fit(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> Self:
-        """Fit an array or a raw frame (N, P) to labels (N,) or to rows of probabilities (N, K).
+        """Fit to an array or a raw frame.
 
-        Columns may hold numbers, categories, dates and missing values. A row of weight 0 is dropped.
+        Parameters
+        ----------
+        X : table or array of shape (N, P)
+            Columns may hold numbers, categories, dates and missing values.
+        y : labels of shape (N,), or probabilities of shape (N, K)
+        sample_weight : array of shape (N,), optional
+            A row of weight 0 is dropped.
+
+        Returns
+        -------
+        Self
+            The fitted learner.
         """
         X, outcome = self._learnable(self._checked(X, reset=True), y, sample_weight)
         self.encoder_ = TableEncoder.learn(X)

@@ -28,19 +28,23 @@ class OrdinalBoosting(TableLearner):
         The most rounds; with `early_stopping=False`, the exact number, for one booster on all rows.
     learning_rate, num_leaves
         As in LightGBM.
+    early_stopping : bool
+        Whether held-out rows choose the number of rounds.
     monotone_constraints : dict by column name, or one value for each column
         1 if the level may only rise with the column, -1 if it may only fall, 0 if free.
     lightgbm_params : dict, optional
         Other LightGBM parameters, by their main names.
     link, levels, decode, class_weight
         As in `OrdinalRegression`.
+    random_state : int or RandomState, optional
+        Repeats a fit.
     verbose : bool
         Show a progress bar.
 
     Attributes
     ----------
     thresholds_ : ndarray
-        Between the observed levels, on the scale of `latent_score`.
+        Between the observed levels, in the units of `latent_score`.
 
     Examples
     --------
@@ -81,15 +85,39 @@ class OrdinalBoosting(TableLearner):
 
     @property
     def thresholds_(self) -> np.ndarray:
+        """The thresholds between the observed levels, (K-1,) if all are observed."""
         return self.member_.top.thresholds
 
     def latent_score(self, X: Features) -> np.ndarray:
-        """The score (N,): P(Y <= k) is the link's CDF at thresholds_[k] - score."""
+        """Compute each row's score: P(Y <= k) is the link's CDF at thresholds_[k] - score.
+
+        Parameters
+        ----------
+        X : table or array of shape (N, P)
+
+        Returns
+        -------
+        ndarray of shape (N,)
+        """
         matrix = self._encoded(X)
         return self.member_.score(matrix) * self.member_.top.slopes[0]
 
     def contributions(self, X: Features) -> pd.DataFrame:
-        """SHAP values on the latent scale, (N, P + 1). With the last column, "base", they sum to the score."""
+        """Split each row's latent score into SHAP values.
+
+        Parameters
+        ----------
+        X : table or array of shape (N, P)
+
+        Returns
+        -------
+        DataFrame of shape (N, P + 1)
+            One column for each of X's, then "base". Each row sums to its `latent_score`.
+
+        References
+        ----------
+        Lundberg and Lee (2017). A unified approach to interpreting model predictions. NeurIPS.
+        """
         matrix = self._encoded(X)
         by_encoded = self.member_.contributions(matrix)
         values = np.zeros((self.n_features_in_ + 1, len(matrix)))
@@ -140,10 +168,10 @@ class OrdinalMLP(TableLearner):
     width, depth : int
         Of the hidden layers.
     effort : float
-        Scales the number of training steps, which grows with the root of the number of rows.
+        Multiplies the number of training steps, which grows with the root of the number of rows.
     device : str
         Where to train, such as "cuda". Prediction runs on the CPU.
-    levels, decode, class_weight, verbose
+    levels, decode, class_weight, random_state, verbose
         As in `OrdinalBoosting`.
 
     Examples
@@ -191,7 +219,7 @@ class OrdinalEnsemble(TableLearner):
 
     Parameters
     ----------
-    levels, decode, class_weight, verbose
+    levels, decode, class_weight, random_state, verbose
         As in `OrdinalBoosting`.
 
     Attributes
@@ -221,10 +249,12 @@ class OrdinalEnsemble(TableLearner):
 
     @property
     def weights_(self) -> pd.Series:
+        """Each member's share of the blend, (5,)."""
         return pd.Series(self.member_weights_, name="weight")
 
     @property
     def scores_(self) -> pd.Series:
+        """Each member's out-of-fold ranked probability score, then the blend's, (6,)."""
         return pd.Series(self.member_scores_, name="ranked_probability_score")
 
     def _fit_table(self, table: Table) -> Member:

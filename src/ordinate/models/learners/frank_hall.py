@@ -22,7 +22,7 @@ from ordinate.models.learners.table import Member, Table
 
 
 class FrankHall(TableLearner):
-    """K-1 binary classifiers, one for each question "above k?" (Frank and Hall 2001).
+    """K-1 binary classifiers, one for each question "above k?".
 
     Their answers are sorted where they disagree, so the probabilities are always valid.
 
@@ -30,11 +30,15 @@ class FrankHall(TableLearner):
     ----------
     estimator : classifier with `predict_proba`, optional
         By default, bagged LightGBM boosters. A Pipeline gets X as it is, and so does any classifier if X is
-        complete numbers in training; otherwise X is first scaled, filled in and one-hot encoded.
+        complete numbers in training; otherwise X is first standardised, filled in and one-hot encoded.
     levels, decode, class_weight, verbose
         As in `OrdinalBoosting`.
-    random_state
+    random_state : int or RandomState, optional
         Also seeds the classifier, wherever its own `random_state` is None.
+
+    References
+    ----------
+    Frank and Hall (2001). A simple approach to ordinal classification. European Conference on Machine Learning.
 
     Examples
     --------
@@ -58,7 +62,6 @@ class FrankHall(TableLearner):
         super().__init__(levels, decode, class_weight, random_state, verbose)
 
     def fit(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> Self:
-        """Fit features (N, P) to labels (N,) or to rows of probabilities (N, K)."""
         if self.estimator is None:
             return super().fit(X, y, sample_weight)
         if not hasattr(self.estimator, "predict_proba"):

@@ -79,48 +79,145 @@ class LinearModel(Model):
         return self.fit_.rows
 
     def latent_score(self, X: Features, **options: Unpack[PredictOptions]) -> np.ndarray:
-        """The score (N,), on the scale of `thresholds_`: the slopes' part, any offset, and known groups' effects."""
+        """Compute each row's score: the slopes' part, any offset, and known groups' effects.
+
+        Parameters
+        ----------
+        X, **options
+            As in `predict_distribution`.
+
+        Returns
+        -------
+        ndarray of shape (N,)
+            In the units of `thresholds_`.
+        """
         return self._linear_predictor(X, **options).score
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
-        """One row for each term's column: estimate, std_error, z, p_value, ci_low, ci_high."""
+        """Tabulate the coefficients, with Wald tests and intervals.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            One row for each coefficient: estimate, std_error, z, p_value, ci_low, ci_high.
+        """
         return parameter_tables(self.fit_, level)[1]
 
     def threshold_table(self, level: float = 0.95) -> pd.DataFrame:
-        """One row for each cut between observed levels: estimate, std_error, ci_low, ci_high."""
+        """Tabulate the thresholds, with Wald intervals.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            One row for each cut between observed levels: estimate, std_error, ci_low, ci_high.
+        """
         return parameter_tables(self.fit_, level)[0]
 
     def covariance(self) -> pd.DataFrame:
-        """The covariance matrix of the thresholds and coefficients."""
+        """Tabulate the covariance of the estimates. A penalised fit has none.
+
+        Returns
+        -------
+        DataFrame
+            Square, with the thresholds and then the coefficients on both axes.
+        """
         return covariance_table(self.fit_)
 
     def summary(self, level: float = 0.95) -> Summary:
-        """The fit as a report, for `print` or a notebook."""
+        """Report the fit.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        Summary
+            For `print` or a notebook.
+        """
         return summarise(self.fit_, level)
 
     def term_tests(self, method: Literal["likelihood_ratio", "wald"] | None = None) -> pd.DataFrame:
-        """A type II test of each term: statistic, df, p_value, method.
+        """Test each term in the model without the interactions that contain it (type II).
 
-        `method` is "likelihood_ratio" or "wald". The default is the first wherever it is valid,
-        except in a mixed model, where it would refit for each term.
+        Parameters
+        ----------
+        method : {"likelihood_ratio", "wald"}, optional
+            By default the first, wherever it is valid and the model holds its training rows, except in a
+            mixed model, where it would refit for each term.
+
+        Returns
+        -------
+        DataFrame
+            One row for each term: statistic, df, p_value, method.
         """
         return hypotheses.term_tests(self.fit_, method)
 
     def wald_test(self, hypothesis: Hypothesis | Iterable[Hypothesis]) -> pd.DataFrame:
-        """Test linear hypotheses, singly and jointly: "a = 2 * b", {"a": 1, "b": -2}, or a list of those."""
+        """Test linear hypotheses, singly and jointly.
+
+        Parameters
+        ----------
+        hypothesis : str, dict, or a list of those
+            An equation such as "a = 2 * b", or the weights of a sum that is 0, such as {"a": 1, "b": -2}.
+
+        Returns
+        -------
+        DataFrame
+            One row for each hypothesis, and "joint" if there are several: estimate, std_error, statistic,
+            df, p_value.
+        """
         return hypotheses.wald_test(self.fit_, hypothesis)
 
     def proportional_odds_test(
         self, method: Literal["brant", "likelihood_ratio"] | None = None
     ) -> proportional_odds.ProportionalOddsCheck:
-        """Whether slopes are the same at all cuts, for each term and overall.
+        """Test whether slopes are the same at all cuts, for each term and overall.
 
-        `method` is "brant", the default for a plain cumulative model, or "likelihood_ratio".
+        Parameters
+        ----------
+        method : {"brant", "likelihood_ratio"}, optional
+            The first compares a binary fit at each cut, and is the default for a plain cumulative model.
+            The second refits with each term nominal.
+
+        Returns
+        -------
+        ProportionalOddsCheck
+            With `table` (statistic, df, p_value, note), `advice`, and from Brant's method `slopes`.
+
+        References
+        ----------
+        Brant (1990). Assessing proportionality in the proportional odds model for ordinal logistic
+        regression. Biometrics 46.
         """
         return proportional_odds.proportional_odds_test(self.fit_, method)
 
     def profile_intervals(self, terms: Names | None = None, level: float = 0.95) -> pd.DataFrame:
-        """Profile-likelihood intervals for some or all coefficients: estimate, ci_low, ci_high."""
+        """Find profile-likelihood intervals for some or all coefficients.
+
+        Parameters
+        ----------
+        terms : str or list of str, optional
+            The names of coefficients, or of their terms. By default, all.
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            One row for each coefficient: estimate, ci_low, ci_high.
+        """
         return profile.profile_intervals(self.fit_, terms, level)
 
     def residuals(
@@ -128,11 +225,45 @@ class LinearModel(Model):
         kind: Literal["probability", "surrogate"] = "probability",
         random_state: Seed | np.random.Generator | None = None,
     ) -> pd.Series:
-        """One for each row used: "probability", P(Y < y) - P(Y > y), or "surrogate", a draw of the latent noise."""
+        """Compute a residual for each row that the fit used.
+
+        Parameters
+        ----------
+        kind : {"probability", "surrogate"}
+            P(Y < y) - P(Y > y), or a draw of the latent noise given the level.
+        random_state : int, RandomState or Generator, optional
+            Seeds the surrogate draws.
+
+        Returns
+        -------
+        Series of shape (N,)
+            Indexed by training row.
+
+        References
+        ----------
+        Li and Shepherd (2012). A new residual for ordinal outcomes. Biometrika 99.
+
+        Liu and Zhang (2018). Residuals and diagnostics for ordinal regression models: a surrogate approach.
+        Journal of the American Statistical Association 113.
+        """
         return diagnostics.residuals(self.fit_, kind, random_state)
 
     def pseudo_r2(self) -> pd.Series:
-        """McFadden's, Cox and Snell's, Nagelkerke's and, given one latent scale, McKelvey and Zavoina's."""
+        """Compare the fit with that of thresholds alone.
+
+        Returns
+        -------
+        Series
+            mcfadden, cox_snell and nagelkerke. Also mckelvey_zavoina, if the model has one latent variable,
+            its noise has a variance, and the training rows are at hand.
+
+        References
+        ----------
+        McKelvey and Zavoina (1975). A statistical model for the analysis of ordinal level dependent
+        variables. Journal of Mathematical Sociology 4.
+
+        Nagelkerke (1991). A note on a general definition of the coefficient of determination. Biometrika 78.
+        """
         return diagnostics.pseudo_r2(self.fit_)
 
     def without_training_rows(self) -> Self:
@@ -156,8 +287,18 @@ class LinearModel(Model):
 def likelihood_ratio_test(*models: LinearModel) -> pd.DataFrame:
     """Compare two or more nested linear models, each with the next smaller.
 
-    Returns one row for each model: parameters, loglik, aic, statistic, df, p_value.
+    Parameters
+    ----------
+    *models : FormulaModel or OrdinalRegression
+        Fitted to the same rows, in any order.
 
+    Returns
+    -------
+    DataFrame
+        One row for each model, smallest first: parameters, loglik, aic, statistic, df, p_value.
+
+    Examples
+    --------
     >>> import ordinate
     >>> survey = ordinate.datasets.load_election_survey()
     >>> small, large = (ordinate.fit(f"party ~ {terms}", survey) for terms in ("age", "age + education"))

@@ -16,10 +16,12 @@ from ordinate.models.linear.base import LinearModel, Names
 
 
 class FormulaModel(LinearModel):
-    """A fitted ordinal regression that predicts from raw frames. `ordinate.fit` makes it.
+    """A fitted ordinal regression that predicts from raw frames.
 
-    The effect methods take `quantity`: "probability" of each level, "exceedance" (the probability of being
-    above each level), or "expected_rank". `level` is always the coverage of the intervals.
+    Parameters
+    ----------
+    fit : Fit
+        The estimates. Call `ordinate.fit` rather than this constructor.
 
     Attributes
     ----------
@@ -51,7 +53,22 @@ class FormulaModel(LinearModel):
     def predictions(
         self, data: Table, quantity: Quantity = "probability", level: float = 0.95
     ) -> pd.DataFrame:
-        """For each row of `data` and each level: estimate, std_error, ci_low, ci_high."""
+        """Predict at chosen rows, with errors by the delta method.
+
+        Parameters
+        ----------
+        data : table
+        quantity : {"probability", "exceedance", "expected_rank"}
+            Each level's probability, the probability of being above each level, or the mean rank from 0.
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            For each row and level: row, the variables, level, estimate, std_error, ci_low, ci_high.
+            For "exceedance", level is named above; "expected_rank" has neither.
+        """
         return effects.predictions(self.fit_, data, quantity, level)
 
     def average_predictions(
@@ -62,9 +79,22 @@ class FormulaModel(LinearModel):
         *,
         data: Table | None = None,
     ) -> pd.DataFrame:
-        """Predictions averaged over the rows, with the variables in `at` set to each combination of values.
+        """Average the predictions over rows, with some variables set.
 
-        `at` is like {"age": [30, 60], "vote": "Dole"}. The rows are the training rows unless `data` is given.
+        Parameters
+        ----------
+        at : dict or frame, optional
+            Values for some variables, like {"age": [30, 60], "vote": "Dole"}. Every combination is used.
+        quantity, level
+            As in `predictions`.
+        data : table, optional
+            The rows to average over. By default, the training rows.
+
+        Returns
+        -------
+        DataFrame
+            For each combination and level: the variables in `at`, then the columns of `predictions` from
+            level on.
         """
         return effects.average_predictions(Population(self.fit_, data), at, quantity, level)
 
@@ -76,10 +106,22 @@ class FormulaModel(LinearModel):
         *,
         data: Table | None = None,
     ) -> pd.DataFrame:
-        """Each raw variable's average effect, through all the terms that it is in.
+        """Average each raw variable's effect, through all the terms that it is in.
 
-        A number gets its slope; a category or a 0/1 variable gets contrasts with its first value. `variables`
-        is some names, or contrasts of your own, like {"age": [30, 60]}.
+        A number gets its slope; a category or a 0/1 variable gets contrasts with its first value.
+
+        Parameters
+        ----------
+        variables : str, list of str or dict, optional
+            Some names, or contrasts of your own, like {"age": [30, 60]}. By default, every variable.
+        quantity, level, data
+            As in `average_predictions`.
+
+        Returns
+        -------
+        DataFrame
+            For each contrast and level: variable, contrast, level (as in `predictions`), estimate,
+            std_error, z, p_value, ci_low, ci_high.
         """
         return effects.marginal_effects(Population(self.fit_, data), variables, quantity, level)
 

@@ -29,13 +29,16 @@ def fit(
     l1_ratio: float = 0.0,
     quadrature_points: int | None = None,
 ) -> FormulaModel:
-    """Fit an ordinal regression to a pandas, polars or Dask frame. Rows with a missing value are left out.
+    """Fit an ordinal regression from a formula and a raw table.
 
     Parameters
     ----------
     formula : str
         Such as "rating ~ temp * contact + bs(age, df=4) + offset(log(time))". `.` is every other column.
         A term such as (1 | judge) makes a `MixedModel`.
+    data : table
+        A pandas, polars or Dask frame, a dict of columns or a list of dicts. Rows with a missing value are
+        left out.
     levels : sequence of labels, optional
         Lowest first. Needed where the outcome does not carry its order.
     link, family, thresholds, alpha, l1_ratio
@@ -52,6 +55,18 @@ def fit(
         "~ terms" that get a slope at each cut: partial proportional odds.
     quadrature_points : int, optional
         For one random effect. By default, as many as the data need; 1 is the Laplace approximation.
+
+    Returns
+    -------
+    FormulaModel
+        A `MixedModel` if the formula has a random term.
+
+    References
+    ----------
+    McCullagh (1980). Regression models for ordinal data. Journal of the Royal Statistical Society B 42.
+
+    Peterson and Harrell (1990). Partial proportional odds models for ordinal response variables.
+    Applied Statistics 39.
 
     Examples
     --------

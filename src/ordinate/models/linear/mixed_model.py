@@ -8,11 +8,21 @@ from ordinate.models.linear.formula_model import FormulaModel
 
 
 class MixedModel(FormulaModel):
-    """A fitted cumulative link mixed model. `ordinate.fit` makes it.
+    """A fitted cumulative link mixed model.
 
     Coefficients compare rows within a group. `predictions`, `average_predictions` and `marginal_effects`
-    average over the random effects, so they describe the population. `predict` and its kin use the effects of a
-    group seen in training, and average over those of a new one; with `marginal=True`, every group is new.
+    average over the random effects, so they describe the population. `predict` and its kin use the effects of
+    a group seen in training, and average over those of a new one; with `marginal=True`, every group is new.
+
+    Parameters
+    ----------
+    fit : Fit
+        The estimates. Call `ordinate.fit` with a term such as (1 | judge) rather than this constructor.
+
+    References
+    ----------
+    Hedeker and Gibbons (1994). A random-effects ordinal regression model for multilevel analysis.
+    Biometrics 50.
 
     Examples
     --------
@@ -24,19 +34,53 @@ class MixedModel(FormulaModel):
     """
 
     def variance_components(self) -> pd.DataFrame:
-        """For each factor and random term: groups, variance, std_dev, and the std_error of std_dev."""
+        """Tabulate the variances of the random terms.
+
+        Returns
+        -------
+        DataFrame
+            One row for each random term: factor, term, groups, variance, std_dev, and the std_error of std_dev.
+        """
         return variances.variance_components(self.fit_, self._random)
 
     def random_covariance(self, factor: str | None = None) -> pd.DataFrame:
-        """The covariance matrix of one factor's random terms; by default the first's."""
+        """Tabulate the covariance of one factor's random terms.
+
+        Parameters
+        ----------
+        factor : str, optional
+            The grouping factor. By default, the first.
+
+        Returns
+        -------
+        DataFrame
+            Square, with the factor's terms on both axes.
+        """
         return variances.random_covariance(self._random, factor)
 
     def intraclass_correlation(self) -> pd.Series:
-        """Each random intercept's share of the latent variance, where any random slopes' variables are 0."""
+        """Compute each random intercept's share of the latent variance, where random slopes' variables are 0.
+
+        Returns
+        -------
+        Series
+            Indexed by factor.
+        """
         return variances.intraclass_correlation(self.fit_, self._random)
 
     def group_effects(self, level: float = 0.95) -> pd.DataFrame:
-        """Each group's conditional mode: factor, group, term, estimate, std_error, ci_low, ci_high."""
+        """Tabulate each group's conditional mode, with its error given the estimates.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            One row for each group and term: factor, group, term, estimate, std_error, ci_low, ci_high.
+        """
         return variances.group_effects(self._random, level)
 
     @property

@@ -34,12 +34,13 @@ _NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.flo
 
 
 class OrdinalRegression(LinearModel, OrdinalEstimator):
-    """The classical ordinal model (McCullagh 1980), by exact maximum likelihood.
+    """The classical ordinal model, by exact maximum likelihood.
 
     Parameters
     ----------
     link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
     family : {"cumulative", "sequential", "adjacent"}
+        What the link models at each cut: P(Y > k), P(Y > k | Y >= k), or P(Y = k + 1 | Y is k or k + 1).
     alpha : float
         The penalty on the slopes of standardised columns, against the mean negative log-likelihood:
         alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2). Thresholds are not penalised.
@@ -49,7 +50,9 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
     levels : sequence of labels, optional
         Lowest first. Needed where `y` does not carry its order.
     decode : "median", "mode", "mean", a quantile or a cost matrix
+        How `predict` turns a distribution into a label.
     class_weight : "balanced" or dict, optional
+        Multiplies each row's weight by its level's.
 
     Attributes
     ----------
@@ -57,6 +60,10 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
     thresholds_ : ndarray of shape (K-1,)
     levels_, classes_ : ndarrays of shape (K,), in rank order and sorted
     loglik_, aic_, bic_ : float
+
+    References
+    ----------
+    McCullagh (1980). Regression models for ordinal data. Journal of the Royal Statistical Society B 42.
 
     Examples
     --------
@@ -96,10 +103,22 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
     def fit(
         self, X: Features, y: Labels, sample_weight: Numbers | None = None, offset: Numbers | None = None
     ) -> Self:
-        """Fit features (N, P) to labels (N,) or to rows of probabilities (N, K).
+        """Fit by maximum likelihood, with the penalty if there is one.
 
-        `X` is an array, a sparse matrix or a frame, whose text columns become dummies. A row of weight 2
-        counts twice. `offset` (N,) is added to the score.
+        Parameters
+        ----------
+        X : table, array or sparse matrix of shape (N, P)
+            Text columns become dummies. Missing values are refused. It may be a Dask collection.
+        y : labels of shape (N,), or probabilities of shape (N, K)
+        sample_weight : array of shape (N,), optional
+            A row of weight 2 counts twice.
+        offset : array of shape (N,), optional
+            Added to the score. Predictions then need one too.
+
+        Returns
+        -------
+        OrdinalRegression
+            Itself.
         """
         settings = Settings(self.family, self.link, self.thresholds, self.alpha, self.l1_ratio)
         y, is_partitioned = self._begin_fit(y), is_lazy(X)
