@@ -73,7 +73,7 @@ class FormulaModel(LinearModel):
 
     def average_predictions(
         self,
-        at: Table | None = None,
+        at: Mapping[str, Any] | pd.DataFrame | None = None,
         quantity: Quantity = "probability",
         level: float = 0.95,
         *,
