@@ -3,11 +3,18 @@
 import argparse
 import csv
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ordinate._version import __version__
 
 MODELS = ("linear", "boosting", "mlp", "ensemble")
+_DECODERS = ("median", "mode", "mean")
+_COMMANDS = {
+    "fit": "fit a model and print its summary",
+    "predict": "write each row's predicted level and probabilities",
+    "evaluate": "score a saved model on labelled rows",
+    "compare": "cross-validate the models against a baseline with no features",
+}
 _DATA = "a CSV, TSV, Excel, Parquet, SPSS or Stata file; or, with Dask, a folder or quoted glob of CSV or Parquet files"
 _EXAMPLES = """examples:
   ordinate fit data.csv --target rating --levels low,medium,high --save model.ord --report report.html
@@ -43,7 +50,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     return _parser().parse_args(joined)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> _Parser:
     top = _Parser(
         prog="ordinate",
         description="Ordinal regression for ranked outcomes, from a file to a summary, a report and predictions.",
@@ -52,109 +59,78 @@ def _parser() -> argparse.ArgumentParser:
     )
     top.add_argument("--version", action="version", version=f"ordinate {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    fit, predict, evaluate, compare = (
-        commands.add_parser(name, help=text, description=f"{text.capitalize()}.")
-        for name, text in {
-            "fit": "fit a model and print its summary",
-            "predict": "write each row's predicted level and probabilities",
-            "evaluate": "score a saved model on labelled rows",
-            "compare": "cross-validate the models against a baseline with no features",
-        }.items()
-    )
-    for command in (predict, evaluate):
-        command.add_argument("model", help="a file written by fit --save")
-    for command in (fit, predict, evaluate, compare):
-        command.add_argument("data", help=_DATA)
-    for command in (fit, compare):
-        _add_model_flags(command)
-
-    fit.add_argument(
-        "--model", choices=MODELS, default="linear", help="default: linear; the others need extras"
-    )
-    fit.add_argument("--save", metavar="FILE", help="write the model here")
-    fit.add_argument("--report", metavar="FILE", help="write a self-contained HTML report here")
-    fit.add_argument(
-        "--coverage",
-        type=float,
-        metavar="P",
-        help="hold out a fifth of the rows to calibrate conformal intervals, such as 0.9",
-    )
-    predict.add_argument(
-        "--output", "-o", metavar="FILE", help="a CSV or Parquet file; default: standard output"
-    )
-    _add_column_list(predict, "--keep", "columns to copy to the output")
-    predict.add_argument(
-        "--interval", action="store_true", help="add a conformal interval; needs fit --coverage"
-    )
-    evaluate.add_argument(
-        "--target", metavar="COLUMN", help="the true labels; default: the column that the model was fitted to"
-    )
-    evaluate.add_argument(
-        "--weights", metavar="COLUMN", help="default: a linear model's own, if the file has them"
-    )
-    for command in (predict, evaluate):
-        command.add_argument(
-            "--decode", choices=("median", "mode", "mean"), help="how to choose the level; default: median"
-        )
-    compare.add_argument(
-        "--models", type=_names, metavar="A,B", help=f"of {', '.join(MODELS)}; default: all installed"
-    )
-    compare.add_argument("--folds", type=int, default=5, metavar="N", help="default: 5")
-    for command in (fit, evaluate, compare):
-        command.add_argument("--json", action="store_true", help="print one JSON object")
-    for command in (fit, predict, evaluate, compare):
-        _add_file_flags(command)
-    compare.set_defaults(scheduler=None, model="linear")
-    for command in (fit, predict, evaluate):
-        command.add_argument(
-            "--scheduler",
-            metavar="ADDRESS",
-            help="run on this Dask cluster, whose workers can read the files",
-        )
+    for name, text in _COMMANDS.items():
+        _add_flags(commands.add_parser(name, help=text, description=f"{text.capitalize()}."), name)
     return top
 
 
-def _add_column_list(command: argparse.ArgumentParser, flag: str, text: str) -> None:
-    command.add_argument(flag, type=_names, action="extend", default=[], metavar="A,B", help=text)
+def _flag(group: Any, usage: str, text: str, **options: Any) -> None:
+    """`usage` is the flag as the help shows it, such as "--save FILE"."""
+    flag, _, metavar = usage.partition(" ")
+    if metavar:
+        options["metavar"] = metavar
+    group.add_argument(flag, help=text, **options)
 
 
-def _add_model_flags(command: argparse.ArgumentParser) -> None:
-    outcome = command.add_mutually_exclusive_group(required=True)
-    outcome.add_argument("--target", metavar="COLUMN", help="the outcome; every other column is a predictor")
-    outcome.add_argument("--formula", help='such as "rating ~ dose * sex + (1 | clinic)"')
-    _add_column_list(command, "--drop", "columns to leave out")
-    command.add_argument(
-        "--levels", type=_names, metavar="LOW,...,HIGH", help="the outcome's order; needed if it is text"
-    )
-    _add_column_list(command, "--categorical", "columns to read as categories")
-    command.add_argument(
-        "--seed", type=_seed, default=0, metavar="N", help="for folds and learners; default: 0"
-    )
-    group = command.add_argument_group("the linear model")
-    group.add_argument(
-        "--link", choices=("logit", "probit", "cloglog", "loglog", "cauchit"), help="default: logit"
-    )
-    group.add_argument(
-        "--family", choices=("cumulative", "sequential", "adjacent"), help="default: cumulative"
-    )
-    group.add_argument(
-        "--thresholds", choices=("flexible", "equidistant", "symmetric"), help="default: flexible"
-    )
-    group.add_argument("--nominal", metavar="TERMS", help='terms with a slope at each cut, such as "~ sex"')
-    group.add_argument("--scale", metavar="TERMS", help="terms that change the latent spread")
-    group.add_argument("--frequency-weights", metavar="COLUMN", help="how many times each row was observed")
-    group.add_argument("--sampling-weights", metavar="COLUMN", help="survey weights, with sandwich errors")
-    group.add_argument("--cluster", metavar="COLUMN", help="cluster-robust errors")
-    group.add_argument("--alpha", type=float, help="the strength of a penalty; default: 0")
-    group.add_argument("--l1-ratio", type=float, metavar="R", help="0 for ridge (the default) to 1 for lasso")
-    group.add_argument(
-        "--quadrature-points", type=int, metavar="N", help="for one random effect; default: as needed"
-    )
+def _column_list(command: _Parser, flag: str, text: str) -> None:
+    _flag(command, f"{flag} A,B", text, type=_names, action="extend", default=[])
 
 
-def _add_file_flags(command: argparse.ArgumentParser) -> None:
+def _add_flags(command: _Parser, name: str) -> None:
+    """In the order that the help lists them."""
+    if uses_saved_model := name in ("predict", "evaluate"):
+        _flag(command, "model", "a file written by fit --save")
+    _flag(command, "data", _DATA)
+    if not uses_saved_model:
+        _add_model_flags(command)
+    if name == "fit":
+        _flag(command, "--model", "default: linear; the others need extras", choices=MODELS, default="linear")
+        _flag(command, "--save FILE", "write the model here")
+        _flag(command, "--report FILE", "write a self-contained HTML report here")
+        text = "hold out a fifth of the rows to calibrate conformal intervals, such as 0.9"
+        _flag(command, "--coverage P", text, type=float)
+    elif name == "predict":
+        text = "a CSV or Parquet file; default: standard output"
+        command.add_argument("--output", "-o", metavar="FILE", help=text)
+        _column_list(command, "--keep", "columns to copy to the output")
+        _flag(command, "--interval", "add a conformal interval; needs fit --coverage", action="store_true")
+    elif name == "evaluate":
+        _flag(command, "--target COLUMN", "the true labels; default: the column that the model was fitted to")
+        _flag(command, "--weights COLUMN", "default: a linear model's own, if the file has them")
+    else:
+        _flag(command, "--models A,B", f"of {', '.join(MODELS)}; default: all installed", type=_names)
+        _flag(command, "--folds N", "default: 5", type=int, default=5)
+        command.set_defaults(scheduler=None, model="linear")
+    if uses_saved_model:
+        _flag(command, "--decode", "how to choose the level; default: median", choices=_DECODERS)
+    if name != "predict":
+        _flag(command, "--json", "print one JSON object", action="store_true")
     group = command.add_argument_group("reading the file (needed only where a message asks)")
-    group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
-    group.add_argument("--sheet", metavar="NAME", help="of a spreadsheet; default: the first")
-    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ','")
-    group.add_argument("--dates", choices=("dmy", "mdy"), help="whether the day or the month comes first")
+    _flag(group, "--encoding", "if not UTF-8, UTF-16 or Windows-1252")
+    _flag(group, "--sheet NAME", "of a spreadsheet; default: the first")
+    _flag(group, "--decimal MARK", "'.' or ','", choices=(".", ","))
+    _flag(group, "--dates", "whether the day or the month comes first", choices=("dmy", "mdy"))
+    if name != "compare":
+        _flag(command, "--scheduler ADDRESS", "run on this Dask cluster, whose workers can read the files")
+
+
+def _add_model_flags(command: _Parser) -> None:
+    outcome = command.add_mutually_exclusive_group(required=True)
+    _flag(outcome, "--target COLUMN", "the outcome; every other column is a predictor")
+    _flag(outcome, "--formula", 'such as "rating ~ dose * sex + (1 | clinic)"')
+    _column_list(command, "--drop", "columns to leave out")
+    _flag(command, "--levels LOW,...,HIGH", "the outcome's order; needed if it is text", type=_names)
+    _column_list(command, "--categorical", "columns to read as categories")
+    _flag(command, "--seed N", "for folds and learners; default: 0", type=_seed, default=0)
+    group = command.add_argument_group("the linear model")
+    _flag(group, "--link", "default: logit", choices=("logit", "probit", "cloglog", "loglog", "cauchit"))
+    _flag(group, "--family", "default: cumulative", choices=("cumulative", "sequential", "adjacent"))
+    _flag(group, "--thresholds", "default: flexible", choices=("flexible", "equidistant", "symmetric"))
+    _flag(group, "--nominal TERMS", 'terms with a slope at each cut, such as "~ sex"')
+    _flag(group, "--scale TERMS", "terms that change the latent spread")
+    _flag(group, "--frequency-weights COLUMN", "how many times each row was observed")
+    _flag(group, "--sampling-weights COLUMN", "survey weights, with sandwich errors")
+    _flag(group, "--cluster COLUMN", "cluster-robust errors")
+    _flag(group, "--alpha", "the strength of a penalty; default: 0", type=float)
+    _flag(group, "--l1-ratio R", "0 for ridge (the default) to 1 for lasso", type=float)
+    _flag(group, "--quadrature-points N", "for one random effect; default: as needed", type=int)
