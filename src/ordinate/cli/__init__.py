@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from ordinate._utils.extras import MissingExtra
@@ -25,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
-            _run(arguments)
+            # Each command is the `run` of the module that has its name.
+            import_module(f"ordinate.cli.{arguments.command}").run(arguments)
             sys.stdout.flush()
     except BrokenPipeError:
         # The reader has had enough, as `head` does. Python would complain again at exit.
@@ -34,22 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (ValueError, MissingExtra, OSError, MemoryError) as error:
-        reason = (
-            f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
-        )
+        reason = str(error)
+        if isinstance(error, OSError) and error.filename:
+            reason = f"{error.filename}: {error.strerror}."
         print(f"ordinate: error: {in_command_terms(reason) or 'Out of memory.'}", file=sys.stderr)
         return 1
     return 0
-
-
-def _run(arguments: Any) -> None:
-    match arguments.command:
-        case "fit":
-            from ordinate.cli.fit import run
-        case "predict":
-            from ordinate.cli.predict import run
-        case "evaluate":
-            from ordinate.cli.evaluate import run
-        case _:
-            from ordinate.cli.compare import run
-    run(arguments)

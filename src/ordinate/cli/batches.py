@@ -1,19 +1,14 @@
 """Runs a function over the data a batch at a time, here or on a cluster."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 from ordinate._utils.progress import progress
-from ordinate.cli.inputs import FileFrames, open_data, openers
-from ordinate.io.reading.columns import Expected
+from ordinate.cli.inputs import FileFrames, Wanted, Work, open_data, openers
 
 
-def mapped(
-    arguments: Namespace, wanted: list[tuple[str, Expected]], work: Callable[[pd.DataFrame], Iterable[Any]]
-) -> Iterator[Any]:
+def mapped(arguments: Namespace, wanted: Wanted, work: Work) -> Iterator[Any]:
     """All that `work` yields for each batch, in the order of the rows."""
     open_data(arguments)
     if arguments.scheduler:

@@ -4,7 +4,7 @@ import logging
 import tempfile
 from argparse import Namespace
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 
 from ordinate._utils import extras
 from ordinate._utils.progress import progress
-from ordinate.cli.inputs import FileFrames, openers
+from ordinate.cli.inputs import FileFrames, Wanted, Work, openers
 from ordinate.cli.recipe import Recipe
 from ordinate.data import column_kind, refuse_identifier
 from ordinate.errors import InputError
@@ -31,24 +31,20 @@ def connected(scheduler: str | None) -> Iterator[Any]:
 
     with ExitStack() as stack:
         if scheduler is None:
+            routes = ("distributed.scheduler.http.routes", "distributed.worker.http.routes")
+            stack.enter_context(dask.config.set({name: [] for name in routes}))
             # A failed task reaches the user as one message, so the workers need not print it too.
-            stack.enter_context(
-                dask.config.set(
-                    {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
-                )
-            )
             logging.getLogger("distributed").setLevel(logging.CRITICAL)
-            scheduler = stack.enter_context(
-                LocalCluster(
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                    worker_dashboard_address="127.0.0.1:0",
-                    threads_per_worker=1,
-                    silence_logs=logging.CRITICAL,
-                    local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
-                )
+            cluster = LocalCluster(
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                worker_dashboard_address="127.0.0.1:0",
+                threads_per_worker=1,
+                silence_logs=logging.CRITICAL,
+                local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
             )
+            scheduler = stack.enter_context(cluster)
         yield stack.enter_context(Client(scheduler, timeout=10))
 
 
@@ -72,42 +68,33 @@ def fit(recipe: Recipe, file: TableFile) -> Any:
             wanted[name] = column_kind(column)
 
     def parts(columns: Mapping[str, Expected], target: str | None = None) -> list[Any]:
-        files = (
-            FileFrames(opener, list(columns.items()), target, file.names if arguments.target else None)
-            for opener in openers(arguments)
-        )
+        names = file.names if arguments.target else None
+        files = (FileFrames(opener, list(columns.items()), target, names) for opener in openers(arguments))
         return [task(partial(identity, frames)) for frames in files]
 
+    formula = recipe.formula
+    spelled = {name: kind for name, kind in wanted.items() if kind == "category" and name != formula.cluster}
     with connected(arguments.scheduler):
-        if spelled := {
-            name: kind
-            for name, kind in wanted.items()
-            if kind == "category" and name != recipe.formula.cluster
-        }:
+        if spelled:
             known: dict[str, dict[str, Any]] = {name: {} for name in spelled}
             for (name, label), _ in total(_spellings, parts(spelled)).compute().most_common():
                 known[name].setdefault(fold(label), label)
             wanted |= {name: list(labels.values()) for name, labels in known.items()}
-        formula = recipe.formula
-        return FormulaModel(
-            fit_partitions(recipe.specification(), parts(wanted, formula.target), formula.batch)
-        )
+        fitted = fit_partitions(recipe.specification(), parts(wanted, formula.target), formula.batch)
+    return FormulaModel(fitted)
 
 
 def _spellings(frames: Iterable[pd.DataFrame]) -> Counter:
     counts: Counter = Counter()
     for frame in frames:
-        counts.update(
-            {(name, label): count for name in frame for label, count in frame[name].value_counts().items()}
-        )
+        for name in frame:
+            counts.update({(name, label): count for label, count in frame[name].value_counts().items()})
         for name, distinct in Counter(name for name, _ in counts).items():
             refuse_identifier(name, distinct, remedy=f" with --drop {name!r}")
     return counts
 
 
-def mapped(
-    arguments: Namespace, wanted: list[tuple[str, Expected]], work: Callable[[pd.DataFrame], Iterable[Any]]
-) -> Iterator[Any]:
+def mapped(arguments: Namespace, wanted: Wanted, work: Work) -> Iterator[Any]:
     """All that `work` yields, in order, with only a few files' results on the cluster at a time."""
     files = [FileFrames(opener, wanted) for opener in openers(arguments)]
     with (
@@ -123,5 +110,5 @@ def mapped(
                 bar.update()
 
 
-def _work_on_file(work: Callable[[pd.DataFrame], Iterable[Any]], frames: FileFrames) -> list[Any]:
+def _work_on_file(work: Work, frames: FileFrames) -> list[Any]:
     return [result for batch in frames for result in work(batch)]

@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
     file = open_data(arguments)
     recipe, frame = Recipe.of(arguments, file).read(file)
     folds = Folds(recipe, frame, arguments.folds, linear="linear" in kinds)
-    results, seconds = {}, {}
+    results, seconds = {}, []
     with progress("compare", (len(kinds) + 1) * arguments.folds, True, "fit") as bar:
         for kind in (BASELINE, *kinds):
             start, scores, scored = time.perf_counter(), [], 0
@@ -37,27 +37,21 @@ def run(arguments: Namespace) -> None:
                 scored += folds.size(fold.rows)
                 bar.update()
             results[kind] = pd.DataFrame(scores)
-            seconds[kind] = (time.perf_counter() - start) / arguments.folds
+            seconds.append(f"{(time.perf_counter() - start) / arguments.folds:.1f}")
     if scored < (total := folds.size(frame)):
         warn(
             f"{total - scored:,} of {total:,} rows are not scored, for a missing value or a category that training lacked."
         )
     if arguments.json:
         models = {kind: table.agg(["mean", "std"]).T for kind, table in results.items()}
-        print_json(
-            {"n_rows": scored, "folds": arguments.folds, "levels": folds.scale.labels, "models": models}
-        )
+        levels = folds.scale.labels
+        print_json({"n_rows": scored, "folds": arguments.folds, "levels": levels, "models": models})
         return
     cells = {
         name.replace("_", " "): [f"{t[name].mean():.4f} ± {t[name].std():.4f}" for t in results.values()]
         for name in SCORES
     }
-    print(
-        text_table(
-            "Model",
-            pd.DataFrame(cells | {"seconds": [f"{value:.1f}" for value in seconds.values()]}, list(results)),
-        )
-    )
+    print(text_table("Model", pd.DataFrame(cells | {"seconds": seconds}, list(results))))
     best = min(results, key=lambda kind: results[kind]["ranked_probability_score"].mean())
     print(
         f"\nMean ± standard deviation over {arguments.folds} folds of {scored:,} rows. Lowest ranked probability score: {best}."

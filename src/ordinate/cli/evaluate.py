@@ -53,26 +53,19 @@ def run(arguments: Namespace) -> None:
         "ranked_probability_score": totals.ranked_probability_score(),
         "log_loss": totals.log_loss(),
     }
-    counts = (
-        tally.matrix().round().astype(np.int64)
-        if arguments.json or len(levels) <= _MOST_LEVELS_SHOWN
-        else None
-    )
     if arguments.json:
-        print_json({"n_rows": totals.rows, "levels": levels, **scores, "confusion_matrix": counts})
+        print_json({"n_rows": totals.rows, "levels": levels, **scores, "confusion_matrix": _counts(tally)})
         return
-    cells = pd.DataFrame(
-        {"": [f"{value:.4f}" for value in scores.values()]}, [name.replace("_", " ") for name in scores]
-    )
+    cells = pd.DataFrame({"": {name.replace("_", " "): f"{value:.4f}" for name, value in scores.items()}})
     print(text_table(f"Scores on {totals.rows:,} rows" + f", weighted by {weights}" * bool(weights), cells))
-    if counts is not None:
-        names = [str(label) for label in levels]
-        print(
-            "\n"
-            + text_table(
-                "Confusion matrix: true \\ predicted", pd.DataFrame(counts, names, names).astype(str)
-            )
-        )
+    if len(levels) <= _MOST_LEVELS_SHOWN:
+        names = list(map(str, levels))
+        cells = pd.DataFrame(_counts(tally), names, names).astype(str)
+        print("\n" + text_table("Confusion matrix: true \\ predicted", cells))
+
+
+def _counts(tally: Any) -> np.ndarray:
+    return tally.matrix().round().astype(np.int64)
 
 
 def _totals(model: Model, rule: Any, is_weighted: bool, batch: pd.DataFrame) -> Iterator[ScoreTotals]:

@@ -68,11 +68,8 @@ def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.D
     held_out = folds.frame[test & np.isin(folds.ranks, folds.ranks[train])]
     rest = frame.drop(held_out.index)
     model = recipe.fit(kind, rest)
-    return (
-        model,
-        Calibrated(model, conformal=conformal).fit(held_out, held_out[recipe.formula.target]),
-        rest,
-    )
+    calibrated = Calibrated(model, conformal=conformal).fit(held_out, held_out[recipe.formula.target])
+    return model, calibrated, rest
 
 
 def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
@@ -82,7 +79,7 @@ def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
         "family": fit.settings.family_name,
         "link": fit.settings.link_name,
         "n_rows": fit.rows,
-        "rows_left_out": model.fit_.left_out,
+        "rows_left_out": fit.left_out,
         "loglik": model.loglik_,
         "aic": model.aic_,
         "bic": model.bic_,
@@ -114,8 +111,7 @@ def _describe_learner(recipe: Recipe, model: Any, frame: pd.DataFrame) -> tuple[
     }
     facts, tables = {"n_rows": len(frame), "loglik": loglik}, {}
     if recipe.arguments.model == "ensemble":
-        members = pd.DataFrame(
-            {"weight": model.weights_, "out-of-fold RPS": model.scores_}, model.weights_.index
-        )
+        members = model.weights_.to_frame("weight")
+        members["out-of-fold RPS"] = model.scores_
         facts["members"], tables["Members"] = members, members.map("{:.4f}".format)
     return facts, Summary(type(model).__name__, lines, tables, [])

@@ -2,7 +2,7 @@
 
 import re
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,23 +21,19 @@ from ordinate.io.reading import TableFile
 from ordinate.io.reading.columns import Expected, fold
 from ordinate.io.reading.header import NoRows
 
+Wanted = list[tuple[str, Expected]]
+"""The columns to read, in order, each with the type or the categories that it is to have."""
+Work = Callable[[pd.DataFrame], Iterable[Any]]
+
 _PART_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".sav", ".dta")
-
-
-def reading_options(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("encoding", "sheet", "decimal", "dates")}
+_HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 
 def data_files(arguments: Namespace) -> list[Path]:
     """The file; or those of the folder or glob, in order of name."""
     path = Path(arguments.data)
     if path.is_dir():
-        found = [
-            p
-            for p in path.rglob("*")
-            if p.suffix.lower() in _PART_SUFFIXES
-            and not any(part.startswith((".", "_", "~$")) for part in p.relative_to(path).parts)
-        ]
+        found = [file for file in path.rglob("*") if _is_data(file.relative_to(path))]
     elif has_magic(arguments.data) and not path.exists():
         found = [Path(name) for name in glob(arguments.data, recursive=True)]
     else:
@@ -48,28 +44,27 @@ def data_files(arguments: Namespace) -> list[Path]:
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 
 
+def _is_data(path: Path) -> bool:
+    """Hidden files, writers' bookkeeping such as _SUCCESS, and Office's lock files are not."""
+    is_hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
+    return path.suffix.lower() in _PART_SUFFIXES and not is_hidden
+
+
 def is_partitioned(arguments: Namespace) -> bool:
-    return bool(getattr(arguments, "scheduler", None)) or data_files(arguments) != [Path(arguments.data)]
+    return bool(arguments.scheduler) or data_files(arguments) != [Path(arguments.data)]
 
 
 def openers(arguments: Namespace) -> list[Callable[[], TableFile]]:
     """One for each file. Below a folder or glob, a subfolder such as site=Bern is a column."""
     found: list[Callable[[], TableFile]] = []
     fixed = list(takewhile(lambda part: not has_magic(part), Path(arguments.data).parts))
+    options = {name: getattr(arguments, name) for name in ("encoding", "sheet", "decimal", "dates")}
     is_remote = is_partitioned(arguments)
     for path in data_files(arguments):
         pairs = (part.split("=", 1) for part in path.parts[len(fixed) : -1] if "=" in part)
-        constants = {
-            name: "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs
-        }
-        found.append(
-            partial(
-                TableFile,
-                path.absolute() if is_remote else path,
-                **reading_options(arguments),
-                constants=constants,
-            )
-        )
+        constants = {name: "" if value == _HIVE_MISSING else unquote(value) for name, value in pairs}
+        where = path.absolute() if is_remote else path
+        found.append(partial(TableFile, where, **options, constants=constants))
     return found
 
 
@@ -87,7 +82,7 @@ class FileFrames:
     """A file that is read afresh, a batch at a time, whenever it is gone through."""
 
     open: Callable[[], TableFile]
-    wanted: list[tuple[str, Expected]]
+    wanted: Wanted
     target: str | None = None
     names: list[str] | None = None
     """If given, the file may have no other columns."""
@@ -119,6 +114,6 @@ def check_outputs(outputs: list[str | None], inputs: list[Any]) -> None:
 
 
 def _is_same(first: Path, second: Path) -> bool:
-    return (
-        first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
-    )
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

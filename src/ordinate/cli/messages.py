@@ -12,6 +12,5 @@ def in_command_terms(message: Any) -> str:
     def flag(match: re.Match) -> str:
         return f"--{match[1].replace('_', '-')} {(match[2] or '').strip('[]')}".rstrip()
 
-    return re.sub(rf"(?<![\w(])({_OPTIONS})=(\[.*?\]|'.*?')?", flag, str(message)).replace(
-        "(alpha > 0)", "(--alpha 0.01)"
-    )
+    text = re.sub(rf"(?<![\w(])({_OPTIONS})=(\[.*?\]|'.*?')?", flag, str(message))
+    return text.replace("(alpha > 0)", "(--alpha 0.01)")

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ordinate._utils.files import replacing
 from ordinate.errors import InputError
 from ordinate.io.reading.table_file import PARQUET_SUFFIXES
 
+_UNWRITABLE_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".sav", ".dta", ".gz", ".json", ".ord")
 _FORMULA_START = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^\s*[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?%?\s*$"
 
@@ -36,17 +38,7 @@ def _plain(value: Any) -> Any:
 
 
 def require_table_format(path: str | None) -> None:
-    if path and Path(path).suffix.lower() in (
-        ".xlsx",
-        ".xlsm",
-        ".xls",
-        ".ods",
-        ".sav",
-        ".dta",
-        ".gz",
-        ".json",
-        ".ord",
-    ):
+    if path and Path(path).suffix.lower() in _UNWRITABLE_SUFFIXES:
         raise InputError(f"Cannot write {path!r}: predictions are written as .csv, .tsv or .parquet.")
 
 
@@ -61,9 +53,8 @@ def write_tables(tables: Iterable[pa.Table], path: str | None) -> None:
                 writer = writer or parquet.ParquetWriter(file, table.schema)
                 writer.write_table(table.cast(writer.schema))
             else:
-                options = csv.WriteOptions(
-                    include_header=not place, delimiter="\t" if suffix == ".tsv" else ","
-                )
+                delimiter = "\t" if suffix == ".tsv" else ","
+                options = csv.WriteOptions(include_header=not place, delimiter=delimiter)
                 names = _inert(pa.array(table.column_names)).to_pylist()
                 csv.write_csv(pa.table([_inert(column) for column in table.columns], names), file, options)
         if writer:
@@ -75,9 +66,8 @@ def _inert(column: Any) -> Any:
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
     distinct = compute.unique(column)
-    risky = compute.and_not(
-        *(compute.match_substring_regex(distinct, pattern) for pattern in (_FORMULA_START, _NUMBER))
-    )
+    matches = partial(compute.match_substring_regex, distinct)
+    risky = compute.and_not(matches(_FORMULA_START), matches(_NUMBER))
     if not compute.any(risky).as_py():
         return column
     quoted = compute.utf8_replace_slice(column, 0, 0, "'")

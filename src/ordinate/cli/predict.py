@@ -54,10 +54,8 @@ def _predict(model: Model, kept: int, rule: Any, conformal: Any, batch: pd.DataF
         if conformal:
             ranks["low"], ranks["high"] = conformal.ranks(distribution)
         columns = {name: levels.take(pa.array(values, mask=is_absent)) for name, values in ranks.items()}
-        columns |= {
-            f"p_{label}": pa.array(p, mask=is_absent)
-            for label, p in zip(labels.tolist(), distribution.pmf.T, strict=True)
-        }
+        for label, probability in zip(labels.tolist(), distribution.pmf.T, strict=True):
+            columns[f"p_{label}"] = pa.array(probability, mask=is_absent)
         copied = {
             f"{name}_input" if name in columns else name: _copy(column)
             for name, column in frame.iloc[:, :kept].items()

@@ -20,7 +20,8 @@ from ordinate.models.linear.from_formula import fit_frame
 from ordinate.solver import Settings
 
 _SETTINGS = ("family", "link", "thresholds", "alpha", "l1_ratio")
-_LINEAR_ONLY = (*_SETTINGS, "nominal", "scale", "cluster", "quadrature_points")
+_LINEAR_ONLY = ("formula", *_SETTINGS, "nominal", "scale", "cluster", "quadrature_points")
+_ROLES = ("frequency_weights", "sampling_weights", "cluster")
 _MOST_UNASKED_CATEGORIES = 200
 _NAME = re.compile(r"`([^`]+)`|([\w.]+)(?![\w.(])")
 
@@ -33,10 +34,7 @@ class Recipe:
 
     @classmethod
     def of(cls, arguments: Namespace, file: TableFile) -> Recipe:
-        given = {
-            role: getattr(arguments, role) for role in ("frequency_weights", "sampling_weights", "cluster")
-        }
-        roles = {role: name and file.find(name) for role, name in given.items()}
+        roles = {role: (name := getattr(arguments, role)) and file.find(name) for role in _ROLES}
         dropped = {file.find(name) for name in arguments.drop}
         columns = tuple(name for name in file.names if name not in dropped)
         if arguments.formula:
@@ -71,18 +69,14 @@ class Recipe:
 
     def read(self, file: TableFile) -> tuple[Recipe, pd.DataFrame]:
         frame = file.without_padding(file.read(self.wanted(file)))
-        return self.checked_against(frame), frame.assign(
-            **{self.formula.target: whole_labels(frame[self.formula.target])}
-        )
+        target = self.formula.target
+        return self.checked_against(frame), frame.assign(**{target: whole_labels(frame[target])})
 
     def checked_against(self, frame: pd.DataFrame) -> Recipe:
         """Refuses what the columns show to be a slip, in the command's own terms."""
         formula, target = self.formula, frame[self.formula.target]
-        if (
-            self.levels is None
-            and column_kind(target) != "number"
-            and not getattr(target.dtype, "ordered", False)
-        ):
+        is_ordered = getattr(target.dtype, "ordered", False)
+        if self.levels is None and column_kind(target) != "number" and not is_ordered:
             found = [f'"{label}"' if "," in str(label) else str(label) for label in target.dropna().unique()]
             typed = ",".join(found[:20]) + ",..." * (len(found) > 20)
             raise InputError(
@@ -95,9 +89,8 @@ class Recipe:
             if column.isna().all():
                 raise InputError(f"The column {name!r} is empty. Leave it out with --drop {name!r}.")
             if column_kind(column) == "category":
-                refuse_identifier(
-                    name, distinct := column.nunique(), column.count(), f" with --drop {name!r}"
-                )
+                distinct = column.nunique()
+                refuse_identifier(name, distinct, column.count(), f" with --drop {name!r}")
                 is_asked = fold(name) in map(fold, self.arguments.categorical)
                 if distinct > _MOST_UNASKED_CATEGORIES and not is_asked and self.arguments.model == "linear":
                     raise InputError(
@@ -111,8 +104,9 @@ class Recipe:
         return replace(self, formula=replace(formula, terms=replace(formula.terms, location=terms)))
 
     def refuse_linear_options(self, kind: str) -> None:
-        given = [name for name in ("formula", *_LINEAR_ONLY) if getattr(self.arguments, name) is not None]
-        if given := [name for name in given if kind != "linear" and (name, kind) != ("link", "boosting")]:
+        options = [name for name in _LINEAR_ONLY if (name, kind) != ("link", "boosting")]
+        given = [name for name in options if getattr(self.arguments, name) is not None]
+        if given and kind != "linear":
             flags = listing(f"--{name.replace('_', '-')}" for name in given)
             raise InputError(
                 f"{flags} is for the linear model, not for {kind}. Drop it; --target and --drop choose columns."
@@ -148,9 +142,8 @@ class Recipe:
 
 
 def _levels(labels: list[str] | None) -> list[Any] | None:
-    if labels is None:
-        return None
-    if not all(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", label) for label in labels):
-        return list(labels)
+    """Numbers if they all look like numbers, to match the labels as the file's reader gives them."""
+    if labels is None or not all(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", label) for label in labels):
+        return labels
     values = [float(label) for label in labels]
     return [int(value) for value in values] if all(value.is_integer() for value in values) else values

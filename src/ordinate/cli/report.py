@@ -17,6 +17,7 @@ from ordinate.cli.validation import BASELINE, Fold, Folds
 from ordinate.core import OrdinalDistribution
 from ordinate.data import column_kind
 from ordinate.errors import InputError
+from ordinate.formula import term_name
 from ordinate.inference import Population, Summary, readable
 from ordinate.plots.style import MOST_SERIES
 
@@ -32,7 +33,7 @@ def report(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any, summary: 
         f"from {levels[0]} (lowest) to {levels[-1]} (highest). It shows associations, which need not be causes."
     )
     _describe_data(page, recipe, frame, levels)
-    folds, tested = None, []
+    tested, failure = [], ""
     try:
         folds = Folds(recipe, frame, 5, kind == "linear")
         count = 5 if kind == "linear" and len(frame) <= _MOST_ROWS_TO_CROSS_VALIDATE else 1
@@ -40,20 +41,19 @@ def report(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any, summary: 
             for fold in folds.predictions(kind, count):
                 tested.append(fold)
                 bar.update()
-        failure = ""
     except InputError as error:
-        tested, failure = [], f"The model could not be tested on held-out rows. {error}"
+        failure = f"The model could not be tested on held-out rows. {error}"
 
     with _section(page, "Effects"):
         if kind == "linear" and model.fit_.covariance is not None:
             _describe_effects(page, model)
-        elif folds and tested:
+        elif not failure:
             _describe_importance(page, folds, tested[0])
     if kind == "linear":
         with _section(page, "Proportional odds: does one slope fit all cuts?"):
             _describe_proportional_odds(page, model)
     with _section(page, "Held-out performance"):
-        if folds is None or failure:
+        if failure:
             raise InputError(failure)
         _describe_performance(page, folds, tested)
     page.heading("The model in full")
@@ -81,19 +81,16 @@ def _describe_data(page: Page, recipe: Recipe, frame: pd.DataFrame, levels: np.n
     if len(levels) <= MOST_SERIES:
         weight = recipe.weights(frame) if recipe.formula.frequency_weights else 1
         counts = np.array([((frame[target] == level) * weight).sum() for level in levels])
-        cells = {
-            "count": [f"{count:,.0f}" for count in counts],
-            "share": [f"{share:.1%}" for share in counts / counts.sum()],
-        }
+        cells = {"count": map("{:,.0f}".format, counts), "share": map("{:.1%}".format, counts / counts.sum())}
         page.table(target, pd.DataFrame(cells, levels))
     rows = {}
-    for name in (name for name in recipe.formula.needed_columns() if name != target):
+    # The first of the needed columns is the target.
+    for name in recipe.formula.needed_columns()[1:]:
         column, kind = frame[name].dropna(), column_kind(frame[name])
-        values = (
-            f"{column.nunique():,} categories"
-            if kind == "category"
-            else f"{_spelled(column.min())} to {_spelled(column.max())}"
-        )
+        if kind == "category":
+            values = f"{column.nunique():,} categories"
+        else:
+            values = f"{_spelled(column.min())} to {_spelled(column.max())}"
         rows[name] = {"type": kind, "missing": f"{len(frame) - len(column):,}", "values": values}
     page.table("Column", pd.DataFrame(rows).T, words=True)
 
@@ -105,35 +102,29 @@ def _describe_effects(page: Page, model: Any) -> None:
     for name in population.predictor.kinds:
         values, column = population.natural_values(name), population.frame[name]
         for shares in ([0.25, 0.75], [0, 1]):
-            values = values or (
-                list(ends) if (ends := column.quantile(shares, interpolation="nearest")).is_unique else None
-            )
+            if not values and (ends := column.quantile(shares, interpolation="nearest")).is_unique:
+                values = list(ends)
         if values and len(values) > 1:
             contrasts[name] = values
     if not contrasts:
         raise InputError("The model has no predictors, so there are no effects to describe.")
     table = model.marginal_effects(contrasts, "exceedance", data=_some_rows(population.frame))
-    table = table[table["above"] == cut].assign(
-        pair=[(values[0], other) for values in contrasts.values() for other in values[1:]]
-    )
+    pairs = [(first, other) for first, *others in contrasts.values() for other in others]
+    table = table[table["above"] == cut].assign(pair=pairs)
     table = table.iloc[np.argsort(-table["z"].abs().fillna(0).to_numpy(), kind="stable")]
     page.paragraph(
         f"How the chance that {model.target} is above “{cut}” changes with each variable, in percentage points, with the others "
         "left as they are and averaged over the rows. Numbers go from their lower to their upper quartile, "
         "or end to end if those are equal. The clearest come first."
     )
-    page.bullets(
-        [
-            _sentence(row, population.predictor.kinds[row.variable])
-            for row in table.head(_MOST_SENTENCES).itertuples()
-        ]
-    )
+    shown = table.head(_MOST_SENTENCES).itertuples()
+    page.bullets([_sentence(row, population.predictor.kinds[row.variable]) for row in shown])
     if len(table) > _MOST_SENTENCES:
         page.paragraph(
             f"The {len(table) - _MOST_SENTENCES:,} less clear effects are left to the tables at the end."
         )
-    names = _clearest(model.coefficients()["z"].abs(), _MOST_COEFFICIENTS)
-    if names:
+    clarity = model.coefficients()["z"].abs().fillna(np.inf)
+    if names := list(clarity.index[clarity.rank(ascending=False, method="first") <= _MOST_COEFFICIENTS]):
         caption = "Estimates to the right of the dashed line go with higher levels. A number's is for one unit of it."
         page.figure(partial(plots.forest, model, names), caption, 1.1 + 0.26 * len(names))
     quantity = "probability" if len(model.levels_) <= 10 else "expected_rank"
@@ -142,18 +133,13 @@ def _describe_effects(page: Page, model: Any) -> None:
         page.figure(partial(plots.probabilities, model, name, quantity=quantity), caption)
     for groups in fit.random.groups if fit.random else ():
         caption = f"How far each {groups.name} lies from the average, with 95% intervals."
-        page.figure(
-            partial(plots.caterpillar, model, groups.name), caption, 1.1 + 0.2 * min(len(groups.effects), 25)
-        )
+        height = 1.1 + 0.2 * min(len(groups.effects), 25)
+        page.figure(partial(plots.caterpillar, model, groups.name), caption, height)
 
 
 def _sentence(row: Any, kind: str) -> str:
     before, after = map(_spelled, row.pair)
-    subject = (
-        f"{row.variable} {after}, rather than {before}"
-        if kind == "category"
-        else f"{row.variable} at {after}, rather than {before}"
-    )
+    subject = f"{row.variable}{'' if kind == 'category' else ' at'} {after}, rather than {before}"
     if np.isnan(row.std_error):
         return f"With {subject}: the data give no finite estimate."
     interval = f"95% interval {100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f}"
@@ -163,18 +149,16 @@ def _sentence(row: Any, kind: str) -> str:
 
 
 def _describe_importance(page: Page, folds: Folds, fold: Fold) -> None:
-    rows, rng, target = _some_rows(fold.rows), np.random.default_rng(0), folds.recipe.formula.target
+    rows, formula = _some_rows(fold.rows), folds.recipe.formula
+    labels, weight = rows[formula.target], folds.recipe.weights(rows)
 
     def error(changed: pd.DataFrame) -> float:
-        return metrics.ranked_probability_score(
-            rows[target], folds.predict(fold.model, changed), sample_weight=folds.recipe.weights(rows)
-        )
+        distribution = folds.predict(fold.model, changed)
+        return metrics.ranked_probability_score(labels, distribution, sample_weight=weight)
 
-    base, order = error(rows), rng.permutation(len(rows))
-    rises = {
-        name: error(rows.assign(**{name: rows[name].array[order]})) - base
-        for name in folds.recipe.formula.terms.variables()
-    }
+    base, order = error(rows), np.random.default_rng(0).permutation(len(rows))
+    names = formula.terms.variables()
+    rises = {name: error(rows.assign(**{name: rows[name].array[order]})) - base for name in names}
     page.paragraph(
         "How much the model leans on each column: the rise in its held-out error when that column is shuffled."
     )
@@ -195,23 +179,14 @@ def _describe_proportional_odds(page: Page, model: Any) -> None:
     check = model.proportional_odds_test()
     page.table("Term", check.formatted())
     page.paragraph(in_command_terms(check.advice))
-    if check.slopes is not None and len(model.levels_) <= MOST_SERIES:
+    fit, levels = model.fit_, len(model.levels_)
+    if check.slopes is not None and levels <= MOST_SERIES:
         suspect = check.table["p_value"].iloc[:-1].fillna(1).idxmin()
-        columns = next(
-            places
-            for term, role, places in model.fit_.column_groups()
-            if ":".join(f.text for f in term) == suspect
-        )
-        names = [model.fit_.names.features[place] for place in columns[:6]]
-        height = max(
-            2.4, 1.1 + len(names) * (0.2 + 0.09 * len(model.levels_)), 1.2 + 0.22 * len(model.levels_)
-        )
-        page.figure(
-            partial(plots.slopes_by_cut, model, names),
-            f"The slope of {suspect}, the least steady term, at each cut.",
-            height,
-            7.2,
-        )
+        columns = next(places for term, _, places in fit.column_groups() if term_name(term) == suspect)
+        names = [fit.names.features[place] for place in columns[:6]]
+        height = max(2.4, 1.1 + len(names) * (0.2 + 0.09 * levels), 1.2 + 0.22 * levels)
+        caption = f"The slope of {suspect}, the least steady term, at each cut."
+        page.figure(partial(plots.slopes_by_cut, model, names), caption, height, 7.2)
 
 
 def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
@@ -233,29 +208,20 @@ def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
     page.table("Score", scores.map("{:.3f}".format).set_axis(meanings))
     pair = ours.labels, ours.distribution
     side = max(3.8, 1.6 + 0.38 * len(folds.scale))
-    page.figure(
-        partial(plots.confusion, *pair, sample_weight=ours.weight),
-        "Held-out rows by true and predicted level.",
-        side,
-        side + 0.8,
-    )
+    caption = "Held-out rows by true and predicted level."
+    page.figure(partial(plots.confusion, *pair, sample_weight=ours.weight), caption, side, side + 0.8)
     page.heading("Calibration")
     page.paragraph(
         "When the model gives a 70% chance, does it happen 70% of the time? On the held-out rows, predicted and observed "
         f"chances differ by {100 * metrics.calibration_error(*pair, sample_weight=ours.weight):.1f} percentage points on average."
     )
-    page.figure(
-        partial(plots.reliability, *pair, sample_weight=ours.weight),
-        "Curves near the diagonal are well calibrated.",
-        4,
-        6,
-    )
+    caption = "Curves near the diagonal are well calibrated."
+    page.figure(partial(plots.reliability, *pair, sample_weight=ours.weight), caption, 4, 6)
 
 
 def _pooled(folds: list[Fold]) -> Fold:
-    distribution = OrdinalDistribution(
-        np.concatenate([fold.distribution.pmf for fold in folds]), folds[0].distribution.scale
-    )
+    pmf = np.concatenate([fold.distribution.pmf for fold in folds])
+    distribution = OrdinalDistribution(pmf, folds[0].distribution.scale)
     weight = None if folds[0].weight is None else pd.concat([fold.weight for fold in folds])
     return Fold(None, pd.DataFrame(), np.concatenate([fold.labels for fold in folds]), distribution, weight)
 
@@ -264,17 +230,9 @@ def _some_rows(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.sample(_MOST_ROWS_SCORED, random_state=0) if len(frame) > _MOST_ROWS_SCORED else frame
 
 
-def _clearest(strength: pd.Series, most: int) -> list[str]:
-    return list(strength.index[strength.fillna(np.inf).rank(ascending=False, method="first") <= most])
-
-
 def _spelled(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return value.strftime("%Y-%m-%d")
-    return (
-        f"{value:.4g}"
-        if isinstance(value, float) and abs(value) < 1e4
-        else f"{value:,.0f}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:,.0f}"
+    return str(value)

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from ordinate.cli.inputs import Wanted
 from ordinate.core import OrdinalDistribution
 from ordinate.data import complete_rows
 from ordinate.errors import InputError
-from ordinate.io.reading.columns import Expected
 from ordinate.io.saving.archive import load
 from ordinate.models.base import Model
 
 
-def load_model(path: str) -> tuple[Model, list[tuple[str, Expected]]]:
+def load_model(path: str) -> tuple[Model, Wanted]:
     """The model, and each column that it needs, with the type or the categories that it had in training."""
     if not isinstance(model := load(path), Model):
         raise InputError(

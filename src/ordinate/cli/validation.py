@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ordinate.cli.recipe import Recipe
 from ordinate.core import Levels, OrdinalDistribution
 from ordinate.data import column_kind, complete_rows, deal
 from ordinate.errors import InputError, OrdinateWarning
+from ordinate.formula import Factor, variables_of
 
 BASELINE = "no features"
 SCORES: dict[str, Any] = {
@@ -71,10 +73,8 @@ class Folds:
         if self.linear:
             formula = self.recipe.formula
             complete = complete_rows(self.frame, formula.needed_columns())
-            factors = [factor for term in formula.terms.all() for factor in term]
-            coded = {
-                name for factor in factors if factor.is_category_of_a_column() for name in factor.variables()
-            }
+            factors = filter(Factor.is_category_of_a_column, chain(*formula.terms.all()))
+            coded = variables_of([factors])
             test &= complete
             for name in formula.terms.variables():
                 if name in coded or column_kind(self.frame[name]) == "category":
@@ -92,21 +92,18 @@ class Folds:
                 raise InputError(
                     "A fold has no complete rows to score. Use fewer folds, or --drop the emptiest columns."
                 )
-            rows, model = self.frame[test], None
+            rows, training, model = self.frame[test], self.frame[train], None
             if kind == BASELINE:
-                counts = np.bincount(
-                    self.ranks[train], self.recipe.weights(self.frame[train]), len(self.scale)
-                )
+                counts = np.bincount(self.ranks[train], self.recipe.weights(training), len(self.scale))
                 distribution = OrdinalDistribution(np.tile(counts / counts.sum(), (len(rows), 1)), self.scale)
             else:
                 with warnings.catch_warnings():
                     # The whole data's fit reports what matters; a fold's own quirks would only confuse.
                     warnings.simplefilter("ignore", OrdinateWarning)
-                    model = self.recipe.fit(kind, self.frame[train])
+                    model = self.recipe.fit(kind, training)
                 distribution = self.predict(model, rows)
-            yield Fold(
-                model, rows, self.scale.labels[self.ranks[test]], distribution, self.recipe.weights(rows)
-            )
+            labels = self.scale.labels[self.ranks[test]]
+            yield Fold(model, rows, labels, distribution, self.recipe.weights(rows))
 
     def predict(self, model: Any, rows: pd.DataFrame) -> OrdinalDistribution:
         distribution = model.predict_distribution(rows)
