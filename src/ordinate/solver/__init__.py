@@ -2,7 +2,7 @@
 
 from ordinate.solver.columns import dependent_columns
 from ordinate.solver.estimates import crossed_rows, curves_run_away, estimates_of, to_raw_origins
-from ordinate.solver.hessian import NO_BAND, Band, Cholesky, Covariance, Hessian
+from ordinate.solver.hessian import NO_BAND, Band, Cholesky, Covariance, CovarianceParts, Hessian, scaled_eigh
 from ordinate.solver.likelihood import Layout
 from ordinate.solver.line_search import backtrack
 from ordinate.solver.newton import Tolerance, is_finite, minimize

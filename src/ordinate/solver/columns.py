@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 
 from ordinate._utils.threads import product
 from ordinate.core import Array
-from ordinate.solver.rows import Rows
+from ordinate.solver.rows import Rows, to_dense
 
 # A column further from zero than this many of its own deviations is centred before any product.
 _FAR_FROM_ORIGIN = 30
@@ -31,17 +31,17 @@ class Origins:
     @classmethod
     def of(cls, rows: Rows) -> Origins:
         some = rows[:: -(-len(rows) // 128)]
-        features = some.features.toarray() if sparse.issparse(some.features) else some.features
+        features = to_dense(some.features)
         with np.errstate(all="ignore"):
             centre = features.mean(0, dtype=np.float64)
             is_far = abs(centre) > _FAR_FROM_ORIGIN * abs(features - centre).mean(0)
         nominal, dispersion = (
             np.zeros(0) if part is None else part.mean(0) for part in (some.nominal, some.dispersion)
         )
-        # Moving the dispersion's origin rescales the whole score, which an offset cannot follow.
-        return cls(
-            nominal, np.where(is_far, centre, 0.0), dispersion if rows.offset is None else dispersion * 0
-        )
+        if rows.offset is not None:
+            # Moving the dispersion's origin rescales the whole score, which an offset cannot follow.
+            dispersion = dispersion * 0
+        return cls(nominal, np.where(is_far, centre, 0.0), dispersion)
 
     def centred_features(self, block: Rows) -> Array:
         """Float64. Subtracting costs a copy of each block, so it is done only for far columns."""
@@ -49,9 +49,8 @@ class Origins:
         if not self.features.any():
             return features.astype(np.float64, copy=False)
         if sparse.issparse(features):
-            return features - sparse.csr_array(np.ones((len(block), 1))) @ sparse.csr_array(
-                self.features[None]
-            )
+            ones = sparse.csr_array(np.ones((len(block), 1)))
+            return features - ones @ sparse.csr_array(self.features[None])
         return features - self.features
 
 
@@ -75,7 +74,7 @@ class Moments:
                 for part, origin in ((block.nominal, origins.nominal), (block.dispersion, origins.dispersion))
             ]
             columns = np.concatenate([parts[0].T, columns.T, parts[1].T]).T
-        weight = np.ones(len(block)) if block.weight is None else block.weight
+        weight = block.weight_or_ones()
         low, high = _extremes(columns)
         with np.errstate(all="ignore"):
             products = gram(columns, block.weight) if cross else weight @ (columns * columns)
@@ -84,9 +83,8 @@ class Moments:
     def __add__(self, other: Moments) -> Moments:
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         with np.errstate(all="ignore"):
-            return Moments(
-                self.weight + other.weight, self.sums + other.sums, self.products + other.products, low, high
-            )
+            sums, products = self.sums + other.sums, self.products + other.products
+        return Moments(self.weight + other.weight, sums, products, low, high)
 
     @property
     def variance(self) -> np.ndarray:
@@ -98,9 +96,8 @@ class Moments:
         origin = np.concatenate([origins.nominal, origins.features, origins.dispersion])
         found = self.high - self.low <= 16 * np.finfo(float).eps * abs(origin)
         if self.products.ndim == 2:
-            centred = (self.products - np.outer(self.sums, self.sums / self.weight)) * np.outer(
-                ~found, ~found
-            )
+            centred = self.products - np.outer(self.sums, self.sums / self.weight)
+            centred *= np.outer(~found, ~found)
             split = len(origin) - len(origins.dispersion)
             for group in (slice(0, split), slice(split, None)):
                 found[group] = dependent_columns(centred[group, group])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ordinate.core import Array
 from ordinate.errors import InputError
-from ordinate.solver.hessian import Band, Covariance
+from ordinate.solver.hessian import Covariance, CovarianceParts
 from ordinate.solver.solving import Solution
 
 
@@ -23,10 +23,10 @@ class Estimates(NamedTuple):
     covariance: Covariance | None
 
 
-def estimates_of(solution: Solution, covariance: tuple[Band, np.ndarray] | None = None) -> Estimates:
+def estimates_of(solution: Solution, covariance: CovarianceParts | None = None) -> Estimates:
     """`covariance` is a band and a root in the solver's terms. Rows past the parameters are kept as they are."""
     problem, translate = solution.problem, partial(to_raw_origins, solution)
-    layout, internal = problem.likelihood.layout, problem.expand(solution.parameters)
+    layout, internal = problem.likelihood.layout, solution.expanded
     parameters = translate(internal[:, None], derivative=False)[:, 0]
     ranges = layout.by_parameter(problem.layout.by_column(solution.ranges), 1)[:, None]
     redundant = layout.by_parameter(problem.layout.by_column(solution.redundant), False)
@@ -64,9 +64,7 @@ def crossed_rows(solution: Solution, depth: float = 0) -> int:
     problem = solution.problem
     if not problem.layout.nominal or not problem.likelihood.family.is_ordered:
         return 0
-    return problem.source.total(
-        partial(problem.likelihood.crossings, problem.expand(solution.parameters), depth)
-    )
+    return problem.source.total(partial(problem.likelihood.crossings, solution.expanded, depth))
 
 
 def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = True) -> np.ndarray:
@@ -78,7 +76,7 @@ def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = T
     if layout.nominal:
         thresholds += np.tensordot(origins.nominal, nominal, 1)
     if layout.dispersion:
-        optimum = solution.problem.expand(solution.parameters)[:, None]
+        optimum = solution.expanded[:, None]
         log_stretch = origins.dispersion @ optimum[layout.slopes.stop :, 0]
         if abs(log_stretch) > 300:
             raise InputError(
@@ -87,9 +85,8 @@ def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = T
         location = columns[: layout.slopes.stop]
         location *= np.exp(log_stretch)
         if derivative:
-            location += to_raw_origins(solution, optimum, False)[: len(location)] * (
-                origins.dispersion @ dispersion
-            )
+            estimates = to_raw_origins(solution, optimum, False)[: len(location)]
+            location += estimates * (origins.dispersion @ dispersion)
     return columns
 
 

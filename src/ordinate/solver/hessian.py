@@ -22,9 +22,9 @@ class Band:
         return len(self.diagonal)
 
     def dense(self) -> np.ndarray:
-        return (
-            np.diag(self.diagonal) + np.diag(self.off, 1) + np.diag(self.off, -1) if len(self) else np.eye(0)
-        )
+        if not len(self):
+            return np.eye(0)
+        return np.diag(self.diagonal) + np.diag(self.off, 1) + np.diag(self.off, -1)
 
     @cached_property
     def decomposition(self) -> tuple[np.ndarray, np.ndarray, int]:
@@ -47,6 +47,17 @@ class Band:
 
 
 NO_BAND = Band(np.zeros(0), np.zeros(0))
+CovarianceParts = tuple[Band, np.ndarray]
+"""The band and the root of a `Covariance`, while they are still for the solver's own parameters."""
+
+
+def scaled_eigh(matrix: np.ndarray, diagonal: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The roots of `diagonal` as units, and the eigenvalues and eigenvectors of `matrix` in those units.
+
+    Without this, a parameter in large units would drown the others in rounding error.
+    """
+    units = np.sqrt(diagonal) + (diagonal == 0)
+    return units, *np.linalg.eigh(matrix / units / units[:, None])
 
 
 @dataclass(frozen=True)
@@ -77,9 +88,8 @@ class Hessian:
         """With identity rows for the held parameters, so that no step moves them."""
         top, rest = np.split(~held, [len(self.band)])
         band = Band(self.band.diagonal * top, self.band.off * top[1:] * top[:-1])
-        return Hessian(
-            band, self.cross * top[:, None] * rest, self.corner * np.outer(rest, rest)
-        ).plus_diagonal(held)
+        cross, corner = self.cross * top[:, None] * rest, self.corner * np.outer(rest, rest)
+        return Hessian(band, cross, corner).plus_diagonal(held)
 
 
 class Cholesky:
@@ -103,9 +113,7 @@ class Cholesky:
         self._root, failed = lapack.dpotrf(self.schur, lower=True) if self.schur.size else (self.schur, 0)
         if failed:
             # Flipping negative curvature keeps the step's size, and points it downhill.
-            units = np.sqrt(abs(hessian.corner.diagonal()))
-            units[units == 0] = 1
-            values, vectors = np.linalg.eigh(self.schur / units / units[:, None])
+            units, values, vectors = scaled_eigh(self.schur, abs(hessian.corner.diagonal()))
             values = np.maximum(abs(values), _LEAST_EIGENVALUE * max(abs(values).max(), 1))
             half = (vectors * np.sqrt(values)).T * units
             self.exact, self.schur, self._root = False, half.T @ half, np.linalg.qr(half)[1].T
@@ -148,16 +156,14 @@ class Covariance:
 
     def of(self, jacobian: np.ndarray) -> np.ndarray:
         """The covariance (M, M) of M functions of the parameters, by the delta method."""
-        top, rooted = jacobian[:, : len(self.band)], jacobian @ self.root[: jacobian.shape[1]]
+        top, rooted = jacobian[:, : len(self.band)], self._rooted(jacobian)
         known = np.where(self.is_unidentified(jacobian), np.nan, 1)
         return (rooted @ rooted.T + top @ self.band.solve(top.T)) * np.outer(known, known)
 
     def variances(self, jacobian: np.ndarray) -> np.ndarray:
         """The diagonal of `of`, (M,)."""
         top = jacobian[:, : len(self.band)].T
-        variances = ((jacobian @ self.root[: jacobian.shape[1]]) ** 2).sum(1) + (
-            top * self.band.solve(top)
-        ).sum(0)
+        variances = (self._rooted(jacobian) ** 2).sum(1) + (top * self.band.solve(top)).sum(0)
         return np.where(self.is_unidentified(jacobian), np.nan, variances)
 
     def is_unidentified(self, jacobian: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
@@ -167,7 +173,10 @@ class Covariance:
         if not unidentified.size:
             return np.zeros(len(jacobian), bool)
         # Unidentified directions move the logits by about 1, so compare with how far all the parameters move the function.
-        reach = np.sqrt(((jacobian @ self.root[: jacobian.shape[1]]) ** 2).sum(1, keepdims=True)) + abs(
-            jacobian
-        ) @ abs(unidentified)
+        reach = np.linalg.norm(self._rooted(jacobian), axis=1, keepdims=True) + abs(jacobian) @ abs(
+            unidentified
+        )
         return (abs(jacobian @ unidentified) > 1e-3 * reach).any(1)
+
+    def _rooted(self, jacobian: np.ndarray) -> np.ndarray:
+        return jacobian @ self.root[: jacobian.shape[1]]

@@ -20,10 +20,8 @@ def lasso_step(
     units = weights[penalised]
     reduced = (matrix[np.ix_(penalised, penalised)] - coupling.T @ solved[:, :-1]) / units / units[:, None]
     best = np.empty_like(start)
-    best[penalised] = (
-        _lasso(reduced, (target[penalised] - coupling.T @ solved[:, -1]) / units, start[penalised] * units)
-        / units
-    )
+    reduced_target = (target[penalised] - coupling.T @ solved[:, -1]) / units
+    best[penalised] = _lasso(reduced, reduced_target, start[penalised] * units) / units
     best[free] = solved[:, -1] - solved[:, :-1] @ best[penalised]
     return cholesky.complete(-gradient, best - start)
 
@@ -39,17 +37,10 @@ def _lasso(matrix: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndar
     with warnings.catch_warnings():
         # The next Newton step resumes from here, and its decrement is the judge of convergence.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        path = lasso_path(
-            vectors * roots[:, None],
-            vectors @ target / roots,
-            alphas=[1 / len(roots)],
-            coef_init=start,
-            tol=1e-12,
-        )
-    rough = path[1][:, 0]
+        design, response = vectors * roots[:, None], vectors @ target / roots
+        rough = lasso_path(design, response, alphas=[1 / len(roots)], coef_init=start, tol=1e-12)[1][:, 0]
     # Once descent has found the signs, one solve finishes exactly.
     active, exact = rough != 0, np.zeros_like(rough)
-    exact[active] = np.linalg.lstsq(
-        matrix[np.ix_(active, active)], (target - np.sign(rough))[active], rcond=None
-    )[0]
+    right = (target - np.sign(rough))[active]
+    exact[active] = np.linalg.lstsq(matrix[np.ix_(active, active)], right, rcond=None)[0]
     return exact if (np.sign(exact) == np.sign(rough)).all() else rough

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from ordinate._utils.threads import product
 from ordinate.core import Array, Family, RowTerms
 from ordinate.solver.columns import Origins, dense_if_quicker, gram
 from ordinate.solver.hessian import Band, Hessian
-from ordinate.solver.rows import Rows
+from ordinate.solver.rows import Rows, to_dense
 
 # A margin in which its row's log-probability has a derivative below this no longer informs the fit.
 _SATURATED = 1e-7
@@ -52,9 +51,8 @@ class Layout:
 
     def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Views of the thresholds (K-1, ...), nominal slopes (Q, K-1, ...), slopes and dispersion terms."""
-        nominal = parameters[self.cuts : self.slopes.start].reshape(
-            self.nominal, self.cuts, *parameters.shape[1:]
-        )
+        shape = self.nominal, self.cuts, *parameters.shape[1:]
+        nominal = parameters[self.cuts : self.slopes.start].reshape(shape)
         return parameters[: self.cuts], nominal, parameters[self.slopes], parameters[self.slopes.stop :]
 
     def places(self, nominal: list[int], features: list[int], dispersion: list[int]) -> np.ndarray:
@@ -64,16 +62,13 @@ class Layout:
 
     def by_column(self, by_parameter: np.ndarray) -> np.ndarray:
         """The inverse of `by_parameter`."""
-        return np.append(
-            by_parameter[self.cuts : self.slopes.start : self.cuts], by_parameter[self.slopes.start :]
-        )
+        start = self.slopes.start
+        return np.append(by_parameter[self.cuts : start : self.cuts], by_parameter[start:])
 
     def by_parameter(self, by_column: np.ndarray, thresholds: float) -> np.ndarray:
         """One value for each nominal, feature and dispersion column, spread over the parameters."""
-        head = np.repeat(
-            np.append(np.array(thresholds, by_column.dtype), by_column[: self.nominal]), self.cuts
-        )
-        return np.concatenate([head, by_column[self.nominal :]])
+        by_cut = np.append(np.array(thresholds, by_column.dtype), by_column[: self.nominal])
+        return np.concatenate([by_cut.repeat(self.cuts), by_column[self.nominal :]])
 
 
 @dataclass(frozen=True)
@@ -98,8 +93,7 @@ class Likelihood:
         with np.errstate(all="ignore"):
             terms, features, by_cut, dispersion = self._terms(parameters, block)
             parts = [terms.by_cut(terms.first)]
-            if self.layout.nominal:
-                parts += [terms.by_cut(terms.first * column) for column in by_cut[1:]]
+            parts += [terms.by_cut(terms.first * column) for column in by_cut[1:]]
             parts.append(product(terms.score_gradient, features))
             if dispersion is not None:
                 parts.append(-(terms.first * _finite(terms.margins)).sum(0) @ dispersion)
@@ -114,10 +108,8 @@ class Likelihood:
 
     def crossings(self, parameters: np.ndarray, depth: float, block: Rows) -> int:
         thresholds, nominal_slopes, _, _ = self.layout.split(parameters)
-        gaps = (
-            np.diff(thresholds)[:, None]
-            + np.diff(nominal_slopes).T @ (self.origins.nominal - block.nominal).T
-        )
+        shifts = np.diff(nominal_slopes).T @ (self.origins.nominal - block.nominal).T
+        gaps = np.diff(thresholds)[:, None] + shifts
         return int((gaps < -depth).any(0).sum())
 
     def row_gradients(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
@@ -125,7 +117,7 @@ class Likelihood:
         terms, features, by_cut, dispersion = self._terms(parameters, block)
         first = terms.by_row(terms.first)
         parts = [first if column is None else first * column for column in by_cut]
-        parts.append((features.toarray() if sparse.issparse(features) else features).T * terms.score_gradient)
+        parts.append(to_dense(features).T * terms.score_gradient)
         if dispersion is not None:
             parts.append(dispersion.T * -(terms.first * _finite(terms.margins)).sum(0))
         return np.concatenate(parts).T
@@ -145,12 +137,8 @@ class Likelihood:
         if block.dispersion is not None:
             dispersion = block.dispersion - self.origins.dispersion
             spread = np.exp(dispersion @ dispersion_slopes)
-        return (
-            self.family.row_terms(block.ranks, score, thresholds, block.weight, spread),
-            features,
-            by_cut,
-            dispersion,
-        )
+        terms = self.family.row_terms(block.ranks, score, thresholds, block.weight, spread)
+        return terms, features, by_cut, dispersion
 
 
 class _Support:
@@ -181,9 +169,8 @@ def _hessian(
         return Band(*block).dense() if isinstance(block, tuple) else block
 
     def against(values: np.ndarray, columns: Array) -> np.ndarray:
-        return -np.concatenate(
-            [terms.by_cut(values if by is None else values * by, columns) for by in by_cut]
-        )
+        parts = [terms.by_cut(values if column is None else values * column, columns) for column in by_cut]
+        return -np.concatenate(parts)
 
     places = range(len(by_cut))
     blocks = {(i, j): cut_block(by_cut[i], by_cut[j]) for i in places for j in places[i:]}

@@ -70,16 +70,16 @@ def minimize(
         cholesky = Cholesky(totals.hessian) if totals.hessian else guess
         assert cholesky is not None
         gradient = totals.gradient
-        step = (
-            -cholesky.solve(gradient) if lasso is None else lasso_step(cholesky, gradient, parameters, lasso)
-        )
+        if lasso is None:
+            step = -cholesky.solve(gradient)
+        else:
+            step = lasso_step(cholesky, gradient, parameters, lasso)
         decrement = max(-float(gradient @ step) - added_lasso(step), 0.0)
         rate, previous = decrement / previous, decrement or np.inf
         if totals.hessian:
             if tolerance.is_met(decrement, step):
-                return NewtonResult(
-                    parameters + step, totals.loss - decrement / 2, cholesky, decrement, steps
-                )
+                loss = totals.loss - decrement / 2
+                return NewtonResult(parameters + step, loss, cholesky, decrement, steps)
             slow_steps = slow_steps + 1 if rate > _SLOW and decrement < pause_below else 0
             if slow_steps == _SLOW_STEPS_TO_PAUSE:
                 return NewtonResult(parameters, totals.loss, cholesky, decrement, steps, paused=True)

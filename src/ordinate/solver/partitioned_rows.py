@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain, starmap
 from typing import Any
 
 import dask
@@ -13,7 +14,7 @@ import pandas as pd
 
 from ordinate.partitioned.allocator import reusing_memory
 from ordinate.partitioned.graph import add_up, task, total
-from ordinate.solver.rows import Rows, Sum
+from ordinate.solver.rows import ByRows, Rows, Sum
 
 Encode = Callable[[Any], Iterable[tuple[Rows, Any]]]
 """From a partition to its rows, each lot with the labels of its clusters."""
@@ -33,18 +34,22 @@ class PartitionedRows:
         return self.length
 
     def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
-        result = total(partial(_part_total, self.encode, function, margins), self.parts).compute()
+        result = self._lazy_total(lambda rows, _: rows.total(function, margins)).compute()
         self.on_pass()
         return result
 
     def first(self, function: Callable[[Rows], Any]) -> Any:
         return task(partial(_first, self.encode, function), self.parts[0]).compute()
 
-    def cluster_products(
-        self, function: Callable[[Rows], np.ndarray], margins: int
-    ) -> tuple[np.ndarray, int]:
-        sums = total(partial(_part_cluster_sums, self.encode, function, margins), self.parts)
-        return task(_ClusterSums.products, sums).compute()
+    def cluster_products(self, function: ByRows, margins: int) -> tuple[np.ndarray, int]:
+        def sums(rows: Rows, labels: Any) -> _ClusterSums:
+            return _ClusterSums(pd.DataFrame(rows.cluster_sums(function, margins), np.asarray(labels)))
+
+        return task(_ClusterSums.products, self._lazy_total(sums)).compute()
+
+    def _lazy_total(self, function: Callable) -> Any:
+        """`function` takes each batch's rows and the labels of their clusters."""
+        return total(partial(_part_total, self.encode, function), self.parts)
 
     def sample(self, size: int) -> PartitionedRows:
         """It stays on a worker."""
@@ -62,8 +67,8 @@ def _first(encode: Encode, function: Callable[[Rows], Any], part: Any) -> Any:
 
 
 @reusing_memory()
-def _part_total(encode: Encode, function: Callable[[Rows], Any], margins: int, part: Any) -> Any:
-    return reduce(add_up, (rows.total(function, margins) for rows, _ in encode(part)), None)
+def _part_total(encode: Encode, function: Callable, part: Any) -> Any:
+    return reduce(add_up, starmap(function, encode(part)), None)
 
 
 def _part_sample(encode: Encode, share: float, part: Any) -> list[Rows]:
@@ -73,14 +78,11 @@ def _part_sample(encode: Encode, share: float, part: Any) -> list[Rows]:
 
 
 def _joined(*pieces: list[Rows]) -> Rows:
-    samples = [sample for piece in pieces for sample in piece]
-    names = [field.name for field in fields(Rows) if field.name not in ("size", "weight", "cluster", "index")]
-    parts = {
-        name: np.concatenate([getattr(s, name) for s in samples])
-        for name in names
-        if getattr(samples[0], name) is not None
-    }
-    weight = np.concatenate([np.ones(len(s)) if s.weight is None else s.weight for s in samples])
+    samples, parts = list(chain(*pieces)), {}
+    for name in ("features", "ranks", "offset", "nominal", "dispersion"):
+        if getattr(samples[0], name) is not None:
+            parts[name] = np.concatenate([getattr(sample, name) for sample in samples])
+    weight = np.concatenate([sample.weight_or_ones() for sample in samples])
     return Rows(size=samples[0].size, weight=weight, **parts)
 
 
@@ -94,14 +96,3 @@ class _ClusterSums:
     def products(self) -> tuple[np.ndarray, int]:
         sums = self.by_label.to_numpy()
         return sums.T @ sums, len(sums)
-
-
-@reusing_memory()
-def _part_cluster_sums(
-    encode: Encode, function: Callable[[Rows], np.ndarray], margins: int, part: Any
-) -> Any:
-    sums = (
-        _ClusterSums(pd.DataFrame(rows.cluster_sums(function, margins), np.asarray(labels)))
-        for rows, labels in encode(part)
-    )
-    return reduce(add_up, sums, None)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -26,9 +27,8 @@ def threshold_basis(structure: str, cuts: int) -> np.ndarray | None:
     position = np.arange(cuts) - (cuts - 1) / 2
     if structure == "equidistant":
         return np.c_[np.ones(cuts), position]
-    return np.c_[
-        np.ones(cuts), np.sign(position)[:, None] * (abs(position)[:, None] == position[position > 0])
-    ]
+    mirrored = np.sign(position)[:, None] * (abs(position)[:, None] == position[position > 0])
+    return np.c_[np.ones(cuts), mirrored]
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,7 @@ class Problem:
         parameters = self.expand(own)
         if not self.likelihood.allows(parameters):
             return Totals(np.inf, np.zeros_like(own))
-        totals = self.source.total(
-            partial(self.likelihood.totals, parameters, hessian), self.likelihood.margins
-        )
+        totals = self._total(self.likelihood.totals, parameters, hessian)
         loss, gradient = totals.loss, self.contract(totals.gradient)
         if not np.isfinite(loss):
             return Totals(np.inf, np.zeros_like(own))
@@ -78,10 +76,7 @@ class Problem:
 
     def unidentified_directions(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The directions (P, D) in which only saturated rows move, and one parameter to hold for each."""
-        support = self.source.total(
-            partial(self.likelihood.support, self.expand(own)), self.likelihood.margins
-        )
-        support = self._constrained(support)
+        support = self._constrained(self._total(self.likelihood.support, self.expand(own)))
         # `support` counts each row's margins one at a time, so no entry couples two thresholds: its threshold block
         # is diagonal, and dividing by that diagonal eliminates the thresholds.
         unseen = support.band.diagonal == 0
@@ -95,6 +90,9 @@ class Problem:
         tail[kept] = -np.linalg.solve(schur[np.ix_(kept, kept)], schur[kept] @ tail)
         directions[: len(unseen)] -= multipliers @ tail
         return directions, pivots
+
+    def _total(self, function: Any, *arguments: Any) -> Any:
+        return self.source.total(partial(function, *arguments), self.likelihood.margins)
 
     def _constrained(self, hessian: Hessian) -> Hessian:
         with np.errstate(all="ignore"):

@@ -14,9 +14,15 @@ from ordinate._utils.threads import sum_threaded
 from ordinate.core import Array
 
 Sum = TypeVar("Sum")
+ByRows = Callable[["Rows"], np.ndarray]
+"""Gives a row of numbers, such as a gradient, for each row of a block."""
 
 _BLOCK_CELLS = 3 * 2**18
 _LEAST_SAMPLED_AT_A_LEVEL = 20
+
+
+def to_dense(matrix: Array) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 class Source(Protocol):
@@ -31,9 +37,7 @@ class Source(Protocol):
     def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
         """The sum of `function` over blocks. It works on arrays `margins` long for each row."""
 
-    def cluster_products(
-        self, function: Callable[[Rows], np.ndarray], margins: int
-    ) -> tuple[np.ndarray, int]:
+    def cluster_products(self, function: ByRows, margins: int) -> tuple[np.ndarray, int]:
         """S'S and the number of clusters, where S sums the rows (N, P) of `function` within clusters."""
 
     def first(self, function: Callable[[Rows], Any]) -> Any:
@@ -55,7 +59,8 @@ class Rows:
     offset: np.ndarray | None = None
     nominal: np.ndarray | None = None
     dispersion: np.ndarray | None = None
-    cluster: np.ndarray | None = None
+    cluster: Array = None
+    """Each row's cluster, from 0, if errors are to allow for them."""
     index: np.ndarray | None = None
     """The row of `features` for each entry, so that dropping or repeating rows needs no copy of it."""
 
@@ -65,15 +70,17 @@ class Rows:
     @property
     def widths(self) -> tuple[int, int, int]:
         """The numbers of nominal, feature and dispersion columns."""
-        nominal, dispersion = (
-            0 if part is None else part.shape[1] for part in (self.nominal, self.dispersion)
-        )
+        nominal = 0 if self.nominal is None else self.nominal.shape[1]
+        dispersion = 0 if self.dispersion is None else self.dispersion.shape[1]
         return nominal, self.features.shape[1], dispersion
 
     def dense(self) -> Rows:
         """With a dense row of features for each entry."""
         rows = self if self.index is None else self[:]
         return replace(rows, features=rows.features.toarray()) if sparse.issparse(rows.features) else rows
+
+    def weight_or_ones(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weight is None else self.weight
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -90,51 +97,37 @@ class Rows:
     def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
         return sum_threaded(lambda rows: function(self._block(rows)), self._slices(margins))
 
-    def cluster_products(
-        self, function: Callable[[Rows], np.ndarray], margins: int
-    ) -> tuple[np.ndarray, int]:
+    def cluster_products(self, function: ByRows, margins: int) -> tuple[np.ndarray, int]:
         sums = self.cluster_sums(function, margins)
         return sums.T @ sums, len(sums)
 
     def first(self, function: Callable[[Rows], Any]) -> Any:
         return function(self)
 
-    def cluster_sums(self, function: Callable[[Rows], np.ndarray], margins: int) -> np.ndarray:
+    def cluster_sums(self, function: ByRows, margins: int) -> np.ndarray:
         """The rows of `function` summed for each cluster. Clusters are numbered from 0, with none empty."""
-        assert self.cluster is not None
-        sums = None
+        sums = np.zeros((0, 0))
         for block in map(self._block, self._slices(margins)):
-            assert block.cluster is not None
             values = function(block)
-            sums = np.zeros((values.shape[1], self.cluster.max() + 1)) if sums is None else sums
+            if not sums.size:
+                sums = np.zeros((values.shape[1], self.cluster.max() + 1))
             for total, column in zip(sums, values.T, strict=True):
                 np.add.at(total, block.cluster, column)
-        assert sums is not None
         return sums.T
 
     def sample(self, size: int) -> Rows:
         if size >= len(self):
-            return self._compact(self[:] if self.index is not None else self)
+            return _compact(self if self.index is None else self[:])
         # One row from each stretch of the data suits sorted and periodic orders alike.
-        chosen = ((np.arange(size) + np.random.default_rng(0).random(size)) * (len(self) / size)).astype(
-            np.intp
-        )
+        positions = np.arange(size) + np.random.default_rng(0).random(size)
+        chosen = (positions * (len(self) / size)).astype(np.intp)
         found = np.bincount(self.ranks[chosen], minlength=self.size)
         for rank in np.flatnonzero((found < _LEAST_SAMPLED_AT_A_LEVEL) & (self.counts > 0)):
             members = np.flatnonzero(self.ranks == rank)
             chosen = np.append(chosen, members[:: -(-len(members) // _LEAST_SAMPLED_AT_A_LEVEL)])
         sample = self[chosen]
         weight = self.counts[sample.ranks] / sample.counts[sample.ranks]
-        return self._compact(
-            replace(sample, weight=weight if sample.weight is None else weight * sample.weight)
-        )
-
-    @staticmethod
-    def _compact(rows: Rows) -> Rows:
-        """Column-major float64, the quickest layout, where the copy is small."""
-        if sparse.issparse(rows.features) or rows.features.size > _BLOCK_CELLS:
-            return rows
-        return replace(rows, features=np.asfortranarray(rows.features, np.float64))
+        return _compact(replace(sample, weight=weight * sample.weight_or_ones()))
 
     def _slices(self, margins: int) -> list[slice]:
         columns = self.features.shape[1]
@@ -156,6 +149,13 @@ class Rows:
         if rows.stop - rows.start == len(self):
             return self
         # Dense blocks are views, and sparse ones are slow to cut, so both are worth keeping.
-        if (rows.start, rows.stop) not in self._kept_blocks:
-            self._kept_blocks[rows.start, rows.stop] = self[rows]
-        return self._kept_blocks[rows.start, rows.stop]
+        if (key := (rows.start, rows.stop)) not in self._kept_blocks:
+            self._kept_blocks[key] = self[rows]
+        return self._kept_blocks[key]
+
+
+def _compact(rows: Rows) -> Rows:
+    """Column-major float64, the quickest layout, where the copy is small."""
+    if sparse.issparse(rows.features) or rows.features.size > _BLOCK_CELLS:
+        return rows
+    return replace(rows, features=np.asfortranarray(rows.features, np.float64))

@@ -41,6 +41,20 @@ class Solution:
     steps: int = 0
     converged: bool = False
 
+    @property
+    def expanded(self) -> np.ndarray:
+        """The likelihood's parameters, which outnumber the problem's own under a threshold structure."""
+        return self.problem.expand(self.parameters)
+
+    def require_cholesky(self) -> Cholesky:
+        assert self.cholesky is not None, "A penalised fit keeps no Hessian."
+        return self.cholesky
+
+    def inverse_hessian(self) -> np.ndarray:
+        """With zeros for the held parameters."""
+        free = ~self.problem.held
+        return self.require_cholesky().solve(np.diag(free * 1.0)) * free[:, None]
+
 
 class NonFiniteColumns(InputError):
     """Raised with the columns' positions, for a caller that knows their names."""
@@ -115,17 +129,8 @@ def maximise(begun: Solution, totals: Totals, guess: Cholesky | None, squares: n
             problem, unidentified = begun.problem, begun.unidentified
             totals = problem(parameters, True)
     converged = result.decrement <= _LENIENCE * weight and result.cholesky.exact
-    return Solution(
-        problem,
-        parameters,
-        result.loss,
-        begun.redundant,
-        begun.ranges,
-        unidentified,
-        result.cholesky,
-        steps,
-        converged,
-    )
+    solution = Solution(problem, parameters, result.loss, begun.redundant, begun.ranges, unidentified)
+    return replace(solution, cholesky=result.cholesky, steps=steps, converged=converged)
 
 
 def _decrement(totals: Totals) -> float:

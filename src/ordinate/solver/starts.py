@@ -17,12 +17,11 @@ OVERFLOW = "The likelihood overflows at the start. Check the size of the offset 
 
 def sample_size(source: Source, parameters: int) -> int:
     """Enough for a Hessian within a few percent of the whole's; all the rows if that would save little."""
-    size = max(
-        min(len(source) // 16, 200_000), min(len(source) // 8, 500 * parameters), 250 * parameters, 2_000
-    )
+    rows = len(source)
+    size = max(min(rows // 16, 200_000), min(rows // 8, 500 * parameters), 250 * parameters, 2_000)
     if not isinstance(source, Rows):
         return min(size, _MOST_SAMPLED_CELLS // parameters)
-    return size if len(source) >= 4 * size else len(source)
+    return size if rows >= 4 * size else rows
 
 
 def _mean_offset(rows: Rows) -> float:
@@ -45,9 +44,8 @@ def _rough_fit(
     if not is_finite(totals):
         raise InputError(OVERFLOW)
     row_weight = problem.source.counts.sum() / len(problem.source)
-    return minimize(
-        problem, start, totals, Tolerance(row_weight * len(start)), guess=guess, lasso=problem.lasso
-    )
+    tolerance = Tolerance(row_weight * len(start))
+    return minimize(problem, start, totals, tolerance, guess=guess, lasso=problem.lasso)
 
 
 def fit_location(problem: Problem, start: np.ndarray) -> np.ndarray:
@@ -64,9 +62,9 @@ def warm_start(
     is_slope, result, weight = np.arange(len(null)) >= problem.layout.cuts, None, problem.source.counts.sum()
     for rows in stages:
         # A faint ridge keeps a dummy with a handful of sampled rows from running away.
-        ridge = 0.02 * ranges**2 * weight / len(rows) * is_slope + (
-            0 if problem.ridge is None else problem.ridge
-        )
+        ridge = 0.02 * ranges**2 * weight / len(rows) * is_slope
+        if problem.ridge is not None:
+            ridge += problem.ridge
         small = replace(problem, source=rows, held=problem.held | unseen, ridge=ridge)
         if result and _is_plausible(totals := small(result.parameters), small, null, len(stages[0])):
             result = _rough_fit(small, result.parameters, totals, result.cholesky)

@@ -29,9 +29,8 @@ def minimize_wide(problem: Problem, start: np.ndarray, units: np.ndarray) -> tup
         gradient = totals.gradient.copy()
         gradient[:ordered] = gradient[:ordered][::-1].cumsum()[::-1]
         gradient[gaps] *= np.exp(x[gaps] * units[gaps])
-        return totals.loss + l1_weights @ x, np.append(
-            gradient * units, -(gradient * units)[penalised]
-        ) + l1_weights
+        gradient *= units
+        return totals.loss + l1_weights @ x, np.append(gradient, -gradient[penalised]) + l1_weights
 
     l1_weights = np.append(lasso * units, (lasso * units)[penalised])
     x = np.append(start, np.zeros(len(penalised)))
