@@ -41,9 +41,9 @@ class Laplace:
             )
             return terms, terms.loss + effects @ effects / 2
 
-        effects, precision = (
-            (self._last.effects, self._last.precision) if self._last else (np.zeros(loadings.total), None)
-        )
+        effects, precision = np.zeros(loadings.total), None
+        if self._last:
+            effects, precision = self._last.effects, self._last.precision
         (terms, loss), previous = at(effects), np.inf
         for _ in range(200):
             gradient = effects + loadings.transpose_times(terms.score_gradient)
@@ -87,12 +87,11 @@ class Laplace:
             + terms.score_curvature[:, None] * covariance
             - terms.score_gradient[:, None] * adjoint[loadings.places]
         )
-        parts = np.split(
-            by_loading, np.cumsum([grouping.width for grouping in self.data.groupings])[:-1], axis=1
-        )
+        groupings = self.data.groupings
+        parts = np.split(by_loading, np.cumsum([grouping.width for grouping in groupings])[:-1], axis=1)
         by_root = [
             (grouping.columns.T @ part)[grouping.free]
-            for grouping, part in zip(self.data.groupings, parts, strict=True)
+            for grouping, part in zip(groupings, parts, strict=True)
         ]
         gradient = np.concatenate([terms.by_cut(by_margin), by_score @ self.data.rows.features, *by_root])
         return modes.loss + precision.log_determinant / 2, gradient
@@ -114,10 +113,8 @@ def maximise(data: Grouped, start: np.ndarray, basis: np.ndarray, tick: Any) -> 
             objective, np.zeros(basis.shape[1]), jac=True, method="BFGS", options={"gtol": 1e-3}
         )
     x, (loss, gradient) = result.x, objective(result.x)
-    hessian = (
-        np.array([objective(x + move)[1] - gradient for move in _HESSIAN_STEP * np.eye(len(x))])
-        / _HESSIAN_STEP
-    )
+    moves = _HESSIAN_STEP * np.eye(len(x))
+    hessian = np.array([objective(x + move)[1] - gradient for move in moves]) / _HESSIAN_STEP
     hessian = (hessian + hessian.T) / 2
     cholesky = Cholesky(Hessian.from_dense(hessian))
     for _ in range(10):

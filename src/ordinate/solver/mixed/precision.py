@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from ordinate.core import Array, blocks
 from ordinate.solver.mixed.structure import Grouping
+from ordinate.solver.rows import to_dense
 
 MAX_SECONDARY_EFFECTS = 8_000
 _MOST_DENSE_CELLS = 2**17
@@ -20,18 +21,13 @@ class Loadings:
 
     def __init__(self, groupings: list[Grouping], roots: list[np.ndarray]) -> None:
         self.first = groupings[0]
-        self.size = self.first.groups * self.first.width
-        starts = np.cumsum([0] + [grouping.groups * grouping.width for grouping in groupings])
-        self.values = np.hstack(
-            [grouping.columns @ root for grouping, root in zip(groupings, roots, strict=True)]
-        )
-        self.places = np.hstack(
-            [
-                start + f.codes[:, None] * f.width + np.arange(f.width)
-                for f, start in zip(groupings, starts, strict=False)
-            ]
-        )
-        self.total = int(starts[-1])
+        self.size = self.first.size
+        values, places, self.total = [], [], 0
+        for grouping, root in zip(groupings, roots, strict=True):
+            values.append(grouping.columns @ root)
+            places.append(self.total + grouping.codes[:, None] * grouping.width + np.arange(grouping.width))
+            self.total += grouping.size
+        self.values, self.places = np.hstack(values), np.hstack(places)
 
     def times(self, effects: np.ndarray) -> np.ndarray:
         return np.einsum("nk,nk->n", self.values, effects[self.places])
@@ -47,12 +43,10 @@ class Loadings:
         columns = self.places[:, None, right] - self.size
         values = ((self.values[:, left] * weight[:, None])[:, :, None] * self.values[:, None, right]).ravel()
         if dense:
-            return np.bincount((rows * shape[1] + columns).ravel(), values, shape[0] * shape[1]).reshape(
-                shape
-            )
-        return sparse.csr_array(
-            (values, tuple(part.ravel() for part in np.broadcast_arrays(rows, columns))), shape
-        )
+            cells = (rows * shape[1] + columns).ravel()
+            return np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
+        rows, columns = np.broadcast_arrays(rows, columns)
+        return sparse.csr_array((values, (rows.ravel(), columns.ravel())), shape)
 
 
 class Precision:
@@ -76,9 +70,8 @@ class Precision:
         if rest:
             cross = loadings.products(own, others, weight, (size, rest), size * rest <= _MOST_DENSE_CELLS)
             if sparse.issparse(cross):
-                diagonal = sparse.bsr_array(
-                    (self.block_inverse, np.arange(first.groups), np.arange(first.groups + 1))
-                )
+                starts = np.arange(first.groups + 1)
+                diagonal = sparse.bsr_array((self.block_inverse, starts[:-1], starts))
                 self.multipliers = diagonal.tocsr() @ cross
                 explained = (cross.T @ self.multipliers).toarray()
             else:
@@ -113,12 +106,10 @@ class Precision:
         for groups in blocks(first.groups, width * rest // 4):
             multipliers = self.multipliers[groups.start * width : groups.stop * width]
             spread = (multipliers @ inverse).reshape(-1, width, rest)
-            multipliers = multipliers.toarray() if sparse.issparse(multipliers) else multipliers
-            own[groups] += np.einsum("gar,gbr->gab", spread, multipliers.reshape(-1, width, rest))
+            own[groups] += np.einsum("gar,gbr->gab", spread, to_dense(multipliers).reshape(spread.shape))
             rows = slice(*np.searchsorted(first.codes, [groups.start, groups.stop]))
-            covariances[rows, width:, :width] = -spread[
-                first.codes[rows, None] - groups.start, :, places[rows]
-            ]
+            codes = first.codes[rows, None] - groups.start
+            covariances[rows, width:, :width] = -spread[codes, :, places[rows]]
         covariances[:, :width, width:] = covariances[:, width:, :width].swapaxes(1, 2)
         covariances[:, :width, :width] = own[first.codes]
         return covariances

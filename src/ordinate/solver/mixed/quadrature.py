@@ -59,9 +59,8 @@ class Quadrature:
                 terms = self.data.likelihood.family.row_terms(
                     np.tile(rows.ranks, copies), scores, thresholds, weight
                 )
-                return terms, by_group(
-                    terms.log_likelihood * (1 if weight is None else weight)
-                ) - effects**2 / 2
+                weighted = terms.log_likelihood if weight is None else terms.log_likelihood * weight
+                return terms, by_group(weighted) - effects**2 / 2
 
             def by_group(values: np.ndarray) -> np.ndarray:
                 return np.add.reduceat(values.reshape(-1, len(codes)), starts, axis=1)
@@ -89,9 +88,8 @@ class Quadrature:
             mass = posterior.sum(0)
             posterior /= mass
             loss = -float((peak + np.log(mass * deviation)).sum())
-            return Totals(
-                loss, *_derivatives(terms, tiled, rows.features, column, effects, posterior, codes, starts)
-            )
+            derivatives = _derivatives(terms, tiled, rows.features, column, effects, posterior, codes, starts)
+            return Totals(loss, *derivatives)
 
 
 def _derivatives(
@@ -112,16 +110,12 @@ def _derivatives(
     first, second = (np.where(is_live, values, 0) for values in (tiled.first, tiled.second_times()))
 
     cells = (np.arange(points)[:, None] * groups + codes).ravel()
-    by_end = np.bincount(
-        (cells * (cuts + 2) + tiled.ends).ravel(), first.ravel(), points * groups * (cuts + 2)
-    )
-    bounds = np.append((np.arange(points)[:, None] * rows + starts).ravel(), points * rows)
-    summing = sparse.csr_array(
-        (-first.sum(0), np.tile(np.arange(rows), points), bounds), (points * groups, rows)
-    )
-    scores = np.c_[
-        by_end.reshape(-1, cuts + 2)[:, 1:-1], summing @ features, effects.ravel() * (summing @ column)
-    ]
+    ends = (cells * (cuts + 2) + tiled.ends).ravel()
+    by_cut = np.bincount(ends, first.ravel(), points * groups * (cuts + 2)).reshape(-1, cuts + 2)[:, 1:-1]
+    bounds = np.append(np.arange(points)[:, None] * rows + starts, points * rows)
+    entries = -first.sum(0), np.tile(np.arange(rows), points), bounds
+    summing = sparse.csr_array(entries, (points * groups, rows))
+    scores = np.c_[by_cut, summing @ features, effects.ravel() * (summing @ column)]
     means = np.einsum("qg,qgp->gp", posterior, scores.reshape(points, groups, -1))
     spread = gram(scores, posterior.ravel()) - product(means.T, means)
 
@@ -129,11 +123,10 @@ def _derivatives(
     plain, levered = second.sum(1), (second * lever).sum(1)
     cross = -np.c_[single.by_cut(plain, features), single.by_cut(levered)]
     edge = levered.sum(0) @ features
-    corner = np.block(
-        [[gram(features, plain.sum(0)), edge[:, None]], [edge, (second.sum(0) * lever**2).sum()]]
-    )
-    diagonal, off = tiled.second_by_cut(np.where(is_live, chance.ravel(), 0))
-    return means.sum(0), Hessian.from_dense(Hessian(Band(diagonal, off), cross, corner).dense() - spread)
+    by_root = (second.sum(0) * lever**2).sum()
+    corner = np.block([[gram(features, plain.sum(0)), edge[:, None]], [edge, by_root]])
+    band = Band(*tiled.second_by_cut(np.where(is_live, chance.ravel(), 0)))
+    return means.sum(0), Hessian.from_dense(Hessian(band, cross, corner).dense() - spread)
 
 
 def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: int | None) -> Optimum:
@@ -146,8 +139,9 @@ def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: in
         step = -Cholesky(totals.hessian.holding(held)).solve(gradient)
         decrement, steps_on_rule = -gradient @ step, steps_on_rule + 1
         # On a finer rule's first step, this says that the coarser was within 0.003 standard errors.
-        is_settled = decrement < (1e-5 if steps_on_rule == 1 and steps > 1 else 1e-8)
-        if is_settled and (len(rules) == 1 or (steps_on_rule == 1 and steps > 1)):
+        is_recheck = steps_on_rule == 1 and steps > 1
+        is_settled = decrement < (1e-5 if is_recheck else 1e-8)
+        if is_settled and (len(rules) == 1 or is_recheck):
             parameters, converged = parameters + step, True
             break
         share, found = 0, totals
@@ -166,6 +160,5 @@ def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: in
             found = quadrature.totals(parameters, rules[0])
         totals = found
     assert totals.hessian is not None
-    return Optimum(
-        parameters, totals.loss - decrement / 2, totals.hessian.dense(), steps, converged, rules[0]
-    )
+    loss = totals.loss - decrement / 2
+    return Optimum(parameters, loss, totals.hessian.dense(), steps, converged, rules[0])

@@ -28,6 +28,11 @@ class Grouping:
     def width(self) -> int:
         return len(self.free)
 
+    @property
+    def size(self) -> int:
+        """How many random effects it has."""
+        return self.groups * self.width
+
 
 @dataclass(frozen=True)
 class Grouped:
@@ -44,11 +49,9 @@ class Grouped:
         """The thresholds, the rows' fixed scores, and each grouping's root."""
         thresholds, _, slopes, entries = self.likelihood.layout.split(parameters)
         score = self.rows.features @ slopes
-        return (
-            thresholds,
-            score if self.rows.offset is None else score + self.rows.offset,
-            self.roots(entries),
-        )
+        if self.rows.offset is not None:
+            score += self.rows.offset
+        return thresholds, score, self.roots(entries)
 
     def roots(self, entries: np.ndarray) -> list[np.ndarray]:
         roots, start = [np.zeros(grouping.free.shape) for grouping in self.groupings], 0
