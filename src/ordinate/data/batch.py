@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class Batch:
     weight: np.ndarray | None = None
     offset: np.ndarray | None = None
     cluster: Any = None
-    omissions: Omissions = field(default_factory=Omissions)
+    omissions: Omissions = Omissions()
 
     def __len__(self) -> int:
         return self.features.shape[0]
@@ -58,6 +58,7 @@ class Batch:
             return self
         if self.weight.min() < 0:
             raise InputError(f"The weights must not be negative; one is {self.weight.min():g}.")
-        parts = (self.features, self.labels, self.weight, self.offset, self.cluster)
-        batch = Batch(*(None if part is None else part[kept] for part in parts))  # type: ignore[arg-type]
-        return replace(batch, omissions=self.omissions + Omissions(weightless=int((~kept).sum())))
+        parts = (self.weight, self.offset, self.cluster)
+        weight, offset, cluster = (None if part is None else part[kept] for part in parts)
+        omissions = self.omissions + Omissions(weightless=int((~kept).sum()))
+        return Batch(self.features[kept], self.labels[kept], weight, offset, cluster, omissions)

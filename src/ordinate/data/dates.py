@@ -19,9 +19,7 @@ def holds_dates(column: pd.Series) -> bool:
 
 def holds_iso_text(column: pd.Series) -> bool:
     """Dates as `read_csv` leaves them. A Categorical is taken at its word."""
-    return column.dtype != "category" and all(
-        _ISO.fullmatch(str(value)) for value in column.dropna().unique()
-    )
+    return column.dtype != "category" and all(map(_ISO.fullmatch, map(str, column.dropna().unique())))
 
 
 def as_dates(column: pd.Series, utc: bool) -> pd.Series:
@@ -30,9 +28,9 @@ def as_dates(column: pd.Series, utc: bool) -> pd.Series:
         return column.dt.to_timestamp()
     if column.dtype.kind != "M":
         column = pd.to_datetime(column, utc=True, format="ISO8601")
-    return (
-        column if column.dt.tz is None else column.dt.tz_convert(None) if utc else column.dt.tz_localize(None)
-    )
+    if column.dt.tz is None:
+        return column
+    return column.dt.tz_convert(None) if utc else column.dt.tz_localize(None)
 
 
 def looks_like_date(text: pd.Series) -> pd.Series:
@@ -45,14 +43,12 @@ def readings(text: pd.Series) -> dict[str, pd.Series]:
     either = text.str.fullmatch(f"{_YEAR_LAST}{_TIME}", case=False).fillna(False).astype(bool)
     # dateutil would quietly swap a day and month that do not fit, so the order is spelled out for it.
     parts = text[either].str.extract(r"(\d+)\D(\d+)\D(\d+)(.*)")
-    years = parts[2].where(
-        parts[2].str.len() == 4, (parts[2] < "69").map({True: "20", False: "19"}).astype("string") + parts[2]
-    )
+    first, second, year, time = (parts[place] for place in range(4))
+    century = (year < "69").map({True: "20", False: "19"}).astype("string")
+    year = year.where(year.str.len() == 4, century + year)
     found = {}
-    for order, (month, day) in {"dmy": (1, 0), "mdy": (0, 1)}.items():
+    for order, month, day in (("dmy", second, first), ("mdy", first, second)):
         spelled = text.copy()
-        spelled[either] = (years + "-" + parts[month] + "-" + parts[day] + parts[3]).where(
-            parts[month].astype(float) <= 12
-        )
+        spelled[either] = (year + "-" + month + "-" + day + time).where(month.astype(float) <= 12)
         found[order] = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
     return found

@@ -141,21 +141,15 @@ def numbers(column: pd.Series, kind: str = "number") -> np.ndarray:
 
 def whole_labels(column: pd.Series) -> pd.Series:
     """A missing label must not turn the levels 1, 2, 3 into 1.0, 2.0, 3.0."""
-    return (
-        column.astype("Int64")
-        if column.dtype == float and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53
-        else column
-    )
+    is_whole = column.dtype == float and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53
+    return column.astype("Int64") if is_whole else column
 
 
 def categories_of(column: pd.Series) -> list[Any]:
     """The values that occur: in a Categorical's own order, else sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes = column.array.codes
-        found = column.dtype.categories[
-            np.bincount(codes[codes >= 0], minlength=len(column.dtype.categories)) > 0
-        ]
-        return found.tolist()
+        codes, declared = column.array.codes, column.dtype.categories
+        return declared[np.bincount(codes[codes >= 0], minlength=len(declared)) > 0].tolist()
     found = pd.Index(column.unique()).dropna().tolist()
     return sorted(found, key=lambda value: (isinstance(value, str), value))
 
@@ -164,23 +158,19 @@ def category_codes(column: pd.Series, categories: list[Any], *, refuse_unseen: b
     """Each value's place among `categories`, or -1 if it is missing, or unseen and allowed to be."""
     codes, found = pd.factorize(column)
     places = pd.Index(categories, dtype=object).get_indexer(pd.Index(np.asarray(found), dtype=object))
+    unseen = places < 0
     # Text for numbers, or the reverse, is a slip of type and not a batch of new categories.
-    is_mistyped = (
-        bool(len(found) and categories)
-        and (places < 0).all()
-        and isinstance(found[0], str) != isinstance(categories[0], str)
-    )
-    if (refuse_unseen or is_mistyped) and (places < 0).any():
+    is_mistyped = len(found) and categories and isinstance(found[0], str) != isinstance(categories[0], str)
+    if unseen.any() and (refuse_unseen or (is_mistyped and unseen.all())):
         raise InputError(
-            f"The column {column.name!r} holds {listing(found[places < 0])}, not among the categories seen in "
+            f"The column {column.name!r} holds {listing(found[unseen])}, not among the categories seen in "
             f"training ({listing(categories)}). Correct or leave out those rows, or refit with them."
         )
     return np.append(places, -1)[codes]
 
 
 def _from_polars(column: Any) -> Any:
-    kind = type(column.dtype).__name__
-    if kind == "Enum":
+    if type(column.dtype).__name__ == "Enum":
         codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes, list(column.dtype.categories), ordered=True)
     return column.to_numpy()

@@ -79,9 +79,8 @@ class Outcome:
             return self
         if isinstance(class_weight, dict):
             by_rank = np.ones(len(self.scale))
-            by_rank[self.scale.encode(list(class_weight))] = weight_vector(
-                "class_weight", list(class_weight.values())
-            )
+            weights = weight_vector("class_weight", list(class_weight.values()))
+            by_rank[self.scale.encode(list(class_weight))] = weights
             by_level = by_rank[self.observed]
             if not by_level.all():
                 raise InputError("Each class_weight must be above 0. To drop a level, leave out its rows.")
