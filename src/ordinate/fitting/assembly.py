@@ -36,11 +36,10 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
     source, predictor, mixed, random, training = data.source, data.predictor, None, None, None
     names = ColumnNames(list(specification.names), [], []) if predictor is None else predictor.column_names()
     if terms and terms.random and predictor and isinstance(source, Rows):
-        mixed = MixedProblem(
-            terms, predictor, data.frame, data.random, source.counts.sum(), specification.quadrature_points
-        )
+        weight, points = source.counts.sum(), specification.quadrature_points
+        mixed = MixedProblem(terms, predictor, data.frame, data.random, weight, points)
     try:
-        solution = solve(source, settings, (len(names.nominal), len(names.features), len(names.dispersion)))
+        solution = solve(source, settings, names.widths)
     except NonFiniteColumns as error:
         raise non_finite_error(names.in_order()[column] for column in error.args[0]) from None
     if (crossed := crossed_rows(solution)) and curves_run_away(solution):

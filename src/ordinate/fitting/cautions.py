@@ -7,7 +7,7 @@ from ordinate.fitting.fit import Fit
 
 
 def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
-    """What a reader must know of this fit, for warnings and the summary alike."""
+    """Each message with its kind of warning. The fit raises them, and the summary repeats them."""
     notes, penalty = [], "a penalty (alpha > 0), or " * (fit.random is None)
     if len(fit.observed) < len(fit.scale):
         empty = listing(np.delete(fit.scale.labels, fit.observed))
@@ -31,7 +31,7 @@ def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
     if fit.separated.any():
         cuts = np.array(fit.cut_names())[fit.separated[: fit.layout.cuts]]
         overlap = " (or nominal and scale terms do one job)" * bool(
-            fit.layout.nominal and fit.layout.dispersion
+            fit.names.nominal and fit.names.dispersion
         )
         message = (
             f"Separation: {_columns(fit, np.isinf(fit.reported)) or 'the score'} predicts some levels perfectly{overlap}, "

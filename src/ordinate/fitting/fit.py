@@ -15,7 +15,7 @@ from ordinate.data import complete_rows
 from ordinate.errors import InputError, warn
 from ordinate.fitting.random_effects import RandomEffects, normal_rule
 from ordinate.fitting.training import Training
-from ordinate.formula import ColumnNames, Factor, Matrices, Predictor, Term
+from ordinate.formula import ColumnNames, Matrices, Predictor, Term, Terms
 from ordinate.solver import Covariance, Layout, Settings, StandardErrors
 
 
@@ -29,7 +29,7 @@ class LinearPredictor(NamedTuple):
     """Of the random effects that are not known for the row."""
 
     def rows(self, rows: Any) -> LinearPredictor:
-        return LinearPredictor(self.score[rows], *(None if part is None else part[rows] for part in self[1:]))
+        return LinearPredictor._make(None if part is None else part[rows] for part in self)
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,7 @@ class Fit:
 
     @cached_property
     def layout(self) -> Layout:
-        names = self.names
-        return Layout(len(self.observed) - 1, len(names.nominal), len(names.features), len(names.dispersion))
+        return Layout(len(self.observed) - 1, *self.names.widths)
 
     @property
     def separated(self) -> np.ndarray:
@@ -94,9 +93,8 @@ class Fit:
     def standard_errors(self) -> np.ndarray:
         if self.covariance is None:
             return np.full(len(self.parameters), np.nan)
-        return np.where(
-            np.isfinite(self.reported), np.sqrt(self.covariance.diagonal()[: len(self.reported)]), np.nan
-        )
+        errors = np.sqrt(self.covariance.diagonal()[: len(self.reported)])
+        return np.where(np.isfinite(self.reported), errors, np.nan)
 
     def require_covariance(self) -> Covariance:
         if self.covariance is None:
@@ -132,9 +130,8 @@ class Fit:
         """As `Predictor.column_groups`. Each column of a matrix is a term."""
         if self.predictor is not None:
             return self.predictor.column_groups()
-        return [
-            ((Factor(name, False),), "features", np.array([i])) for i, name in enumerate(self.names.features)
-        ]
+        terms = Terms.of_columns(self.names.features).location
+        return [(term, "features", np.array([place])) for place, term in enumerate(terms)]
 
     def complete_rows(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         """The rows with nothing missing, and which they are."""
@@ -168,9 +165,8 @@ class Fit:
         distribution = given(logits := self.logits(linear))
         if linear.variance is not None and (new := linear.variance > 0).any():
             pmf, logits, deviation = distribution.pmf, logits[new], np.sqrt(linear.variance[new])[:, None]
-            pmf[new] = sum(
-                weight * given(logits + node * deviation).pmf for node, weight in normal_rule(deviation)
-            )
+            rule = normal_rule(deviation)
+            pmf[new] = sum(weight * given(logits + node * deviation).pmf for node, weight in rule)
             distribution = OrdinalDistribution(pmf)
         return distribution.placed_on(self.scale, self.observed)
 

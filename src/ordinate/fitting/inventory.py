@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,21 +18,21 @@ from ordinate.formula import Design, Settled, Term, Terms, variables_of
 from ordinate.partitioned.graph import add_up, task, total
 
 MOST_VALUES_FOR_KNOTS = 4_000_000
+Read = Callable[[Any], Batch]
+"""Makes a batch of one piece of a partition."""
 
 
 @dataclass(frozen=True)
 class Partitions:
     parts: list[Any]
     """Tasks, each of whose results yields pieces of data."""
-    read: Callable[[Any], Batch]
-    """From a piece to its batch."""
+    read: Read
 
     def total(self, function: Callable[[Batch], Any]) -> Any:
         """The sum of `function` over all the batches, or None if there are none."""
+        # Bound apart from `self`, so that each task does not carry all the parts.
         read = self.read
-        return total(
-            lambda pieces: add_up(*(function(read(piece)) for piece in pieces)), self.parts
-        ).compute()
+        return total(lambda pieces: add_up(*map(function, map(read, pieces))), self.parts).compute()
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,8 @@ class Inventory:
         frame, (codes, labels) = batch.features, pd.factorize(batch.labels)
         if codes.min(initial=0) < 0:
             refuse_missing(np.asarray(batch.labels))
-        names = [
-            name for name in (terms.variables() if terms else ()) if column_kind(frame[name]) == "category"
-        ]
+        variables = terms.variables() if terms else []
+        names = [name for name in variables if column_kind(frame[name]) == "category"]
         return cls(
             len(batch),
             batch.omissions,
@@ -96,10 +96,8 @@ class Inventory:
     def settled_categories(self) -> dict[str, list[Any]]:
         """As they would be for all the rows in one frame."""
         return {
-            name: categories_of(
-                pd.Series(pd.Categorical(found, order) if (order := self.declared[name]) else found)
-            )
-            for name, found in self.categories.items()
+            name: categories_of(pd.Series(pd.Categorical(found, order) if order else found))
+            for (name, found), order in zip(self.categories.items(), self.declared.values(), strict=True)
         }
 
     def __post_init__(self) -> None:
@@ -117,15 +115,13 @@ def _common_order(first: list[Any] | None, second: list[Any] | None) -> list[Any
 
 def settle(terms: Terms, partitions: Partitions, found: Inventory) -> Settled:
     """What splines and other transforms learn. Their columns alone meet on one worker, thinned if too long."""
-    settled = Settled(found.settled_categories(), {}, partial(_moments, partitions, found.examples))
-    factors = dict.fromkeys(factor for term in terms.all() for factor in term if factor.learns())
-    if not (learning := [(factor,) for factor in factors]):
-        return settled
-    stride = -(-found.rows * len(variables_of(learning)) // MOST_VALUES_FOR_KNOTS)
-    thin = partial(_thinned, partitions.read, variables_of(learning), stride)
-    pieces = [task(thin, part) for part in partitions.parts]
-    state = task(partial(_learn, learning, found.rows, settled._replace(moments=None)), *pieces).compute()  # type: ignore[arg-type]
-    return settled._replace(state=state)
+    categories, state = found.settled_categories(), {}
+    if learning := [(factor,) for factor in dict.fromkeys(chain(*terms.all())) if factor.learns()]:
+        names = variables_of(learning)
+        stride = -(-found.rows * len(names) // MOST_VALUES_FOR_KNOTS)
+        pieces = [task(partial(_thinned, partitions.read, names, stride), part) for part in partitions.parts]
+        state = task(partial(_learn, learning, found.rows, Settled(categories, {})), *pieces).compute()
+    return Settled(categories, state, partial(_moments, partitions, found.examples))
 
 
 def _moments(partitions: Partitions, examples: pd.DataFrame, design: Design) -> tuple[np.ndarray, np.ndarray]:
@@ -133,19 +129,16 @@ def _moments(partitions: Partitions, examples: pd.DataFrame, design: Design) -> 
     origin = design.matrix(examples)[0]
 
     def sums(batch: Batch) -> np.ndarray | None:
-        return (
-            np.array([((design.matrix(batch.features) - origin) ** k).sum(0) for k in range(3)])
-            if len(batch)
-            else None
-        )
+        if not len(batch):
+            return None
+        shifted = design.matrix(batch.features) - origin
+        return np.array([(shifted**power).sum(0) for power in range(3)])
 
     count, first, second = partitions.total(sums) if len(origin) else np.ones((3, 0))
     return origin + first / count, np.sqrt(np.maximum(second / count - (first / count) ** 2, 0))
 
 
-def _thinned(
-    read: Callable[[Any], Batch], names: list[str], stride: int, part: Iterable[Any]
-) -> list[pd.DataFrame]:
+def _thinned(read: Read, names: list[str], stride: int, part: Iterable[Any]) -> list[pd.DataFrame]:
     pieces = []
     for frame in (batch.features[names] for batch in map(read, part) if len(batch)):
         kept = np.random.default_rng(len(frame)).integers(stride, size=len(frame)) == 0
@@ -159,6 +152,6 @@ def _thinned(
     return pieces
 
 
-def _learn(terms: list[Term], rows: int, settled: Settled, *pieces: list[pd.DataFrame]) -> dict[str, Any]:
-    frame = pd.concat([piece for part in pieces for piece in part], ignore_index=True)
+def _learn(terms: Sequence[Term], rows: int, settled: Settled, *pieces: list[pd.DataFrame]) -> dict[str, Any]:
+    frame = pd.concat(chain(*pieces), ignore_index=True)
     return Design.learn(terms, frame, rows, settled)[0].state

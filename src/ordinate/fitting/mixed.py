@@ -12,7 +12,7 @@ from ordinate._utils.progress import progress
 from ordinate.errors import InputError, listing
 from ordinate.fitting.random_effects import GroupEffects, GroupTerms, RandomEffects
 from ordinate.formula import INTERCEPT, Predictor, Terms
-from ordinate.solver import NO_BAND, Band, Cholesky, Hessian, Rows, Solution, dependent_columns
+from ordinate.solver import NO_BAND, Cholesky, CovarianceParts, Hessian, Rows, Solution, dependent_columns
 from ordinate.solver.mixed import laplace, quadrature
 from ordinate.solver.mixed.precision import MAX_SECONDARY_EFFECTS
 from ordinate.solver.mixed.structure import Grouped, Grouping, Optimum
@@ -69,19 +69,18 @@ class MixedProblem:
             self.groupings.append(Grouping(codes, own @ self.rescalings[-1], terms.free))
             first_rows = frame.iloc[np.unique(codes, return_index=True)[1]]
             self.labels.append([first_rows[name].tolist() for name in terms.variables])
-        for (first, one), (second, other) in combinations(
-            zip(self.group_terms, self.groupings, strict=True), 2
-        ):
+        pairs = zip(self.group_terms, self.groupings, strict=True)
+        for (first, one), (second, other) in combinations(pairs, 2):
             is_same = np.array_equal(pd.factorize(one.codes)[0], pd.factorize(other.codes)[0])
             if is_same and set(first.names) & set(second.names):
                 raise InputError(
                     f"{first.name!r} and {second.name!r} make the same groups, so their variances cannot be told apart. Drop one."
                 )
-        sizes = [grouping.groups * grouping.width for grouping in self.groupings]
+        sizes = [grouping.size for grouping in self.groupings]
         self.order = np.argsort(-np.array(sizes), kind="stable")
-        if sum(sizes) - max(sizes) > MAX_SECONDARY_EFFECTS:
+        if (secondary := sum(sizes) - max(sizes)) > MAX_SECONDARY_EFFECTS:
             raise InputError(
-                f"Apart from the largest, the grouping factors have {sum(sizes) - max(sizes):,} effects; "
+                f"Apart from the largest, the grouping factors have {secondary:,} effects; "
                 f"the limit is {MAX_SECONDARY_EFFECTS:,}. Drop a factor, or fit a sample of its groups."
             )
         self.is_scalar = len(sizes) == 1 and self.groupings[0].width == 1
@@ -102,25 +101,21 @@ class MixedProblem:
         by_first = np.argsort(ordered[0].codes, kind="stable")
         groupings = [replace(g, codes=g.codes[by_first], columns=g.columns[by_first]) for g in ordered]
         rows = rows[by_first]
-        data = Grouped(
-            likelihood, replace(rows, features=likelihood.origins.centred_features(rows)), groupings
-        )
+        rows = replace(rows, features=likelihood.origins.centred_features(rows))
+        data = Grouped(likelihood, rows, groupings)
         roots = np.concatenate([0.7 * np.eye(grouping.width)[grouping.free] for grouping in groupings])
         start, held = np.append(fixed.parameters, roots), np.append(fixed.problem.held, roots < 0)
         if self.is_scalar and self.points != 1 and not by_laplace:
             return data, quadrature.maximise(data, start, held, self.points), held
-        assert fixed.cholesky is not None
         is_free = ~fixed.problem.held
-        covariance = fixed.cholesky.solve(np.diag(is_free * 1.0))[np.ix_(is_free, is_free)]
-        errors = np.concatenate(
-            [np.full(grouping.free.sum(), 0.7 / grouping.groups**0.5) for grouping in groupings]
-        )
+        covariance = fixed.inverse_hessian()[np.ix_(is_free, is_free)]
+        errors = [0.7 / grouping.groups**0.5 for grouping in groupings for _ in range(grouping.free.sum())]
         basis = np.zeros((len(start), (~held).sum()))
         basis[~held] = block_diag(1.5 * np.linalg.cholesky(covariance), np.diag(errors))
         with progress("mixed model", None, True, "pass") as bar:
             return data, laplace.maximise(data, start, basis, bar.update), held
 
-    def fit(self, rows: Rows, fixed: Solution) -> tuple[Solution, tuple[Band, np.ndarray], RandomEffects]:
+    def fit(self, rows: Rows, fixed: Solution) -> tuple[Solution, CovarianceParts, RandomEffects]:
         """The solution with random effects allowed for; its covariance, which ends with their root's; and they."""
         data, optimum, held = self.maximise(rows, fixed)
         parameters, count = optimum.parameters.copy(), len(fixed.parameters)
@@ -128,9 +123,8 @@ class MixedProblem:
         entries[abs(entries) < _ZERO_ROOT] = 0
         # Where a variance is 0, its column of the root is flat or arbitrary; errors take it as given.
         pairs = zip(data.roots(entries), data.groupings, strict=True)
-        held = np.concatenate(
-            [held[:count], *((g.free & (root.diagonal() == 0))[g.free] for root, g in pairs)]
-        )
+        is_flat = [(root.diagonal() == 0)[grouping.free.nonzero()[1]] for root, grouping in pairs]
+        held = np.concatenate([held[:count], *is_flat])
         cholesky = Cholesky(Hessian.from_dense(optimum.hessian).holding(held))
         inverse_root = cholesky.inverse_root * ~held[:, None]
 
@@ -143,17 +137,11 @@ class MixedProblem:
 
         by_root = np.array([raw_root(column).ravel() for column in inverse_root[count:].T]).T
         converged = optimum.converged and cholesky.exact and abs(entries).max() < _RUNAWAY_ROOT
-        return (
-            replace(
-                fixed,
-                parameters=parameters[:count],
-                loss=optimum.loss,
-                steps=optimum.steps,
-                converged=converged,
-            ),
-            (NO_BAND, np.vstack([inverse_root[:count], by_root])),
-            RandomEffects(raw_root(entries), self._group_effects(data, parameters), optimum.points),
+        solution = replace(
+            fixed, parameters=parameters[:count], loss=optimum.loss, steps=optimum.steps, converged=converged
         )
+        random = RandomEffects(raw_root(entries), self._group_effects(data, parameters), optimum.points)
+        return solution, (NO_BAND, np.vstack([inverse_root[:count], by_root])), random
 
     def _group_effects(self, data: Grouped, parameters: np.ndarray) -> list[GroupEffects]:
         modes, found, column = laplace.Laplace(data).modes(parameters), {}, 0

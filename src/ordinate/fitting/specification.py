@@ -74,20 +74,17 @@ class Specification:
             raise InputError(
                 f"Mixed models do not support the option {listing(given)}. Drop it, or the random terms."
             )
-        if points is not None and not (
-            isinstance(points, Integral) and (points == 1 or 5 <= points <= MAX_POINTS)
-        ):
+        is_valid = isinstance(points, Integral) and (points == 1 or 5 <= points <= MAX_POINTS)
+        if points is not None and not is_valid:
             raise InputError(
                 f"quadrature_points must be 1 (Laplace) or from 5 to {MAX_POINTS}; got {points!r}."
             )
 
     def weight_unit(self, weight: np.ndarray | None, rows: int) -> float:
         """Sampling weights have no unit of their own, so they are given a mean of 1."""
-        return (
-            weight.sum() / rows
-            if weight is not None and self.formula and self.formula.sampling_weights
-            else 1.0
-        )
+        if weight is not None and self.formula and self.formula.sampling_weights:
+            return weight.sum() / rows
+        return 1.0
 
     def outcome(
         self, labels: Any, count: int, weight: np.ndarray | None, rows: int, omissions: Omissions

@@ -1,6 +1,7 @@
 """The rows that a model was fitted to, for the analyses that go back to them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,13 +37,13 @@ class Training:
 
     def loglik_without(self, columns: dict[str, list[int]]) -> tuple[float, int]:
         """The log-likelihood and free parameters without these "features", "nominal" and "dispersion" columns."""
-        kept = {}
+        kept: dict[str, Any] = {}
         for role, gone in columns.items():
             if gone:
                 matrix = getattr(self.rows, role)
                 rest = np.delete(np.arange(matrix.shape[1]), gone)
                 kept[role] = matrix[:, rest] if len(rest) or role == "features" else None
-        solution = self.refit(rows := replace(self.rows, **kept))  # type: ignore[arg-type]
+        solution = self.refit(rows := replace(self.rows, **kept))
         best = solution if self.mixed is None else self.mixed.maximise(rows, solution)[1]
         return -best.loss if best.converged else np.nan, len(best.parameters) - int(solution.redundant.sum())
 

@@ -36,7 +36,7 @@ class Settled(NamedTuple):
 
     categories: dict[str, list[Any]]
     state: dict[str, Any]
-    moments: Callable[[Design], tuple[np.ndarray, np.ndarray]]
+    moments: Callable[[Design], tuple[np.ndarray, np.ndarray]] | None = None
     """Gives the mean and the standard deviation of each column of a design."""
 
 
@@ -60,9 +60,10 @@ class Design:
         variables = variables_of(terms)
         require_columns(frame, variables)
         kinds = {name: column_kind(frame[name]) for name in variables}
-        names = [name for name in variables if kinds[name] == "category"]
         categories = {
-            name: settled.categories[name] if settled else categories_of(frame[name]) for name in names
+            name: settled.categories[name] if settled else categories_of(frame[name])
+            for name in variables
+            if kinds[name] == "category"
         }
         design = cls(list(terms), kinds, categories, dict(settled.state) if settled else {})
         design._refuse_too_many_dummies(frame, rows)
@@ -80,20 +81,14 @@ class Design:
         if (plain := self._plain_numbers(frame)) is not None:
             self.columns = [[name] for name in plain.columns]
             # The solver converts a block at a time, so float32 needs no copy either.
-            return plain.to_numpy(
-                np.float32 if all(dtype == np.float32 for dtype in plain.dtypes) else np.float64
-            )
+            return plain.to_numpy(np.float32 if all(plain.dtypes == np.float32) else np.float64)
         by_term = self._evaluate(self.terms, frame)
         columns = [list(values) for values in by_term]
-        if self.columns and columns != self.columns:
-            changed = next(
-                term
-                for term, *names in zip(self.terms, columns, self.columns, strict=True)
-                if names[0] != names[1]
-            )
-            raise InputError(
-                f"The categories of {term_name(changed)!r} change with the rows. Wrap it in C()."
-            )
+        for term, now, in_training in zip(self.terms, columns, self.columns, strict=False):
+            if now != in_training:
+                raise InputError(
+                    f"The categories of {term_name(term)!r} change with the rows. Wrap it in C()."
+                )
         self.columns = columns
         matrix = np.empty((sum(map(len, columns)), len(frame)))
         for row, values in zip(matrix, (values for term in by_term for values in term.values()), strict=True):
@@ -139,9 +134,8 @@ class Design:
     def _lone_columns(self, name: str, values: Any) -> dict[str, Any]:
         if name not in self.categories:
             return {name: values}
-        dummies = {
-            f"{name}[T.{label}]": values.codes == k for k, label in enumerate(self.categories[name]) if k
-        }
+        labels = self.categories[name]
+        dummies = {f"{name}[T.{label}]": values.codes == k for k, label in enumerate(labels) if k}
         return dummies or {name: 1.0}
 
     def _variable(self, column: pd.Series, kind: str) -> Any:
@@ -152,20 +146,18 @@ class Design:
 
     def _materialise(self, terms: list[Term], frame: pd.DataFrame) -> dict[Term, dict[str, Any]]:
         make = formulaic_types.Factor
-        factors = [
-            [make(f.text, eval_method="python" if f.is_code else "lookup") for f in term] for term in terms
-        ]
-        parsed = [formulaic_types.Term(term) for term in [[make("1", eval_method="literal")], *factors]]
-        spec = ModelSpec(
-            SimpleFormula(parsed, _ordering="none"), na_action="ignore", transform_state=self.state
-        )
+        parsed = [formulaic_types.Term([make("1", eval_method="literal")])]
+        for term in terms:
+            factors = [make(text, eval_method="python" if is_code else "lookup") for text, is_code in term]
+            parsed.append(formulaic_types.Term(factors))
+        formula = SimpleFormula(parsed, _ordering="none")
+        spec = ModelSpec(formula, na_action="ignore", transform_state=self.state)
         try:
             with np.errstate(all="ignore"):
                 matrix = spec.get_model_matrix(frame, context=FUNCTIONS)
         except FormulaicError as error:
-            raise (
-                error.__cause__ if isinstance(error.__cause__, InputError) else InputError(str(error))
-            ) from None
+            cause = error.__cause__
+            raise (cause if isinstance(cause, InputError) else InputError(str(error))) from None
         self.state = matrix.model_spec.transform_state
         built = zip(terms, matrix.model_spec.structure[1:], strict=True)
         return {term: {name: matrix[name].to_numpy() for name in part.columns} for term, part in built}
@@ -175,10 +167,8 @@ class Design:
         total = 0
         for term in self.terms:
             for factor in term:
-                if factor.is_code and factor.text.startswith("C("):
-                    sizes[factor.text] = max(
-                        (frame[name].nunique() for name in factor.variables()), default=1
-                    )
+                if factor.calls("C"):
+                    sizes[factor.text] = max(frame[factor.variables()].nunique(), default=1)
                 elif factor.text in sizes:
                     refuse_identifier(factor.text, sizes[factor.text], rows)
             width = prod(max(sizes.get(factor.text, 2) - 1, 1) for factor in term)
@@ -193,9 +183,8 @@ class Design:
         """A term like I(x - x.mean()) would silently mean something else on new rows."""
         rows = np.linspace(0, len(frame) - 1, _ROWS_TO_CHECK).astype(int)
         again = np.concatenate([self.matrix(frame.iloc[part]) for part in (rows[:1], rows[1:])])
-        same = np.isclose(
-            again, matrix[rows], rtol=1e-9, atol=1e-9 * np.nan_to_num(abs(again)).max(0), equal_nan=True
-        )
+        slack = 1e-9 * np.nan_to_num(abs(again)).max(0)
+        same = np.isclose(again, matrix[rows], rtol=1e-9, atol=slack, equal_nan=True)
         if not same.all():
             raise InputError(
                 f"The columns {listing(np.array(self.names)[~same.all(0)])} depend on other rows, so they could not "

@@ -67,13 +67,13 @@ class ParsedFormula:
                 raise InputError(f"{option} must be the name of a column; got {type(name).__name__}.")
         fixed, random = split_random_terms(text) if isinstance(text, str) else ("1", ())
         taken = {*roles.values(), *(name for term in random for name in term.groups)}
-        target, location = parse(fixed, tuple(name for name in columns if name not in taken))
+        columns = tuple(name for name in columns if name not in taken)
+        target, location = parse(fixed, columns)
         if target is None:
             raise InputError(f"The formula must name an outcome and terms, as in 'y ~ x'; got {text!r}.")
-        suffix, *parts = parse_parts(
-            nominal, dispersion, [name for name in columns if name not in {*taken, target}]
-        )
-        return cls(text + suffix, target, Terms(location, parts[0], parts[1], random), **roles)
+        others = [name for name in columns if name != target]
+        suffix, nominal_terms, dispersion_terms = parse_parts(nominal, dispersion, others)
+        return cls(text + suffix, target, Terms(location, nominal_terms, dispersion_terms, random), **roles)
 
     @property
     def weights(self) -> str | None:
@@ -88,12 +88,13 @@ class ParsedFormula:
 
     def batch(self, frame: pd.DataFrame) -> Batch:
         """The model's columns, in the rows that are complete and have weight."""
-        require_columns(frame, self.columns())
-        complete, omissions = complete_rows(frame, self.needed_columns()), Omissions()
+        columns, needed = self.columns(), self.needed_columns()
+        require_columns(frame, columns)
+        complete, omissions = complete_rows(frame, needed), Omissions()
         # In the frame's own order, which spares pandas a copy.
-        frame = frame[list(frame.columns[frame.columns.isin(self.columns())])]
+        frame = frame[list(frame.columns[frame.columns.isin(columns)])]
         if not complete.all():
-            lacking = tuple(name for name in self.needed_columns() if frame[name].isna().any())
+            lacking = tuple(name for name in needed if frame[name].isna().any())
             frame, omissions = frame[complete], Omissions(int((~complete).sum()), 0, lacking)
         weight = finite_vector(f"The weights {self.weights!r}", frame[self.weights]) if self.weights else None
         cluster = frame[self.cluster] if self.cluster else None
@@ -107,8 +108,8 @@ def parse_parts(
     suffix, found = "", {}
     for option, text in (("nominal", nominal), ("scale", dispersion)):
         if text is not None:
-            outcome, found[option] = parse(text, tuple(columns)) if isinstance(text, str) else ("", ())
-            if outcome is not None or any(map(is_offset, found[option])):
+            target, found[option] = parse(text, tuple(columns)) if isinstance(text, str) else ("", ())
+            if target is not None or any(map(is_offset, found[option])):
                 raise InputError(
                     f"{option} must be terms alone, as in '~ a + b', with no offset; got {text!r}."
                 )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +22,10 @@ class ColumnNames:
     nominal: list[str]
     dispersion: list[str]
 
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        return len(self.nominal), len(self.features), len(self.dispersion)
+
     def in_order(self) -> list[str]:
         return [*self.nominal, *self.features, *(f"scale: {name}" for name in self.dispersion)]
 
@@ -32,7 +38,7 @@ class Matrices(NamedTuple):
     random: np.ndarray | None = None
 
     def rows(self, rows: slice) -> Matrices:
-        return Matrices(self.features[rows], *(None if part is None else part[rows] for part in self[1:]))
+        return Matrices._make(None if part is None else part[rows] for part in self)
 
 
 @dataclass(frozen=True)
@@ -56,17 +62,17 @@ class Predictor:
         cls, terms: Terms, frame: pd.DataFrame, rows: int, settled: Settled | None = None
     ) -> tuple[Predictor, Matrices]:
         """From a frame that holds, or with `settled` stands for, this many rows."""
-        by_cut, known = ({frozenset(term) for term in part} for part in (terms.nominal, terms.location))
-        location = sorted(
-            [*terms.location, *(term for term in terms.nominal if frozenset(term) not in known)], key=len
-        )
+        by_cut, known = set(map(frozenset, terms.nominal)), set(map(frozenset, terms.location))
+        only_nominal = [term for term in terms.nominal if frozenset(term) not in known]
+        location = sorted([*terms.location, *only_nominal], key=len)
         parts = [location, terms.dispersion, *(term.terms for term in terms.random)]
         designs, matrices = zip(*(Design.learn(part, frame, rows, settled) for part in parts), strict=True)
         for design, matrix in zip(designs[1:], matrices[1:], strict=True):
             require_finite(matrix, design.names)
-        origins = round_origins(
-            *(settled.moments(designs[1]) if settled else (matrices[1].mean(0), matrices[1].std(0)))
-        )
+        if settled and settled.moments:
+            origins = round_origins(*settled.moments(designs[1]))
+        else:
+            origins = round_origins(matrices[1].mean(0), matrices[1].std(0))
         places = [place for place, term in enumerate(location) if frozenset(term) in by_cut]
         intercepts = [term.intercept for term in terms.random]
         predictor = cls(designs[0], places, designs[1], origins, list(designs[2:]), intercepts)
@@ -93,50 +99,45 @@ class Predictor:
         ]
 
     def column_names(self) -> ColumnNames:
-        names, roles = np.array(self.location.names, dtype=object), self._column_roles()
         pairs = zip(self.dispersion.names, self.dispersion_origins, strict=True)
         dispersion = [f"{name} {-origin:+.12g}" if origin else name for name, origin in pairs]
-        return ColumnNames(
-            names[roles == "features"].tolist(), names[roles == "nominal"].tolist(), dispersion
-        )
+        return ColumnNames(self._names_with("features"), self._names_with("nominal"), dispersion)
 
     def matrices(self, frame: pd.DataFrame, is_checked: bool = True) -> Matrices:
-        """For rows with nothing missing. The solver has its own check that they are finite."""
-        return self.split(
-            *self.design_matrices(frame) if is_checked else (d.matrix(frame) for d in self.designs())
-        )
+        """For rows with nothing missing."""
+        return self.split(*self.design_matrices(frame, is_checked))
 
-    def design_matrices(self, frame: pd.DataFrame) -> list[np.ndarray]:
-        """One for each design, checked to be finite."""
+    def design_matrices(self, frame: pd.DataFrame, is_checked: bool = True) -> list[np.ndarray]:
+        """One for each design. Rows for the solver need no check that they are finite, as it makes its own."""
         parts = [design.matrix(frame) for design in self.designs()]
-        for design, matrix in zip(self.designs(), parts, strict=True):
-            require_finite(matrix, design.names)
+        if is_checked:
+            for design, matrix in zip(self.designs(), parts, strict=True):
+                require_finite(matrix, design.names)
         return parts
 
     def column_groups(self) -> list[tuple[Term, str, np.ndarray]]:
         """Each term, its role ("features", "nominal" or "dispersion"), and its columns' places in that matrix."""
-        groups, used = [], dict.fromkeys(("features", "nominal", "dispersion", "offset"), 0)
-        for design, roles in (
-            (self.location, self.roles()),
-            (self.dispersion, ["dispersion"] * len(self.dispersion.terms)),
-        ):
-            for term, role, names in zip(design.terms, roles, design.columns, strict=True):
-                groups.append((term, role, np.arange(used[role], used[role] + len(names))))
-                used[role] += len(names)
-        return [group for group in groups if group[1] != "offset"]
+        groups, used = [], Counter[str]()
+        for design, roles in ((self.location, self.roles()), (self.dispersion, repeat("dispersion"))):
+            for term, role, names in zip(design.terms, roles, design.columns, strict=False):
+                if role != "offset":
+                    groups.append((term, role, used[role] + np.arange(len(names))))
+                    used[role] += len(names)
+        return groups
 
-    def _column_roles(self) -> np.ndarray:
-        return np.repeat(
-            np.array(self.roles(), dtype=object), [len(names) for names in self.location.columns]
-        )
+    def _names_with(self, role: str) -> list[str]:
+        """Those of the location design's columns that have this role."""
+        pairs = zip(self.roles(), self.location.columns, strict=True)
+        return [name for own, names in pairs if own == role for name in names]
 
     def split(self, location: np.ndarray, dispersion: np.ndarray, *random: np.ndarray) -> Matrices:
-        roles = self._column_roles()
+        """Sorts the designs' columns by their part in the model."""
+        roles = np.repeat(np.array(self.roles(), object), list(map(len, self.location.columns)))
         features, offsets, nominal = (
             location if (roles == role).all() else location.T[roles == role].T
             for role in ("features", "offset", "nominal")
         )
-        require_finite(offsets, np.array(self.location.names)[roles == "offset"].tolist())
+        require_finite(offsets, self._names_with("offset"))
         pairs = zip(random, self.random_intercepts, strict=True)
         joined = [np.c_[np.ones((len(part), int(ones))), part] for part, ones in pairs]
         return Matrices(
@@ -157,4 +158,4 @@ def round_origins(centre: np.ndarray, deviation: np.ndarray) -> np.ndarray:
 
 def require_finite(matrix: np.ndarray, names: list[str]) -> None:
     if not (finite := np.isfinite(matrix).all(0)).all():
-        raise non_finite_error([name for name, is_finite in zip(names, finite, strict=True) if not is_finite])
+        raise non_finite_error(compress(names, ~finite))

@@ -30,33 +30,26 @@ def split_random_terms(formula: str) -> tuple[str, tuple[RandomTerm, ...]]:
         elif token[0] in ")]}":
             depth -= 1
             if bar and not depth:
-                if not re.search(r"~(.*\+)?\s*$", formula[:opened], re.DOTALL) or not re.match(
-                    r"\s*([-+]|$)", formula[token.end() :]
-                ):
+                is_added = re.search(r"~(.*\+)?\s*$", formula[:opened], re.DOTALL)
+                if not is_added or not re.match(r"\s*([-+]|$)", formula[token.end() :]):
                     raise InputError(f"Cannot read the random terms of {formula!r}. {_HOW}")
-                found += _read(
-                    formula[opened + 1 : bar.start()], formula[bar.end() : token.start()], bar[0] == "|"
-                )
+                effects, groups = formula[opened + 1 : bar.start()], formula[bar.end() : token.start()]
+                found += _read(effects, groups, bar[0] == "|")
                 fixed, copied, bar = fixed + formula[copied:opened] + "1", token.end(), None
     return fixed + formula[copied:], tuple(found)
 
 
 def _read(effects: str, groups: str, correlated: bool) -> list[RandomTerm]:
     text = f"({effects}|{groups})"
-    (left, terms) = parse(effects, ())
-    (right, groupings) = parse(groups, ())
+    left, terms = parse(effects, ())
+    right, groupings = parse(groups, ())
     intercept = has_intercept(effects)
     if left or right or not groupings or any(factor.is_code for grouping in groupings for factor in grouping):
         raise InputError(f"In {text}, the groups must be columns, joined by : or /. {_HOW}")
     if not (terms or intercept) or any(map(is_offset, terms)):
         raise InputError(f"In {text}, the effects must be 1, or terms that are not offsets. {_HOW}")
-    parts = (
-        [(terms, intercept)]
-        if correlated
-        else [((), True)] * intercept + [((term,), False) for term in terms]
-    )
-    return [
-        RandomTerm(*part, tuple(factor.text for factor in grouping))
-        for grouping in groupings
-        for part in parts
-    ]
+    parts = [(terms, intercept)]
+    if not correlated:
+        parts = [((), True)] * intercept + [((term,), False) for term in terms]
+    columns = [tuple(factor.text for factor in grouping) for grouping in groupings]
+    return [RandomTerm(*part, names) for names in columns for part in parts]

@@ -43,7 +43,7 @@ def _is_safe(node: ast.expr) -> bool:
         case ast.Name():
             return not node.id.startswith("__") and node.id not in ("np", "contr")
         case ast.Attribute():
-            return ast.unparse(node) in _CALLABLE or ast.unparse(node) == "np.pi"
+            return ast.unparse(node) in {*_CALLABLE, "np.pi"}
         case ast.List() | ast.Tuple():
             return all(map(_is_safe, node.elts))
         case ast.UnaryOp():
@@ -56,28 +56,25 @@ def _is_safe(node: ast.expr) -> bool:
             sides = [node.left, node.right]
             # Python's own integers and lists can be made to fill memory; columns of floats cannot.
             is_bounded = not isinstance(node.op, ast.Pow) or _has_column(node) or all(map(_is_small, sides))
-            return (
-                isinstance(node.op, _OPERATORS)
-                and is_bounded
-                and all(_is_safe(s) and _is_numeric(s) for s in sides)
-            )
+            is_arithmetic = isinstance(node.op, _OPERATORS) and all(map(_is_numeric, sides))
+            return is_arithmetic and is_bounded and all(map(_is_safe, sides))
         case ast.Call():
-            name, values = ast.unparse(node.func), [*node.args, *(keyword.value for keyword in node.keywords)]
-            sizes = [
-                *node.args[1:2],
-                *(keyword.value for keyword in node.keywords if keyword.arg in ("df", "degree")),
-            ]
-            return (
-                name in _CALLABLE
-                and all(keyword.arg and not keyword.arg.startswith("_") for keyword in node.keywords)
-                and all(map(_is_safe, values))
-                and (name not in _SIZED or (len(node.args) <= 2 and all(map(_is_small, sizes))))
-                and (
-                    name not in ("I", "offset")
-                    or all(_has_column(value) and _is_numeric(value) for value in values)
-                )
-            )
+            return _is_safe_call(node)
     return False
+
+
+def _is_safe_call(call: ast.Call) -> bool:
+    name, values = ast.unparse(call.func), call.args + [keyword.value for keyword in call.keywords]
+    sizes = call.args[1:2] + [keyword.value for keyword in call.keywords if keyword.arg in ("df", "degree")]
+    return (
+        name in _CALLABLE
+        and all(keyword.arg and not keyword.arg.startswith("_") for keyword in call.keywords)
+        and all(map(_is_safe, values))
+        and (name not in _SIZED or (len(call.args) <= 2 and all(map(_is_small, sizes))))
+        and (
+            name not in ("I", "offset") or all(_has_column(value) and _is_numeric(value) for value in values)
+        )
+    )
 
 
 def _has_column(node: ast.expr) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import re
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,19 +34,23 @@ class Factor(NamedTuple):
 
         return ast.parse(_QUOTED.sub(stand_in, self.text).strip(), mode="eval"), names
 
+    def calls(self, function: str) -> bool:
+        """Whether its code begins with a call of this function."""
+        return self.is_code and self.text.startswith(f"{function}(")
+
+    def nodes(self) -> list[ast.AST]:
+        """Every part of its code; none for a plain column."""
+        return list(ast.walk(self.syntax()[0])) if self.is_code else []
+
     def learns(self) -> bool:
         """Whether it calls a transform that remembers something of the training rows."""
-        calls = (
-            [node.func for node in ast.walk(self.syntax()[0]) if isinstance(node, ast.Call)]
-            if self.is_code
-            else []
-        )
-        known = (transforms.TRANSFORMS | FUNCTIONS).get
-        return any(hasattr(known(ast.unparse(call)), "__is_stateful_transform__") for call in calls)
+        called = [ast.unparse(node.func) for node in self.nodes() if isinstance(node, ast.Call)]
+        known = transforms.TRANSFORMS | FUNCTIONS
+        return any(hasattr(known.get(name), "__is_stateful_transform__") for name in called)
 
     def is_category_of_a_column(self) -> bool:
         """Whether this is C(name, ...)."""
-        call = self.syntax()[0].body if self.is_code and self.text.startswith("C(") else None
+        call = self.syntax()[0].body if self.calls("C") else None
         return isinstance(call, ast.Call) and bool(call.args) and isinstance(call.args[0], ast.Name)
 
     def variables(self) -> list[str]:
@@ -70,7 +75,7 @@ def variables_of(terms: Any) -> list[str]:
 
 
 def is_offset(term: Term) -> bool:
-    return any(factor.is_code and factor.text.startswith("offset(") for factor in term)
+    return any(factor.calls("offset") for factor in term)
 
 
 @lru_cache(maxsize=64)
@@ -83,16 +88,15 @@ def parse(formula: str, columns: tuple[str, ...]) -> tuple[str | None, tuple[Ter
         raise InputError(
             f"Cannot read the formula {formula!r}: {reason} Put odd names in `backticks`."
         ) from None
-    sides = [
-        _terms(side, formula) for side in ((parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (parsed,))
-    ]
-    if len(sides) == 1:
-        return None, sides[0]
-    if len(sides[0]) != 1 or len(sides[0][0]) != 1 or sides[0][0][0].is_code:
+    if not hasattr(parsed, "lhs"):
+        return None, _terms(parsed, formula)
+    left, right = _terms(parsed.lhs, formula), _terms(parsed.rhs, formula)
+    factors = list(chain(*left))
+    if len(factors) != 1 or factors[0].is_code:
         raise InputError(
             f"The left side of {formula!r} must be one column's name. Give its order with levels=."
         )
-    return sides[0][0][0].text, sides[1]
+    return factors[0].text, right
 
 
 def has_intercept(terms: str) -> bool:
@@ -105,17 +109,15 @@ def _terms(side: Any, formula: str) -> tuple[Term, ...]:
     """Without the intercept, which the thresholds play."""
     if isinstance(side, tuple) or not all(hasattr(term, "factors") for term in side):
         raise InputError(f"The formula {formula!r} has several parts. Write random effects as (1 | group).")
-    terms = [
-        tuple(
-            Factor(f.expr, f.eval_method.value == "python")
-            for f in term.factors
-            if f.eval_method.value != "literal"
+    terms = []
+    for term in side:
+        methods = [(factor.expr, factor.eval_method.value) for factor in term.factors]
+        terms.append(
+            tuple(Factor(text, method == "python") for text, method in methods if method != "literal")
         )
-        for term in side
-    ]
     if any(is_offset(term) and len(term) > 1 for term in terms):
         raise InputError(f"An offset cannot be part of an interaction, as it is in {formula!r}.")
-    return tuple(term for term in terms if term)
+    return tuple(filter(None, terms))
 
 
 @stateful_transform
