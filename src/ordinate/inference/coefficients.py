@@ -9,9 +9,8 @@ from ordinate.inference.tables import wald_table
 
 def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The thresholds, and the coefficients."""
-    table = wald_table(
-        fit.reported, fit.standard_errors(), pd.Index(fit.parameter_names(), name="term"), confidence
-    )
+    names = pd.Index(fit.parameter_names(), name="term")
+    table = wald_table(fit.reported, fit.standard_errors(), names, confidence)
     return table.iloc[: fit.layout.cuts].drop(columns=["z", "p_value"]), table.iloc[fit.layout.cuts :]
 
 

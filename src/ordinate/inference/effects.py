@@ -34,14 +34,12 @@ class Measure:
     def of(self, above: np.ndarray, axis: int, total: float) -> np.ndarray:
         """`total` is what all levels sum to: 1 for a probability, and 0 for a change in one."""
         above = np.moveaxis(above, axis, -1)
-        ends = np.concatenate(
-            [np.full_like(above[..., :1], total), above, np.zeros_like(above[..., :1])], axis=-1
-        )
+        ends = np.insert(above, [0, above.shape[-1]], [total, 0], axis=-1)
         at_least = ends[..., np.searchsorted(self.fit.observed, np.arange(len(self.fit.scale) + 1))]
         values = at_least[..., :-1] - at_least[..., 1:] if self.name == "probability" else at_least[..., 1:-1]
-        return np.moveaxis(
-            values.sum(-1, keepdims=True) if self.name == "expected_rank" else values, -1, axis
-        )
+        if self.name == "expected_rank":
+            values = values.sum(-1, keepdims=True)
+        return np.moveaxis(values, -1, axis)
 
     def with_errors(self, result: Linearised, total: float) -> tuple[np.ndarray, np.ndarray]:
         """Errors are NaN under a penalty. What the data do not determine has neither value nor error."""
@@ -52,22 +50,18 @@ class Measure:
         errors = np.sqrt(covariance.variances(jacobian))
         if self.fit.aliased is not None:
             is_open = covariance.is_unidentified(jacobian, self.fit.aliased)
-            values, errors = np.where(is_open, np.nan, values), np.where(is_open, np.nan, errors)
+            values[is_open] = errors[is_open] = np.nan
         return values, errors
 
     def bounded_table(self, values: np.ndarray, errors: np.ndarray, confidence: float) -> pd.DataFrame:
         """Intervals on the logit scale, so that they stay within the quantity's range."""
         share = (values / self.top).clip(0, 1)
         with np.errstate(all="ignore"):
-            margin = np.where(
-                share % 1 == 0,
-                0 * errors,
-                critical_value(confidence) * errors / self.top / share / (1 - share),
-            )
+            margin = critical_value(confidence) * errors / self.top / share / (1 - share)
+            margin = np.where(share % 1 == 0, 0 * errors, margin)
         low, high = (self.top * special.expit(special.logit(share) + side * margin) for side in (-1, 1))
-        return pd.DataFrame(
-            {"estimate": share * self.top, "std_error": errors, "ci_low": low, "ci_high": high}
-        )
+        columns = {"estimate": share * self.top, "std_error": errors, "ci_low": low, "ci_high": high}
+        return pd.DataFrame(columns)
 
     def labelled(self, cases: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         """Each case repeated for each level, beside its results."""
@@ -76,9 +70,8 @@ class Measure:
             codes = np.tile(np.arange(len(self.labels)), len(cases))
             results.insert(0, self.column, pd.Categorical.from_codes(codes, self.labels, ordered=True))
         repeated = cases.iloc[np.arange(len(cases)).repeat(len(self.labels))].reset_index(drop=True)
-        return pd.concat(
-            [repeated.rename(columns={name: f"{name}_value" for name in results}), results], axis=1
-        )
+        repeated = repeated.rename(columns={name: f"{name}_value" for name in results})
+        return pd.concat([repeated, results], axis=1)
 
 
 def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFrame:
@@ -92,73 +85,63 @@ def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFra
         results[:, is_complete] = np.hstack(parts).reshape(2, len(complete), -1)
         # The distribution has the digits of the far tails.
         dist = fit.distribution(fit.linear_predictor(inputs))
-        exact = {
-            "probability": dist.pmf,
-            "exceedance": dist.exceedance,
-            "expected_rank": dist.expected_rank()[:, None],
-        }
-        results[0, is_complete] = np.where(np.isnan(results[0, is_complete]), np.nan, exact[name])
+        if name == "expected_rank":
+            exact = dist.expected_rank()[:, None]
+        else:
+            exact = dist.pmf if name == "probability" else dist.exceedance
+        results[0, is_complete] = np.where(np.isnan(results[0, is_complete]), np.nan, exact)
     cases = frame[list(fit.require_predictor().kinds)].reset_index(drop=True)
     cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
-    return quantity.labelled(
-        cases, quantity.bounded_table(results[0].ravel(), results[1].ravel(), confidence)
-    )
+    values, errors = results.reshape(2, -1)
+    return quantity.labelled(cases, quantity.bounded_table(values, errors, confidence))
 
 
 def average_predictions(population: Population, at: Any, name: str, confidence: float) -> pd.DataFrame:
     quantity = Measure(population.fit, name)
-    at = (
-        {}
-        if at is None
-        else {name: values.unique() for name, values in at.items()}
-        if isinstance(at, pd.DataFrame)
-        else at
-    )
+    if at is None:
+        at = {}
+    elif isinstance(at, pd.DataFrame):
+        at = {variable: values.unique() for variable, values in at.items()}
     at = {variable: [values] if np.ndim(values) == 0 else list(values) for variable, values in at.items()}
     population.require_variables(at)
     cases = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
     values, errors = np.hstack([quantity.with_errors(population.average(case), 1) for case in cases])
-    return quantity.labelled(
-        pd.DataFrame(cases, range(len(cases))), quantity.bounded_table(values, errors, confidence)
-    )
+    table = quantity.bounded_table(values, errors, confidence)
+    return quantity.labelled(pd.DataFrame(cases, range(len(cases))), table)
 
 
 def marginal_effects(population: Population, variables: Any, name: str, confidence: float) -> pd.DataFrame:
     quantity = Measure(population.fit, name)
     if not isinstance(variables, Mapping):
-        variables = (
-            [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
-        )
+        named = [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
         constant = {name for name, values in population.predictor.categories.items() if len(values) < 2}
         variables = dict.fromkeys(
-            variables or [name for name in population.predictor.kinds if name not in constant]
+            named or [name for name in population.predictor.kinds if name not in constant]
         )
     population.require_variables(variables)
-    found = [
-        (variable, *effect)
-        for variable, values in variables.items()
-        for effect in population.effects(variable, values)
-    ]
-    if not found:
+    cases, effects = [], []
+    for variable, values in variables.items():
+        for contrast, effect in population.effects(variable, values):
+            cases.append((variable, contrast))
+            effects.append(quantity.with_errors(effect, 0))
+    if not cases:
         raise InputError("The model has no variables, so it has no effects.")
-    values, errors = np.hstack([quantity.with_errors(effect, 0) for *_, effect in found])
-    cases = pd.DataFrame([case[:2] for case in found], columns=["variable", "contrast"])
+    values, errors = np.hstack(effects)
     # Under separation an effect has a limit, but the delta method's error for it means nothing.
-    is_separated = np.repeat(
-        [_moves_a_separated_column(population, *case[:2]) for case in found], len(quantity.labels)
-    )
-    errors = np.where(is_separated | (errors == 0), np.nan, errors)
-    return quantity.labelled(cases, wald_table(values, errors, None, confidence))
+    is_separated = [_moves_a_separated_column(population, *case) for case in cases]
+    errors[np.repeat(is_separated, len(quantity.labels)) | (errors == 0)] = np.nan
+    table = wald_table(values, errors, None, confidence)
+    return quantity.labelled(pd.DataFrame(cases, columns=["variable", "contrast"]), table)
 
 
 def _moves_a_separated_column(population: Population, variable: str, contrast: str) -> bool:
-    fit, categories = population.fit, population.predictor.categories.get(variable, [])
-    for term, role, columns in population.predictor.column_groups():
-        if variable in variables_of([term]) and role == "features":
-            unidentified = [fit.names.features[c] for c in columns if fit.separated[fit.layout.slopes][c]]
-            if any(
-                not categories or any(f"[T.{side}]" in name for side in contrast.split(" - "))
-                for name in unidentified
-            ):
-                return True
-    return False
+    fit = population.fit
+    separated = [
+        fit.names.features[column]
+        for term, role, columns in fit.column_groups()
+        if role == "features" and variable in variables_of([term])
+        for column in columns[fit.separated[fit.layout.slopes][columns]]
+    ]
+    if variable not in population.predictor.categories:
+        return bool(separated)
+    return any(f"[T.{side}]" in name for name in separated for side in contrast.split(" - "))

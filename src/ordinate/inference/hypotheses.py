@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ordinate.core import one_of
 from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit
 from ordinate.formula import read_hypothesis, term_name
-from ordinate.solver import Rows
+from ordinate.solver import Rows, scaled_eigh
 
 
 def chi_square_table(tests: Mapping[str, tuple[float, int]]) -> pd.DataFrame:
@@ -30,8 +30,7 @@ def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = 
     df = len(values) if df is None else df
     if np.isnan(covariance).any() or not df:
         return np.nan, df
-    units = np.sqrt(covariance.diagonal()) + (covariance.diagonal() == 0)
-    spreads, vectors = np.linalg.eigh(covariance / units / units[:, None])
+    units, spreads, vectors = scaled_eigh(covariance, covariance.diagonal())
     if spreads[-df] <= 1e-11:
         return np.nan, df
     return float(((values / units @ vectors[:, -df:]) ** 2 / spreads[-df:]).sum()), df
@@ -53,12 +52,10 @@ def likelihood_ratio_test(fits: list[Fit]) -> pd.DataFrame:
         _require_nested(small, large)
     # Laplace and quadrature differ by more than a term is worth, so all must use the same one.
     points = [fit.random.points if fit.random else 0 for fit in ordered]
-    logliks = np.array(
-        [
-            fit.require_training().laplace_loglik() if 1 in points and own > 1 else fit.loglik
-            for fit, own in zip(ordered, points, strict=True)
-        ]
-    )
+    logliks = np.array([fit.loglik for fit in ordered])
+    for place, fit in enumerate(ordered):
+        if 1 in points and points[place] > 1:
+            logliks[place] = fit.require_training().laplace_loglik()
     degrees = np.array([fit.free_parameters for fit in ordered])
     tests = [(np.nan, 0), *zip(2 * np.diff(logliks), np.diff(degrees), strict=True)]
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
@@ -87,16 +84,10 @@ def _random_entries(fit: Fit) -> set[Any]:
 def _require_nested(small: Fit, large: Fit) -> None:
     trainings = small.require_training(), large.require_training()
     inner, outer = (training.rows.dense() for training in trainings)
-    inner_frame, outer_frame = (
-        pd.DataFrame() if training.frame is None else training.frame for training in trainings
-    )
-    weights = [np.ones(len(rows)) if rows.weight is None else rows.weight for rows in (inner, outer)]
-    shared = set(inner_frame) & set(outer_frame)
-    if not (
-        np.array_equal(inner.ranks, outer.ranks)
-        and np.array_equal(weights[0], weights[1])
-        and all(np.array_equal(inner_frame[name], outer_frame[name]) for name in shared)
-    ):
+    frame, other = (training.frame for training in trainings)
+    shared = set() if frame is None or other is None else set(frame) & set(other)
+    pairs = [(inner.ranks, outer.ranks), (inner.weight_or_ones(), outer.weight_or_ones())]
+    if not all(starmap(np.array_equal, pairs + [(frame[name], other[name]) for name in shared])):
         raise InputError(
             f"The models were fitted to different rows ({len(inner):,} and {len(outer):,}), outcomes or weights. "
             "Drop the rows that either lacks, and refit both."
@@ -125,10 +116,9 @@ def _is_inside(inner: Rows, outer: Rows) -> bool:
         ([inner.dispersion], [outer.dispersion]),
     ):
         wanted, basis = (_standardised(parts, len(inner)) for parts in (needed, given))
-        fitted = (
-            basis @ np.linalg.lstsq(basis.T @ basis, basis.T @ wanted, rcond=1e-14)[0] if basis.size else 0
-        )
-        if wanted.size and (wanted - fitted).std(0).max() > 1e-4:
+        if basis.size:
+            wanted -= basis @ np.linalg.lstsq(basis.T @ basis, basis.T @ wanted, rcond=1e-14)[0]
+        if wanted.size and wanted.std(0).max() > 1e-4:
             return False
     return True
 
@@ -149,13 +139,13 @@ def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
         training = fit.require_training()
 
     @cache
-    def cost_of_dropping(dropped: tuple[int, ...]) -> tuple[float, int]:
+    def cost_of_dropping(*dropped: int) -> tuple[float, int]:
         if not dropped:
             return 0.0, 0
-        columns = {
-            role: [column for place in dropped if groups[place][1] == role for column in groups[place][2]]
-            for role in ("nominal", "features", "dispersion")
-        }
+        columns: dict[str, list[int]] = {"nominal": [], "features": [], "dispersion": []}
+        for place in dropped:
+            _, role, own = groups[place]
+            columns[role].extend(own)
         if method == "likelihood_ratio":
             loglik, degrees = training.loglik_without(columns)
             return 2 * (fit.loglik - loglik), fit.free_parameters - degrees
@@ -167,16 +157,15 @@ def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
     tests = {}
     for place, (term, role, _) in enumerate(groups):
         # Type II: a term is judged in the model that lacks the interactions which contain it.
+        is_dispersion = role == "dispersion"
         above = [
             i
-            for i, other in enumerate(groups)
-            if set(term) < set(other[0]) and (other[1] == "dispersion") == (role == "dispersion")
+            for i, (other, its_role, _) in enumerate(groups)
+            if set(term) < set(other) and (its_role == "dispersion") == is_dispersion
         ]
-        with_term, without = cost_of_dropping(tuple(above)), cost_of_dropping(tuple(sorted([*above, place])))
-        tests["scale: " * (role == "dispersion") + term_name(term)] = (
-            without[0] - with_term[0],
-            without[1] - with_term[1],
-        )
+        base, base_df = cost_of_dropping(*above)
+        cost, df = cost_of_dropping(*sorted([*above, place]))
+        tests["scale: " * is_dispersion + term_name(term)] = cost - base, df - base_df
     return chi_square_table(tests).assign(method=method)
 
 
@@ -191,9 +180,8 @@ def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
     gaps = values - targets
     tests = {label: wald_statistic(gaps[[i]], spread[[i]][:, [i]]) for i, label in enumerate(labels)}
     errors = np.sqrt(spread.diagonal())
-    singles = pd.DataFrame(
-        {"estimate": np.where(np.isnan(errors), np.nan, values), "std_error": errors}, labels
-    )
+    values[np.isnan(errors)] = np.nan
+    singles = pd.DataFrame({"estimate": values, "std_error": errors}, labels)
     if len(labels) > 1:
         tests["joint"] = wald_statistic(gaps, spread, int(np.linalg.matrix_rank(matrix)))
     return singles.join(chi_square_table(tests), how="right").rename_axis("hypothesis")

@@ -19,6 +19,7 @@ from ordinate.formula import Factor, require_finite
 from ordinate.inference.response import Linearised, exceedance
 
 _STEP = 1e-4
+_HINGE = {ast.BinOp, ast.Compare}
 
 
 class Population:
@@ -35,9 +36,8 @@ class Population:
                 weight = weight_vector(fit.weights, self.frame[fit.weights])
         if not len(self.frame):
             raise InputError("There are no complete rows to average over.")
-        self.weight = (
-            np.full(len(self.frame), 1 / len(self.frame)) if weight is None else weight / weight.sum()
-        )
+        weight = np.ones(len(self.frame)) if weight is None else weight
+        self.weight = weight / weight.sum()
 
     @cached_property
     def _matrices(self) -> list[np.ndarray]:
@@ -63,14 +63,14 @@ class Population:
     ) -> Linearised:
         frame, originals = self.frame.copy(deep=False), []
         for name, values in changes.items():
-            is_label = np.ndim(values) == 0 and self.predictor.kinds[name] == "category"
-            frame[name] = (
-                pd.Categorical.from_codes(np.zeros(len(frame), np.int8), [values]) if is_label else values
-            )
+            if np.ndim(values) == 0 and self.predictor.kinds[name] == "category":
+                values = pd.Categorical.from_codes(np.zeros(len(frame), np.int8), [values])
+            frame[name] = values
         for design, matrix in zip(self.predictor.designs(), self._matrices, strict=True):
-            for column, values in {
-                k: v for name in changes for k, v in design.columns_using(name, frame).items()
-            }.items():
+            changed: dict[int, Any] = {}
+            for name in changes:
+                changed |= design.columns_using(name, frame)
+            for column, values in changed.items():
                 originals.append((matrix[:, column], matrix[:, column].copy()))
                 matrix[:, column] = values
                 require_finite(matrix[:, [column]], [design.names[column]])
@@ -95,7 +95,7 @@ class Population:
             first, *others = values
             reference = self.average({name: first})
             yield from ((f"{value} - {first}", self.average({name: value}) - reference) for value in others)
-        elif any(_jumps(factor) for factor in factors):
+        elif any(map(_jumps, factors)):
             yield "+1", self.average({name: self._moved(name, 1.0)}) - self.average({})
         elif factors == [Factor(name, False)] and name in self.fit.names.features:
             # All the variables that only add to the score share one derivative.
@@ -112,9 +112,8 @@ class Population:
 
         def difference(up: Any, down: Any) -> Linearised:
             weight = self.weight / (up + down)
-            return self.average({name: self._moved(name, up)}, weight) - self.average(
-                {name: self._moved(name, -down)}, weight
-            )
+            above = self.average({name: self._moved(name, up)}, weight)
+            return above - self.average({name: self._moved(name, -down)}, weight)
 
         if column.min() < 0:
             return difference(_STEP * spread, _STEP * spread)
@@ -149,26 +148,24 @@ class Population:
         column = numbers(self.frame[name], self.predictor.kinds[name])
         if any(factor.is_category_of_a_column() for factor in self._factors(name)):
             return categories_of(self.frame[name])
+        # The first few rows usually settle it, which spares a pass over the rest.
         is_indicator = (
-            np.isin(column[:64], (0, 1)).all() and np.isin(column, (0, 1)).all() and np.ptp(column) == 1
+            all(np.isin(part, (0, 1)).all() for part in (column[:64], column)) and np.ptp(column) == 1
         )
         return [0, 1] if is_indicator else None
 
 
 def _jumps(factor: Factor) -> bool:
     """Whether a factor is a step function, whose slope says nothing."""
-    if not factor.is_code:
-        return False
-    tree = factor.syntax()[0]
-    nodes = list(ast.walk(tree))
-    # A comparison that only switches a product on, as in (x - 5) * (x > 5), makes a hinge.
-    products = [node for node in nodes if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)]
-    if any(
-        isinstance(node.left, ast.Compare) != isinstance(node.right, ast.Compare)
-        and ast.BinOp in (type(node.left), type(node.right))
-        for node in products
-    ):
-        return False
+    nodes = factor.nodes()
+    for node in nodes:
+        # A comparison that only switches a product on, as in (x - 5) * (x > 5), makes a hinge.
+        if (
+            isinstance(node, ast.BinOp)
+            and isinstance(node.op, ast.Mult)
+            and {type(node.left), type(node.right)} == _HINGE
+        ):
+            return False
     called = {getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes}
     steps = {"C", "floor", "ceil", "round", "rint", "sign", "digitize"}
     return bool(called & steps) or any(isinstance(node, ast.Compare | ast.FloorDiv) for node in nodes)

@@ -1,6 +1,7 @@
 """Profile-likelihood intervals."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,21 +32,11 @@ def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
     first = layout.cuts if problem.basis is None else layout.slopes.start
     names, errors = fit.parameter_names(), fit.standard_errors()
     places = [names.index(name, first) for name in coefficients_named(terms, names[first:])]
-    table = pd.DataFrame(
-        {"estimate": fit.reported[places]}, pd.Index([names[i] for i in places], name="term")
-    )
+    index = pd.Index([names[place] for place in places], name="term")
+    table = pd.DataFrame({"estimate": fit.reported[places]}, index)
+    limit, shift = partial(_limit, problem, optimum, solution.loss), len(optimum) - len(names)
     for column, side in (("ci_low", -1), ("ci_high", 1)):
-        table[column] = [
-            _limit(
-                problem,
-                optimum,
-                solution.loss,
-                place + len(optimum) - len(names),
-                side * errors[place],
-                critical,
-            )
-            for place in places
-        ]
+        table[column] = [limit(place + shift, side * errors[place], critical) for place in places]
     return table
 
 
@@ -75,9 +66,8 @@ def _limit(
         move = (critical - root) / slope if slope > 0 else np.inf
         if abs(move) < 1e-4:
             return float(optimum[place] + (distance + move) * error)
-        distance = (
-            distance + move
-            if inside < distance + move < min(outside, 3 * distance)
-            else min((inside + outside) / 2, 3 * distance)
-        )
+        if inside < distance + move < min(outside, 3 * distance):
+            distance += move
+        else:
+            distance = min((inside + outside) / 2, 3 * distance)
     return float(np.copysign(np.inf, error)) if np.isinf(outside) and inside > 1e3 else np.nan

@@ -15,7 +15,7 @@ from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit, Training
 from ordinate.formula import term_name
 from ordinate.inference.hypotheses import chi_square_table, require_likelihood, wald_statistic
-from ordinate.inference.summary import format_p, text_table
+from ordinate.inference.summary import format_p, format_statistic, text_table
 from ordinate.solver import Rows, Solution, crossed_rows, curves_run_away, estimates_of, solve
 
 _SIGNIFICANT = 0.05
@@ -51,11 +51,9 @@ class ProportionalOddsCheck:
             if np.isnan(p_values.iloc[-1]):
                 return "The terms that could be tested show no evidence against one slope for all cuts."
             return f"Taken together, the tests show no evidence against one slope for all cuts.{aside}"
-        subject = (
-            f"The effect of {listing(failing)} differs"
-            if len(failing)
-            else "Taken together, the effects differ"
-        )
+        subject = "Taken together, the effects differ"
+        if len(failing):
+            subject = f"The effect of {listing(failing)} differs"
         return (
             f"{subject} between cuts. Large samples flag small differences, so look at the slopes by cut; "
             "if the differences matter, refit with those terms in nominal=, or try scale= or another link."
@@ -64,14 +62,12 @@ class ProportionalOddsCheck:
     def formatted(self) -> pd.DataFrame:
         """`table` as text."""
         table = self.table
-        cells = {
-            "chi-square": ["" if np.isnan(value) else f"{value:.2f}" for value in table["statistic"]],
-            "df": table["df"].astype(str).to_numpy(),
-            "p": [format_p(value) for value in table["p_value"]],
-        }
-        return pd.DataFrame(
-            cells | ({"note": table["note"].to_numpy()} if table["note"].any() else {}), table.index
-        )
+        cells = table["statistic"].map(format_statistic).to_frame("chi-square")
+        cells["df"] = table["df"].astype(str)
+        cells["p"] = table["p_value"].map(format_p)
+        if table["note"].any():
+            cells["note"] = table["note"]
+        return cells
 
     def __repr__(self) -> str:
         title = {"brant": "Brant test", "likelihood_ratio": "Likelihood-ratio test"}[self.method]
@@ -92,9 +88,8 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
             f"This test takes at most {_MOST_LEVELS} levels and {MAX_DENSE_PARAMETERS:,} slopes by cut. Bin the outcome."
         )
     is_plain = fit.has_one_latent_variable
-    method = one_of(
-        "method", method or ("brant" if is_plain else "likelihood_ratio"), ("brant", "likelihood_ratio")
-    )
+    method = method or ("brant" if is_plain else "likelihood_ratio")
+    one_of("method", method, ("brant", "likelihood_ratio"))
     terms[OVERALL + " " * (OVERALL in terms)] = np.arange(layout.features)
     if method == "likelihood_ratio":
         require_likelihood(fit, "This test", "Use method='brant', which allows for them.")
@@ -134,7 +129,7 @@ def _brant(fit: Fit, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOd
     width = fit.layout.features
     solutions = [solve(_above(cut, rows), settings, rows.widths) for cut in range(fit.layout.cuts)]
     slopes = np.array([estimates_of(solution).reported[1:] for solution in solutions])
-    bread = block_diag(*(_inverse_information(solution)[1:] for solution in solutions))
+    bread = block_diag(*(solution.inverse_hessian()[1:] for solution in solutions))
     margins = 2 + len(solutions) * width // 8
     if fit.errors.trusts_likelihood:
         meat = rows.total(partial(_expected_products, solutions), margins)
@@ -145,13 +140,10 @@ def _brant(fit: Fit, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOd
 
     def agreement(columns: np.ndarray) -> tuple[float, int]:
         places = [np.flatnonzero(known[:, column]) * width + column for column in columns]
-        first, second = (
-            np.concatenate([place[part] for place in places]) for part in (slice(-1), slice(1, None))
-        )
+        first = np.concatenate([place[:-1] for place in places])
+        second = np.concatenate([place[1:] for place in places])
         spread = covariance[second] - covariance[first]
-        return wald_statistic(
-            slopes.ravel()[second] - slopes.ravel()[first], spread[:, second] - spread[:, first]
-        )
+        return wald_statistic(slopes.take(second) - slopes.take(first), spread[:, second] - spread[:, first])
 
     results, is_live = {}, ~fit.redundant[fit.layout.slopes]
     for name, columns in terms.items():
@@ -159,20 +151,14 @@ def _brant(fit: Fit, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOd
         lost = ", ".join(np.array(fit.cut_names())[~known[:, columns[is_live[columns]]].all(1)])
         if not df:
             note = f"no statistic: separation at {lost}" if lost else "no statistic: redundant"
+        elif np.isnan(statistic):
+            note = "no statistic: too few clusters or rows"
         else:
-            note = (
-                "no statistic: too few clusters or rows"
-                if np.isnan(statistic)
-                else lost and f"skips separation at {lost}"
-            )
-        results[name] = (statistic, df, note)
-    by_cut = pd.DataFrame(
-        {
-            "estimate": np.where(known, slopes, np.nan).ravel(),
-            "std_error": np.where(known.ravel(), np.sqrt(covariance.diagonal()), np.nan),
-        },
-        pd.MultiIndex.from_product([fit.cut_names(), fit.names.features], names=["cut", "term"]),
-    )
+            note = lost and f"skips separation at {lost}"
+        results[name] = statistic, df, note
+    index = pd.MultiIndex.from_product([fit.cut_names(), fit.names.features], names=["cut", "term"])
+    by_cut = pd.DataFrame({"estimate": slopes.ravel(), "std_error": np.sqrt(covariance.diagonal())}, index)
+    by_cut.loc[~known.ravel()] = np.nan
     return ProportionalOddsCheck("brant", _table(results), by_cut.reset_index())
 
 
@@ -180,19 +166,11 @@ def _above(cut: int, rows: Rows) -> Rows:
     return replace(rows, ranks=(rows.ranks > cut).astype(np.intp), size=2)
 
 
-def _inverse_information(solution: Solution) -> np.ndarray:
-    assert solution.cholesky is not None
-    free = ~solution.problem.held
-    return solution.cholesky.solve(np.diag(free * 1.0)) * free[:, None]
-
-
 def _scores(solutions: list[Solution], block: Rows) -> np.ndarray:
     """Each row's gradient in all the binary fits, side by side."""
+    fits = enumerate(solutions)
     return np.hstack(
-        [
-            fit.problem.likelihood.row_gradients(fit.parameters, _above(cut, block))
-            for cut, fit in enumerate(solutions)
-        ]
+        [fit.problem.likelihood.row_gradients(fit.parameters, _above(cut, block)) for cut, fit in fits]
     )
 
 
@@ -202,17 +180,17 @@ def _expected_products(solutions: list[Solution], block: Rows) -> np.ndarray:
     link, features = likelihood.family.link, likelihood.origins.centred_features(block)
     design = np.empty((features.shape[1] + 1, len(block)))
     design[0], design[1:] = 1, -features.T
-    margins = np.array([fit.parameters for fit in solutions]) @ design - (
-        0 if block.offset is None else block.offset
-    )
-    margins = margins.clip(*link.reach)
+    margins = np.array([fit.parameters for fit in solutions]) @ design
+    if block.offset is not None:
+        margins -= block.offset
+    margins, weight = margins.clip(*link.reach), block.weight_or_ones()
     if link.name == "logit":
-        below = link.cdf_and_pdf(margins)[0]
-        low, high = below, 1 - below
+        low = link.cdf_and_pdf(margins)[0]
+        high = 1 - low
     else:
         log_pdf = link.log_pdf(margins)
         low, high = np.exp(log_pdf - link.log_sf(margins)), np.exp(log_pdf - link.log_cdf(margins))
-    left = design * (low if block.weight is None else low * block.weight)[:, None]
+    left = design * (low * weight)[:, None]
     right, size = (design * high[:, None]).reshape(-1, len(block)), len(design)
     upper = np.zeros((len(right), len(right)))
     for cut, part in enumerate(left):
@@ -222,7 +200,7 @@ def _expected_products(solutions: list[Solution], block: Rows) -> np.ndarray:
         for first, second in combinations(range(len(margins)), 2):
             rows = np.flatnonzero(margins[first] > margins[second])
             change = low[second, rows] * high[first, rows] - low[first, rows] * high[second, rows]
-            change *= 1 if block.weight is None else block.weight[rows]
+            change *= weight[rows]
             by_fit = upper.reshape(len(margins), size, len(margins), size)
             by_fit[first, :, second] += design[:, rows] * change @ design[:, rows].T
     return np.triu(upper) + np.triu(upper, 1).T

@@ -36,11 +36,9 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
     """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
     layout, family = fit.layout, fit.settings.family
     logits = fit.logits(fit.linear_predictor(inputs._replace(random=None))).T
-    sharpness = (
-        1.0
-        if inputs.dispersion is None
-        else np.exp(-inputs.dispersion @ fit.parameters[layout.slopes.stop :])
-    )
+    sharpness = 1.0
+    if inputs.dispersion is not None:
+        sharpness = np.exp(-inputs.dispersion @ fit.parameters[layout.slopes.stop :])
     if shift:
         logits += shift * sharpness
 

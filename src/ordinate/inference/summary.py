@@ -42,11 +42,9 @@ class Summary:
         facts = "".join(
             f"<tr><th {left}>{escape(k)}</th><td {left}>{escape(v)}</td></tr>" for k, v in self.facts.items()
         )
+        named = [table.rename_axis(index=None, columns=name) for name, table in self.tables.items()]
         with pd.option_context("display.max_colwidth", None):
-            tables = "".join(
-                table.rename_axis(index=None, columns=name).to_html(border=0)
-                for name, table in self.tables.items()
-            )
+            tables = "".join(table.to_html(border=0) for table in named)
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         return f"<div><p><strong>{escape(self.title)}</strong></p><table>{facts}</table>{tables}{notes}</div>"
 
@@ -74,22 +72,15 @@ def summarise(fit: Fit, confidence: float) -> Summary:
     notes: list[str] = []
     if fit.random:
         tables["Random effects"], notes = _describe_random_effects(fit, fit.random)
-        method = (
-            f"adaptive quadrature, {fit.random.points} points"
-            if fit.random.points > 1
-            else "the Laplace approximation"
-        )
+        points = fit.random.points
+        method = f"adaptive quadrature, {points} points" if points > 1 else "the Laplace approximation"
         facts["Solver"] += f", by {method}"
-    location, dispersion = np.split(np.arange(len(coefficients)), [len(coefficients) - layout.dispersion])
-    has_odds = settings.link_name == "logit" and not layout.dispersion
-    if len(location):
-        tables["Coefficients"] = format_estimates(
-            coefficients.iloc[location], confidence, "odds ratio" * has_odds
-        )
-    if len(dispersion):
-        tables["Log of the spread"] = format_estimates(
-            coefficients.iloc[dispersion], confidence, "spread ratio"
-        )
+    split = len(coefficients) - layout.dispersion
+    ratio = "odds ratio" if settings.link_name == "logit" and not layout.dispersion else ""
+    if split:
+        tables["Coefficients"] = format_estimates(coefficients[:split], confidence, ratio)
+    if layout.dispersion:
+        tables["Log of the spread"] = format_estimates(coefficients[split:], confidence, "spread ratio")
     notes += [message for message, _ in cautions_of(fit)]
     if len(thresholds) > _MOST_THRESHOLDS_SHOWN:
         notes.append(f"Shown are 9 of the {len(thresholds):,} thresholds; threshold_table() has them all.")
@@ -125,24 +116,19 @@ def _describe_random_effects(fit: Fit, random: RandomEffects) -> tuple[pd.DataFr
 
 def format_estimates(table: pd.DataFrame, confidence: float, ratio: str = "") -> pd.DataFrame:
     """A Wald table as text, with exp(estimate) under the heading `ratio` if one is given."""
-    cells = {
-        "estimate": [format_number(value) if np.isfinite(value) else "none" for value in table["estimate"]]
-    }
+    estimates = table["estimate"].where(np.isfinite)
+    cells = estimates.map(lambda value: format_number(value) or "none").to_frame()
     if table["std_error"].notna().any():
-        cells["std. error"] = [format_number(value) for value in table["std_error"]]
+        cells["std. error"] = table["std_error"].map(format_number)
         if "z" in table:
-            cells["z"] = ["" if np.isnan(value) else f"{value:.2f}" for value in table["z"]]
-            cells["p"] = [format_p(value) for value in table["p_value"]]
-        cells[f"{confidence * 100:g}% interval"] = [
-            "" if np.isnan(low) else f"{format_number(low)} to {format_number(high)}"
-            for low, high in zip(table["ci_low"], table["ci_high"], strict=True)
-        ]
+            cells["z"] = table["z"].map(format_statistic)
+            cells["p"] = table["p_value"].map(format_p)
+        interval = table["ci_low"].map(format_number) + " to " + table["ci_high"].map(format_number)
+        cells[f"{confidence * 100:g}% interval"] = interval.where(table["ci_low"].notna(), "")
     if ratio:
         with np.errstate(over="ignore"):
-            cells[ratio] = [
-                format_number(np.exp(value)) if np.isfinite(value) else "" for value in table["estimate"]
-            ]
-    return pd.DataFrame(cells, table.index)
+            cells[ratio] = np.exp(estimates).map(format_number)
+    return cells
 
 
 def format_number(value: float) -> str:
@@ -151,6 +137,10 @@ def format_number(value: float) -> str:
     if 1e-5 <= abs(value) < 1e-2:
         return f"{value:.6f}"
     return f"{value:.4f}" if value == 0 or 1e-2 <= abs(value) < 1e6 else f"{value:.3e}"
+
+
+def format_statistic(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:.2f}"
 
 
 def format_p(value: float) -> str:

@@ -30,11 +30,9 @@ def coefficients_named(terms: Any, names: list[str]) -> list[str]:
         return names
     chosen = []
     for term in [terms] if isinstance(terms, str) else terms:
-        found = [
-            name
-            for name in names
-            if name == term or (name.startswith((f"{term}[", f"{term} @")) and ":" not in name[len(term) :])
-        ]
+        # Its dummies and its slopes by cut, but not its interactions.
+        own = [name for name in names if name == term or name.startswith((f"{term}[", f"{term} @"))]
+        found = [name for name in own if ":" not in name[len(term) :]]
         if not found:
             raise InputError(f"There is no coefficient {term!r}. They are {listing(names, 30)}.")
         chosen += found
@@ -43,6 +41,4 @@ def coefficients_named(terms: Any, names: list[str]) -> list[str]:
 
 def readable(name: str) -> str:
     """A coefficient's name for readers of a figure or report: "vote[T.Dole]:age" is "vote = Dole x age"."""
-    return re.sub(
-        r"\[T\.(.*?)\](:|$| @)", lambda match: f" = {match[1]}{' x ' if match[2] == ':' else match[2]}", name
-    )
+    return re.sub(r"\[T\.(.*?)\](:|$| @)", lambda match: f" = {match[1]}{match[2].replace(':', ' x ')}", name)
