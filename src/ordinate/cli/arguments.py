@@ -42,7 +42,7 @@ def _seed(text: str) -> int:
 def parse(words: Sequence[str]) -> argparse.Namespace:
     joined: list[str] = []
     for word in words:
-        # argparse would take the scale -2,-1,0,1,2 for a flag.
+        # argparse would take the levels -2,-1,0,1,2 for a flag.
         if joined[-1:] == ["--levels"] and "," in word:
             joined[-1] += f"={word}"
         else:
@@ -115,9 +115,9 @@ def _add_flags(command: _Parser, name: str) -> None:
 
 
 def _add_model_flags(command: _Parser) -> None:
-    outcome = command.add_mutually_exclusive_group(required=True)
-    _flag(outcome, "--target COLUMN", "the outcome; every other column is a predictor")
-    _flag(outcome, "--formula", 'such as "rating ~ dose * sex + (1 | clinic)"')
+    either = command.add_mutually_exclusive_group(required=True)
+    _flag(either, "--target COLUMN", "the outcome; every other column is a predictor")
+    _flag(either, "--formula", 'such as "rating ~ dose * sex + (1 | clinic)"')
     _column_list(command, "--drop", "columns to leave out")
     _flag(command, "--levels LOW,...,HIGH", "the outcome's order; needed if it is text", type=_names)
     _column_list(command, "--categorical", "columns to read as categories")

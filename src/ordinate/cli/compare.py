@@ -1,4 +1,4 @@
-"""`ordinate compare`"""
+"""`ordinate compare`: cross-validates each kind of model on the same folds."""
 
 import time
 from argparse import Namespace

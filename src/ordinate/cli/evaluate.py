@@ -1,4 +1,4 @@
-"""`ordinate evaluate`"""
+"""`ordinate evaluate`: scores a saved model from running totals, so that memory does not grow with the file."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -38,9 +38,9 @@ def run(arguments: Namespace) -> None:
     if totals.skipped:
         warn(f"{totals.skipped:,} rows are left out for missing values.")
     tally, levels = totals.tally(), totals.scale().labels
-    if strangers := [label for label in levels.tolist() if label not in known]:
+    if unseen := [label for label in levels.tolist() if label not in known]:
         warn(
-            f"The labels {listing(strangers)} were not in training. They count as new levels, with probability 0."
+            f"The labels {listing(unseen)} were not in training. They count as new levels, with probability 0."
         )
     scores = {
         "mean_absolute_error": tally.mean_absolute_error(),

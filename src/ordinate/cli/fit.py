@@ -1,4 +1,4 @@
-"""`ordinate fit`"""
+"""`ordinate fit`: fits one model, prints its summary, and may save it and write a report."""
 
 from argparse import Namespace
 from typing import Any
@@ -22,11 +22,11 @@ def run(arguments: Namespace) -> None:
     if is_partitioned(arguments):
         from ordinate.cli import cluster
 
-        model = whole = cluster.fit(recipe, file)
+        model = to_save = cluster.fit(recipe, file)
         frame = used = pd.DataFrame()
     else:
         recipe, frame = recipe.read(file)
-        model, whole, used = _fit(recipe, kind, frame)
+        model, to_save, used = _fit(recipe, kind, frame)
     facts, summary = _describe_linear(model) if kind == "linear" else _describe_learner(recipe, model, used)
     if arguments.coverage is not None:
         summary.notes.append(
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
     if arguments.save:
         from ordinate.io.saving.archive import save
 
-        save(whole, arguments.save)
+        save(to_save, arguments.save)
     if arguments.json:
         print_json({"model": kind, "target": recipe.formula.target, "levels": model.levels_, **facts})
     else:
@@ -49,7 +49,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.DataFrame]:
-    """The model; the same with any calibration; and the rows that it was given."""
+    """The model, the model to save (with its conformal calibration, if any), and the training rows."""
     if recipe.arguments.coverage is None:
         model = recipe.fit(kind, frame)
         return model, model, frame

@@ -55,7 +55,7 @@ def is_partitioned(arguments: Namespace) -> bool:
 
 
 def openers(arguments: Namespace) -> list[Callable[[], TableFile]]:
-    """One for each file. Below a folder or glob, a subfolder such as site=Bern is a column."""
+    """A function that opens each file, here or on a worker. A subfolder such as site=Bern becomes a column."""
     found: list[Callable[[], TableFile]] = []
     fixed = list(takewhile(lambda part: not has_magic(part), Path(arguments.data).parts))
     options = {name: getattr(arguments, name) for name in ("encoding", "sheet", "decimal", "dates")}
@@ -101,7 +101,7 @@ class FileFrames:
 
 
 def check_outputs(outputs: list[str | None], inputs: list[Any]) -> None:
-    """Before any work, so that a slip costs neither data nor time."""
+    """Refuses outputs that are unwritable or would overwrite a file in use, before any time is spent."""
     written = [Path(path) for path in outputs if path]
     for path in written:
         require_writable(path)

@@ -43,7 +43,7 @@ def require_table_format(path: str | None) -> None:
 
 
 def write_tables(tables: Iterable[pa.Table], path: str | None) -> None:
-    """One after another, so that only one is in memory. A file appears only once it is whole."""
+    """Writes them in turn, so that only one is in memory. A file appears only once it is whole."""
     suffix, writer = Path(path or "").suffix.lower(), None
     with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
         for place, table in enumerate(tables):

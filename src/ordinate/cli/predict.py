@@ -1,4 +1,4 @@
-"""`ordinate predict`"""
+"""`ordinate predict`: writes one row of predictions for each row of the data, a batch at a time."""
 
 from argparse import Namespace
 from collections.abc import Iterator

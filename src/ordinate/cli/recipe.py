@@ -73,7 +73,7 @@ class Recipe:
         return self.checked_against(frame), frame.assign(**{target: whole_labels(frame[target])})
 
     def checked_against(self, frame: pd.DataFrame) -> Recipe:
-        """Refuses what the columns show to be a slip, in the command's own terms."""
+        """Refuses unordered labels and unusable columns, with flags as the remedy. Drops terms that `frame` lacks."""
         formula, target = self.formula, frame[self.formula.target]
         is_ordered = getattr(target.dtype, "ordered", False)
         if self.levels is None and column_kind(target) != "number" and not is_ordered:

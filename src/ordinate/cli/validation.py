@@ -45,7 +45,7 @@ class Fold:
 
 
 class Folds:
-    """Stratified by level, or by cluster if there is one.
+    """Folds stratified by level. The rows of a cluster share a fold, so that none leaks into its own test.
 
     With `linear`, rows that such a model could not predict are trained on but never scored, by any model.
     """
@@ -82,7 +82,7 @@ class Folds:
         return train, test
 
     def size(self, rows: pd.DataFrame) -> int:
-        """How many observations these rows are."""
+        """How many observations these rows stand for, given any frequency weights."""
         counts = self.recipe.formula.frequency_weights
         return round(rows[counts].sum()) if counts else len(rows)
 

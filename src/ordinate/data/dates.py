@@ -18,7 +18,7 @@ def holds_dates(column: pd.Series) -> bool:
 
 
 def holds_iso_text(column: pd.Series) -> bool:
-    """Dates as `read_csv` leaves them. A Categorical is taken at its word."""
+    """Whether it holds ISO dates as text, as `read_csv` leaves them. A Categorical always stays categories."""
     return column.dtype != "category" and all(map(_ISO.fullmatch, map(str, column.dropna().unique())))
 
 
@@ -38,7 +38,7 @@ def looks_like_date(text: pd.Series) -> pd.Series:
 
 
 def readings(text: pd.Series) -> dict[str, pd.Series]:
-    """The texts as dates if the day comes first ("dmy") and if the month does ("mdy"); NaT where they are none."""
+    """The texts as dates if the day comes first ("dmy") and if the month does ("mdy"); NaT for other text."""
     text = text.where(looks_like_date(text))
     either = text.str.fullmatch(f"{_YEAR_LAST}{_TIME}", case=False).fillna(False).astype(bool)
     # dateutil would quietly swap a day and month that do not fit, so the order is spelled out for it.

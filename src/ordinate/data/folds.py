@@ -4,7 +4,7 @@ import numpy as np
 
 
 def deal(ranks: np.ndarray, count: int, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
-    """Each row's fold (N,), stratified by level. Rows of one group share a fold, by the level of the first.
+    """Each row's fold (N,), stratified by level. Rows of one group share a fold, chosen by its first row's level.
 
     With fewer groups than `count`, the last folds are empty.
     """

@@ -140,7 +140,7 @@ def numbers(column: pd.Series, kind: str = "number") -> np.ndarray:
 
 
 def whole_labels(column: pd.Series) -> pd.Series:
-    """A missing label must not turn the levels 1, 2, 3 into 1.0, 2.0, 3.0."""
+    """Whole floats as integers, so that a missing label does not turn the levels 1, 2, 3 into 1.0, 2.0, 3.0."""
     is_whole = column.dtype == float and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53
     return column.astype("Int64") if is_whole else column
 
@@ -159,7 +159,7 @@ def category_codes(column: pd.Series, categories: list[Any], *, refuse_unseen: b
     codes, found = pd.factorize(column)
     places = pd.Index(categories, dtype=object).get_indexer(pd.Index(np.asarray(found), dtype=object))
     unseen = places < 0
-    # Text for numbers, or the reverse, is a slip of type and not a batch of new categories.
+    # Text in place of numbers, or the reverse, is a wrong type and not new categories, so it is always refused.
     is_mistyped = len(found) and categories and isinstance(found[0], str) != isinstance(categories[0], str)
     if unseen.any() and (refuse_unseen or (is_mistyped and unseen.all())):
         raise InputError(

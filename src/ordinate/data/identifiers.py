@@ -1,4 +1,4 @@
-"""The one rule for a column that names rows and does not describe them."""
+"""Recognises identifier columns, which name the rows and would only let a model memorise them."""
 
 import re
 
@@ -6,13 +6,13 @@ import pandas as pd
 
 from ordinate.errors import InputError
 
-# Where the rows are not yet counted, as on partitions, this many values settle it.
+# Where the rows are not yet counted, as on partitions, more distinct values than this make an identifier.
 _MOST_CATEGORIES = 100_000
 _USUAL_NAMES = re.compile(r"column 1|unnamed: 0|(.*[ _.])?id|index|row", re.IGNORECASE)
 
 
 def refuse_identifier(name: str, distinct: int, rows: int = 2 * _MOST_CATEGORIES, remedy: str = "") -> None:
-    """For a column of categories. A small table may have nearly as many values as rows."""
+    """Refuses a column with too many categories. A small table may fairly have nearly as many as rows."""
     if distinct > max(10, rows * (0.5 if distinct > 30 else 0.95)):
         raise InputError(
             f"The column {name!r} has {distinct:,} different values, like an identifier, free text or numbers "

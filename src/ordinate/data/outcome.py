@@ -16,13 +16,13 @@ MAX_LEVELS = 1_000_000
 
 @dataclass(frozen=True)
 class Outcome:
-    """One entry for each row of positive weight, or for each level that a soft row gives a share."""
+    """One entry for each row of positive weight, or for each positive cell of rows of probabilities."""
 
     scale: Levels
     observed: np.ndarray
     """The ranks on `scale` that occur."""
     ranks: np.ndarray
-    """Places in `observed`."""
+    """Each entry's position in `observed`, so that the solver never sees an empty level."""
     weight: np.ndarray | None
     index: np.ndarray | None
     """Each entry's row, unless they are one to one."""
@@ -74,7 +74,7 @@ class Outcome:
         return cls(scale, observed, ranks, weight, index)
 
     def reweighted(self, class_weight: Any) -> Outcome:
-        """Times "balanced" weights, or a mapping from label to weight."""
+        """With the weights multiplied by class weights: "balanced", or a dict from label to weight."""
         if class_weight is None:
             return self
         if isinstance(class_weight, dict):

@@ -14,7 +14,7 @@ from ordinate.solver import NonFiniteColumns, Rows, crossed_rows, curves_run_awa
 
 
 def prepare(specification: Specification, batch: Batch) -> Prepared:
-    """For all the rows, in memory."""
+    """Encodes rows that are all in memory. `fit_partitions` does the same for those that are not."""
     specification.refuse_unsupported(is_partitioned=False)
     batch.omissions.announce(len(batch))
     outcome = specification.outcome(batch.labels, len(batch), batch.weight, len(batch), batch.omissions)
@@ -24,7 +24,7 @@ def prepare(specification: Specification, batch: Batch) -> Prepared:
     if specification.terms is None:
         predictor, inputs, index, frame = None, Matrices(features), outcome.index, None
     else:
-        # A category seen only at weight 0 was not seen.
+        # Rows of weight 0 are dropped first, or a category that only they hold would get a column.
         frame = features if kept is None else features.iloc[kept]
         predictor, inputs = Predictor.learn(specification.terms, frame, len(outcome.ranks))
     source = solver_rows(batch, inputs, outcome, index)[0]
@@ -36,8 +36,8 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
     source, predictor, mixed, random, training = data.source, data.predictor, None, None, None
     names = ColumnNames(list(specification.names), [], []) if predictor is None else predictor.column_names()
     if terms and terms.random and predictor and isinstance(source, Rows):
-        weight, points = source.counts.sum(), specification.quadrature_points
-        mixed = MixedProblem(terms, predictor, data.frame, data.random, weight, points)
+        observations, points = source.counts.sum(), specification.quadrature_points
+        mixed = MixedProblem(terms, predictor, data.frame, data.random, observations, points)
     try:
         solution = solve(source, settings, names.widths)
     except NonFiniteColumns as error:

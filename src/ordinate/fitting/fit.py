@@ -26,7 +26,7 @@ class LinearPredictor(NamedTuple):
     nominal: np.ndarray | None = None
     dispersion: np.ndarray | None = None
     variance: np.ndarray | None = None
-    """Of the random effects that are not known for the row."""
+    """The variance of the random effects of the row's new groups, which predictions average over."""
 
     def rows(self, rows: Any) -> LinearPredictor:
         return LinearPredictor._make(None if part is None else part[rows] for part in self)
@@ -48,6 +48,7 @@ class Fit:
     observed: np.ndarray
     """The ranks that the data held. Thresholds lie between these."""
     counts: np.ndarray
+    """The total weight at each observed level."""
     names: ColumnNames
     loglik: float
     free_parameters: int

@@ -37,17 +37,18 @@ class Partitions:
 
 @dataclass(frozen=True)
 class Inventory:
-    """What some rows hold. Its size does not grow with theirs."""
+    """The labels and categories in some rows. Inventories add up, so partitions need not meet in memory."""
 
     rows: int
     omissions: Omissions
     weights: dict[Any, float]
-    """At each label."""
+    """The total weight at each label."""
     order: list[Any] | None
     categories: dict[str, list[Any]]
     declared: dict[str, list[Any] | None]
     """A Categorical's own order, while all partitions agree on it."""
     examples: Any
+    """A few rows, from which a design learns the columns' types."""
 
     @classmethod
     def of(cls, terms: Terms | None, batch: Batch) -> Inventory:
@@ -94,7 +95,7 @@ class Inventory:
         return pd.Series(pd.Categorical(labels, self.order, ordered=True) if self.order else labels)
 
     def settled_categories(self) -> dict[str, list[Any]]:
-        """As they would be for all the rows in one frame."""
+        """Each column's categories, in the order that they would have if all the rows were in one frame."""
         return {
             name: categories_of(pd.Series(pd.Categorical(found, order) if order else found))
             for (name, found), order in zip(self.categories.items(), self.declared.values(), strict=True)

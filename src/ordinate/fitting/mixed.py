@@ -18,7 +18,7 @@ from ordinate.solver.mixed.precision import MAX_SECONDARY_EFFECTS
 from ordinate.solver.mixed.structure import Grouped, Grouping, Optimum
 
 MAX_PARAMETERS, MAX_RANDOM_COLUMNS = 500, 20
-# On columns of unit size, an effect this small is a variance of 0 that the solver has not quite reached.
+# On columns of unit size, an entry of a covariance's root this small is a variance of 0 that the solver has not quite reached.
 _ZERO_ROOT = 1e-3
 # And one this large means that the groups decide the outcome alone, so the variance has no finite estimate.
 _RUNAWAY_ROOT = 30
@@ -47,7 +47,7 @@ def _group_terms(terms: Terms, predictor: Predictor) -> list[GroupTerms]:
 
 
 class MixedProblem:
-    """The groups of a fit. It can be fitted with any fixed effects."""
+    """The groupings of a mixed model, kept apart from its fixed effects so that tests can refit without some."""
 
     def __init__(
         self,
@@ -92,14 +92,14 @@ class MixedProblem:
     def maximise(
         self, rows: Rows, fixed: Solution, by_laplace: bool = False
     ) -> tuple[Grouped, Optimum, np.ndarray]:
-        """Starting from the fit without random effects. The last result marks the parameters held."""
+        """The sorted rows, the optimum, and which parameters were held. `fixed`, without random effects, is the start."""
         if len(fixed.parameters) > MAX_PARAMETERS:
             raise InputError(
                 f"A mixed model takes at most {MAX_PARAMETERS} thresholds and slopes. Bin the outcome."
             )
         likelihood, ordered = fixed.problem.likelihood, [self.groupings[place] for place in self.order]
         by_first = np.argsort(ordered[0].codes, kind="stable")
-        groupings = [replace(g, codes=g.codes[by_first], columns=g.columns[by_first]) for g in ordered]
+        groupings = [Grouping(each.codes[by_first], each.columns[by_first], each.free) for each in ordered]
         rows = rows[by_first]
         rows = replace(rows, features=likelihood.origins.centred_features(rows))
         data = Grouped(likelihood, rows, groupings)
@@ -116,7 +116,7 @@ class MixedProblem:
             return data, laplace.maximise(data, start, basis, bar.update), held
 
     def fit(self, rows: Rows, fixed: Solution) -> tuple[Solution, CovarianceParts, RandomEffects]:
-        """The solution with random effects allowed for; its covariance, which ends with their root's; and they."""
+        """The solution, its covariance and the random effects. The covariance ends with the entries of their root."""
         data, optimum, held = self.maximise(rows, fixed)
         parameters, count = optimum.parameters.copy(), len(fixed.parameters)
         entries = parameters[count:]

@@ -61,7 +61,7 @@ class RandomEffects:
     """R, such that R R' is the covariance of all random terms. Its entries end the fit's covariance."""
     groups: list[GroupEffects]
     points: int
-    """Of the quadrature rule; 1 is the Laplace approximation."""
+    """The number of quadrature points; 1 is the Laplace approximation."""
 
     def named(self, name: str | None) -> GroupEffects:
         """One grouping; by default the first."""
@@ -80,7 +80,7 @@ class RandomEffects:
         }
 
     def mean_and_variance(self, columns: np.ndarray, frame: pd.DataFrame | None) -> np.ndarray:
-        """Of each row's random part of the score, (2, N): a known group has its effects, and a new one a variance."""
+        """The moments (2, N) of each row's random effect. A known group adds its modes, and a new one a variance."""
         moments = np.zeros((2, len(columns)))
         for groups in self.groups:
             own = columns[:, groups.places]
@@ -91,7 +91,7 @@ class RandomEffects:
 
 
 def normal_rule(deviation: np.ndarray) -> list[tuple[float, float]]:
-    """Nodes and weights for averaging a link's CDF over normal shifts. Unlike Gauss's, they suit any spread."""
+    """Nodes and weights for averaging a link's CDF over normal shifts. Unlike Gauss-Hermite's, they suit any variance."""
     step = 0.5 / np.clip(deviation.max(initial=0), 0.7, 100)
     nodes = np.arange(-np.ceil(7 / step), np.ceil(7 / step) + 1) * step
     weights = np.exp(-(nodes**2) / 2)

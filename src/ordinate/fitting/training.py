@@ -19,11 +19,11 @@ class Training:
     rows: Rows
     settings: Settings
     solution: Solution
-    """Without any random effects."""
+    """The fit without random effects, from which a mixed model's refits start."""
     mixed: MixedProblem | None
 
     def require_unchanged(self) -> None:
-        """A matrix is kept without a copy, so its owner can change it."""
+        """Checks that the rows still give the same loss, as a matrix is kept uncopied and its owner may change it."""
         loss = replace(self.solution.problem, source=self.rows, ridge=None)(self.solution.parameters).loss
         if not np.isclose(loss, self.solution.loss, rtol=1e-8, atol=1e-6):
             raise InputError("The training data has changed since the fit. Fit again, or fit to a copy.")

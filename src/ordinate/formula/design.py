@@ -32,7 +32,7 @@ _ROWS_TO_CHECK = 3
 
 
 class Settled(NamedTuple):
-    """What is known of all the rows, when a design is learned from only a few."""
+    """What passes over all the partitions found, so that a design can be learned from only a few rows."""
 
     categories: dict[str, list[Any]]
     state: dict[str, Any]
@@ -42,7 +42,7 @@ class Settled(NamedTuple):
 
 @dataclass
 class Design:
-    """Terms, with what training settled about them. It is plain data, so it pickles and saves."""
+    """Terms, with the types, categories and knots of training. It is plain data, so it can be saved."""
 
     terms: list[Term]
     kinds: dict[str, str]

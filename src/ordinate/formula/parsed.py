@@ -29,7 +29,7 @@ class Terms:
         return cls(tuple((Factor(name, False),) for name in names))
 
     def all(self) -> list[Term]:
-        random = [term for random in self.random for term in random.terms]
+        random = [term for random_term in self.random for term in random_term.terms]
         return [*self.location, *self.nominal, *self.dispersion, *random]
 
     def variables(self) -> list[str]:
@@ -61,7 +61,7 @@ class ParsedFormula:
     def of(
         cls, text: str, nominal: str | None, dispersion: str | None, columns: Any, **roles: Any
     ) -> ParsedFormula:
-        """`roles` names the weight and cluster columns. `.` stands for the `columns` with no other part."""
+        """`roles` names the weight and cluster columns. `.` leaves out those, the target and any groupings."""
         for option, name in roles.items():
             if name is not None and not isinstance(name, str):
                 raise InputError(f"{option} must be the name of a column; got {type(name).__name__}.")
@@ -104,7 +104,7 @@ class ParsedFormula:
 def parse_parts(
     nominal: Any, dispersion: Any, columns: list[str]
 ) -> tuple[str, tuple[Term, ...], tuple[Term, ...]]:
-    """The options `nominal=` and `scale=`: as a suffix for the formula's text, and as terms."""
+    """Reads the nominal and dispersion options: a suffix that shows them after the formula, and their terms."""
     suffix, found = "", {}
     for option, text in (("nominal", nominal), ("scale", dispersion)):
         if text is not None:

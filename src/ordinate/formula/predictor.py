@@ -1,4 +1,4 @@
-"""The three designs of a formula model, and the matrices that they make of a frame."""
+"""The location, dispersion and random-effect designs of a model, and the matrices that they make of a frame."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Matrices(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictor:
-    """The right-hand side of a model.
+    """The right-hand side of a model, as learned from the training rows.
 
     Nominal terms share a design with the location terms, so that both get the contrasts of one formula.
     """

@@ -20,6 +20,8 @@ _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 
 
 class Factor(NamedTuple):
+    """A column or a piece of code. A term is a product of these, as `a:log(b)` is of two."""
+
     text: str
     is_code: bool
     """False if `text` is just the name of a column."""
@@ -80,7 +82,7 @@ def is_offset(term: Term) -> bool:
 
 @lru_cache(maxsize=64)
 def parse(formula: str, columns: tuple[str, ...]) -> tuple[str | None, tuple[Term, ...]]:
-    """The outcome's name, if any, and the terms. `.` stands for the other `columns`."""
+    """The target's name, if any, and the terms. `.` stands for the other `columns`."""
     try:
         parsed: Any = Formula(formula, _context={"__formulaic_variables_available__": columns})
     except (FormulaicError, SyntaxError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -106,7 +108,7 @@ def has_intercept(terms: str) -> bool:
 
 
 def _terms(side: Any, formula: str) -> tuple[Term, ...]:
-    """Without the intercept, which the thresholds play."""
+    """One side's terms, without the intercept, as the thresholds take its place."""
     if isinstance(side, tuple) or not all(hasattr(term, "factors") for term in side):
         raise InputError(f"The formula {formula!r} has several parts. Write random effects as (1 | group).")
     terms = []
@@ -122,7 +124,7 @@ def _terms(side: Any, formula: str) -> tuple[Term, ...]:
 
 @stateful_transform
 def _categorical(data: Any, contrasts: Any = None, *, levels: Any = None, _state: Any = None) -> Any:
-    """formulaic's C, but an unseen value is refused instead of passing as the reference level."""
+    """formulaic's C, but an unseen value is refused instead of passing as the reference category."""
     column = pd.Series(data)
     if "levels" not in _state:
         found = categories_of(column) if levels is None else list(levels)

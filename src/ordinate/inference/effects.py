@@ -49,12 +49,12 @@ class Measure:
         jacobian = self.of(result.jacobian, -2, 0).reshape(len(values), -1)
         errors = np.sqrt(covariance.variances(jacobian))
         if self.fit.aliased is not None:
-            is_open = covariance.is_unidentified(jacobian, self.fit.aliased)
-            values[is_open] = errors[is_open] = np.nan
+            is_aliased = covariance.is_unidentified(jacobian, self.fit.aliased)
+            values[is_aliased] = errors[is_aliased] = np.nan
         return values, errors
 
     def bounded_table(self, values: np.ndarray, errors: np.ndarray, confidence: float) -> pd.DataFrame:
-        """Intervals on the logit scale, so that they stay within the quantity's range."""
+        """Intervals are built for the logit of the quantity, so that they stay within its range."""
         share = (values / self.top).clip(0, 1)
         with np.errstate(all="ignore"):
             margin = critical_value(confidence) * errors / self.top / share / (1 - share)
@@ -83,7 +83,7 @@ def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFra
         slices = blocks(len(complete), len(fit.scale) * len(fit.parameters) // 4)
         parts = [quantity.with_errors(exceedance(fit, inputs.rows(rows), None), 1) for rows in slices]
         results[:, is_complete] = np.hstack(parts).reshape(2, len(complete), -1)
-        # The distribution has the digits of the far tails.
+        # Differences of P(Y > k) lose the digits of the far tails, so the estimates come from the distribution.
         dist = fit.distribution(fit.linear_predictor(inputs))
         if name == "expected_rank":
             exact = dist.expected_rank()[:, None]

@@ -30,10 +30,10 @@ def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = 
     df = len(values) if df is None else df
     if np.isnan(covariance).any() or not df:
         return np.nan, df
-    units, spreads, vectors = scaled_eigh(covariance, covariance.diagonal())
-    if spreads[-df] <= 1e-11:
+    units, eigenvalues, vectors = scaled_eigh(covariance, covariance.diagonal())
+    if eigenvalues[-df] <= 1e-11:
         return np.nan, df
-    return float(((values / units @ vectors[:, -df:]) ** 2 / spreads[-df:]).sum()), df
+    return float(((values / units @ vectors[:, -df:]) ** 2 / eigenvalues[-df:]).sum()), df
 
 
 def require_likelihood(fit: Fit, what: str, instead: str) -> None:
@@ -61,7 +61,7 @@ def likelihood_ratio_test(fits: list[Fit]) -> pd.DataFrame:
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
     for place, (small, large) in enumerate(pairwise(ordered), 1):
         if _random_entries(large) > _random_entries(small):
-            # A variance cannot fall below 0, which halves the weight on the last degree of freedom.
+            # A variance of 0 is on the boundary, so the null is an even mixture of chi-squares with df and df - 1.
             statistic, df = table.iloc[place][["statistic", "df"]]
             fewer = special.chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
             table.loc[str(place), "p_value"] = (special.chdtrc(df, statistic) + fewer) / 2

@@ -46,7 +46,7 @@ class Population:
         return [np.require(matrix, np.float64, ["F", "W", "O"]) for matrix in matrices]
 
     def sample(self, size: int) -> Population:
-        """Itself, cut down to at most `size` rows, before any average is taken."""
+        """Cuts itself down to at most `size` rows. Call it before any average, which caches the matrices."""
         if len(self.frame) > size:
             rows = np.random.default_rng(0).choice(len(self.frame), size, p=self.weight)
             self.frame, self.weight = self.frame.iloc[rows], np.full(size, 1 / size)
@@ -85,7 +85,7 @@ class Population:
         return total
 
     def effects(self, name: str, values: Any) -> Iterator[tuple[str, Linearised]]:
-        """Contrasts with the first of `values`; by default what suits the variable."""
+        """Contrasts with the first of `values`. Without them: contrasts of its few values, a step of +1, or a slope."""
         factors = self._factors(name)
         if values is None:
             values = self.natural_values(name)

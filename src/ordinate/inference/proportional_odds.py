@@ -29,10 +29,14 @@ class ProportionalOddsCheck:
 
     Attributes
     ----------
+    method : str
+        "brant" or "likelihood_ratio".
     table : DataFrame
         For each term and overall: statistic, df, p_value, and a note if some of it could not be tested.
     slopes : DataFrame or None
-        From Brant's method: each column's estimate and std_error at each cut.
+        From Brant's method only: cut, term, estimate and std_error, for each column at each cut.
+    advice : str
+        What to do about the result.
     """
 
     method: str
@@ -60,7 +64,13 @@ class ProportionalOddsCheck:
         )
 
     def formatted(self) -> pd.DataFrame:
-        """`table` as text."""
+        """`table` as it is printed.
+
+        Returns
+        -------
+        DataFrame
+            Text cells for each term and overall: chi-square, df, p and, if any row has one, note.
+        """
         table = self.table
         cells = table["statistic"].map(format_statistic).to_frame("chi-square")
         cells["df"] = table["df"].astype(str)
@@ -93,7 +103,7 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
     terms[OVERALL + " " * (OVERALL in terms)] = np.arange(layout.features)
     if method == "likelihood_ratio":
         require_likelihood(fit, "This test", "Use method='brant', which allows for them.")
-        results = {name: _freeing(fit, training, columns) for name, columns in terms.items()}
+        results = {name: _test_as_nominal(fit, training, columns) for name, columns in terms.items()}
         return ProportionalOddsCheck(method, _table(results))
     if not is_plain:
         raise InputError(
@@ -107,7 +117,7 @@ def _table(results: dict[str, tuple[float, int, str]]) -> pd.DataFrame:
     return table.assign(note=[result[2] for result in results.values()])
 
 
-def _freeing(fit: Fit, training: Training, columns: np.ndarray) -> tuple[float, int, str]:
+def _test_as_nominal(fit: Fit, training: Training, columns: np.ndarray) -> tuple[float, int, str]:
     """The likelihood-ratio test of giving these columns a slope at each cut."""
     rows = training.rows.dense()
     nominal = np.hstack([part for part in (rows.nominal, rows.features[:, columns]) if part is not None])
@@ -168,9 +178,11 @@ def _above(cut: int, rows: Rows) -> Rows:
 
 def _scores(solutions: list[Solution], block: Rows) -> np.ndarray:
     """Each row's gradient in all the binary fits, side by side."""
-    fits = enumerate(solutions)
     return np.hstack(
-        [fit.problem.likelihood.row_gradients(fit.parameters, _above(cut, block)) for cut, fit in fits]
+        [
+            solution.problem.likelihood.row_gradients(solution.parameters, _above(cut, block))
+            for cut, solution in enumerate(solutions)
+        ]
     )
 
 
@@ -180,7 +192,7 @@ def _expected_products(solutions: list[Solution], block: Rows) -> np.ndarray:
     link, features = likelihood.family.link, likelihood.origins.centred_features(block)
     design = np.empty((features.shape[1] + 1, len(block)))
     design[0], design[1:] = 1, -features.T
-    margins = np.array([fit.parameters for fit in solutions]) @ design
+    margins = np.array([solution.parameters for solution in solutions]) @ design
     if block.offset is not None:
         margins -= block.offset
     margins, weight = margins.clip(*link.reach), block.weight_or_ones()

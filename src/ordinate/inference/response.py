@@ -17,7 +17,7 @@ from ordinate.formula import Matrices
 
 @dataclass(frozen=True)
 class Linearised:
-    """Values (..., M) and their Jacobian (..., M, P). They add and scale together."""
+    """Values (..., M) and their Jacobian (..., M, P). Sums and multiples apply to both."""
 
     value: np.ndarray
     jacobian: np.ndarray
@@ -36,11 +36,11 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
     """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
     layout, family = fit.layout, fit.settings.family
     logits = fit.logits(fit.linear_predictor(inputs._replace(random=None))).T
-    sharpness = 1.0
+    inverse_spread = 1.0
     if inputs.dispersion is not None:
-        sharpness = np.exp(-inputs.dispersion @ fit.parameters[layout.slopes.stop :])
+        inverse_spread = np.exp(-inputs.dispersion @ fit.parameters[layout.slopes.stop :])
     if shift:
-        logits += shift * sharpness
+        logits += shift * inverse_spread
 
     def gather(values: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
         """Values (M, N), times columns (N, C) if given, as (N, M[, C]) or summed to (M[, C])."""
@@ -53,24 +53,26 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
         above, slopes = family.exceedance(logits)
     else:
         loadings = inputs.random @ fit.random.root
-        above, density, bend = _over_random_effects(family, logits, np.linalg.norm(loadings, axis=1))
+        above, density, curvature = _over_random_effects(family, logits, np.linalg.norm(loadings, axis=1))
         slopes = ((slice(k, k + 1), density[k : k + 1]) for k in range(layout.cuts))
         # By the heat equation, the derivative in the variance is half the second derivative in the score.
-        by_root = [gather(bend, (inputs.random[:, :, None] * loadings[:, None]).reshape(len(loadings), -1))]
+        by_root = [
+            gather(curvature, (inputs.random[:, :, None] * loadings[:, None]).reshape(len(loadings), -1))
+        ]
     lead = () if weight is not None else (logits.shape[1],)
     by_cut = np.zeros((*lead, layout.cuts, 1 + layout.nominal, layout.cuts))
-    by_score, by_spread = np.empty_like(logits), np.empty_like(logits)
+    by_score, by_dispersion = np.empty_like(logits), np.empty_like(logits)
     for k, (cuts, slope) in enumerate(slopes):
         if inputs.dispersion is not None:
-            by_spread[k] = -(slope * logits[cuts]).sum(0)
-            slope = slope * sharpness
+            by_dispersion[k] = -(slope * logits[cuts]).sum(0)
+            slope = slope * inverse_spread
         by_score[k] = slope.sum(0)
         by_cut[..., k, 0, cuts] = -gather(slope)
         if inputs.nominal is not None:
             by_cut[..., k, 1:, cuts] = np.swapaxes(gather(slope, inputs.nominal), -1, -2)
     parts = [by_cut.reshape(*lead, layout.cuts, -1), gather(by_score, inputs.features)]
     if inputs.dispersion is not None:
-        parts.append(gather(by_spread, inputs.dispersion))
+        parts.append(gather(by_dispersion, inputs.dispersion))
     return Linearised(gather(above), np.concatenate(parts + by_root, axis=-1))
 
 

@@ -19,12 +19,23 @@ _WIDTH = 100
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """`print` it, or leave it as a notebook cell's value."""
+    """The result of `summary`. Print it, or leave it as a notebook cell's value.
+
+    Attributes
+    ----------
+    title : str
+        The kind of model.
+    facts : dict of str to str
+        The lines above the tables, such as "Formula" and "Rows".
+    tables : dict of str to DataFrame
+        Each table by its heading. The cells are text; `coefficients()` has the numbers.
+    notes : list of str
+        The remarks below the tables, which include the fit's warnings.
+    """
 
     title: str
     facts: dict[str, str]
     tables: dict[str, pd.DataFrame]
-    """Cells as text."""
     notes: list[str]
 
     def __repr__(self) -> str:

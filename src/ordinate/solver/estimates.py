@@ -24,7 +24,7 @@ class Estimates(NamedTuple):
 
 
 def estimates_of(solution: Solution, covariance: CovarianceParts | None = None) -> Estimates:
-    """`covariance` is a band and a root in the solver's terms. Rows past the parameters are kept as they are."""
+    """Rows of the covariance's root past the parameters belong to random effects, and are kept as they are."""
     problem, translate = solution.problem, partial(to_raw_origins, solution)
     layout, internal = problem.likelihood.layout, solution.expanded
     parameters = translate(internal[:, None], derivative=False)[:, 0]
@@ -41,8 +41,8 @@ def estimates_of(solution: Solution, covariance: CovarianceParts | None = None) 
 
     aliased = None
     if redundant.any() and solution.cholesky is not None:
-        separated = replace(problem, held=problem.held & ~solution.redundant)
-        aliased = raw_directions(separated.unidentified_directions(solution.parameters)[0])
+        with_redundant = replace(problem, held=problem.held & ~solution.redundant)
+        aliased = raw_directions(with_redundant.unidentified_directions(solution.parameters)[0])
     if solution.unidentified.size:
         moved = (unidentified := raw_directions(solution.unidentified)).any(1)
         reported[moved] = _limits(parameters, abs(internal) * ranges[:, 0], moved, layout.cuts)

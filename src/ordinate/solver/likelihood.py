@@ -1,4 +1,7 @@
-"""The loss, gradient and Hessian of one block of rows. They add up over blocks, threads and machines."""
+"""The loss, gradient and Hessian of one block of rows. They add up over blocks, threads and machines.
+
+A margin is a row's distance from a threshold, as the link sees it. A row's loss depends only on its margins.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +36,8 @@ class Totals:
 class Layout:
     """The order of the parameters: thresholds, each nominal column's slopes by cut, slopes, dispersion terms.
 
-    The logit at cut k is (x slopes + w nominal_k + offset - threshold_k) / exp(s dispersion).
+    The logit at cut k is (x slopes + w nominal_k + offset - threshold_k) / exp(z dispersion), where x, w and z
+    are a row's feature, nominal and dispersion columns.
     """
 
     cuts: int
@@ -57,8 +61,8 @@ class Layout:
 
     def places(self, nominal: list[int], features: list[int], dispersion: list[int]) -> np.ndarray:
         """The positions of the parameters that belong to these columns."""
-        _, by_cut, slopes, spreads = self.split(np.arange(len(self)))
-        return np.concatenate([by_cut[nominal].ravel(), slopes[features], spreads[dispersion]])
+        _, by_cut, slopes, dispersion_slopes = self.split(np.arange(len(self)))
+        return np.concatenate([by_cut[nominal].ravel(), slopes[features], dispersion_slopes[dispersion]])
 
     def by_column(self, by_parameter: np.ndarray) -> np.ndarray:
         """The inverse of `by_parameter`."""
@@ -107,6 +111,7 @@ class Likelihood:
             return _hessian(_Support(terms), features, by_cut, dispersion)
 
     def crossings(self, parameters: np.ndarray, depth: float, block: Rows) -> int:
+        """How many rows have thresholds that are out of order by more than `depth`."""
         thresholds, nominal_slopes, _, _ = self.layout.split(parameters)
         shifts = np.diff(nominal_slopes).T @ (self.origins.nominal - block.nominal).T
         gaps = np.diff(thresholds)[:, None] + shifts

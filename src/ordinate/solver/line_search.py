@@ -1,4 +1,4 @@
-"""The one backtracking line search."""
+"""The backtracking line search that the linear, mixed and boosted fits share."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

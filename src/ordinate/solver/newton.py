@@ -15,7 +15,7 @@ Objective = Callable[[np.ndarray, bool], Totals]
 
 _MOST_STEPS = 200
 _MOST_HALVINGS = 70
-# Near a finite optimum the decrement collapses. Falling by less than this, the loss is flattening out.
+# Near a finite optimum the decrement collapses. If a step leaves more than this share of it, the loss is flattening out.
 _SLOW = 0.1
 _SLOW_STEPS_TO_PAUSE = 6
 

@@ -17,7 +17,7 @@ from ordinate.partitioned.graph import add_up, task, total
 from ordinate.solver.rows import ByRows, Rows, Sum
 
 Encode = Callable[[Any], Iterable[tuple[Rows, Any]]]
-"""From a partition to its rows, each lot with the labels of its clusters."""
+"""From a partition to its rows, each batch with the labels of its clusters."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class PartitionedRows:
         return total(partial(_part_total, self.encode, function), self.parts)
 
     def sample(self, size: int) -> PartitionedRows:
-        """It stays on a worker."""
+        """The sample is kept in one worker's memory, so that passes over it read no files."""
         pieces = [task(partial(_part_sample, self.encode, size / self.length), part) for part in self.parts]
         (joined,) = dask.persist(task(_joined, *pieces))
         return PartitionedRows([joined], _as_encoded, self.counts, min(size, self.length))

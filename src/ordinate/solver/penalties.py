@@ -15,7 +15,7 @@ class Penalty:
     description = ""
 
     def applied_to(self, problem: Problem, deviations: np.ndarray) -> Problem:
-        """`deviations` has the standard deviation of each parameter's column, or 0 for one that goes free."""
+        """`deviations` has the standard deviation of each parameter's column, or 0 for one that is not penalised."""
         return problem
 
 

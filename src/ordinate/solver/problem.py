@@ -33,7 +33,10 @@ def threshold_basis(structure: str, cuts: int) -> np.ndarray | None:
 
 @dataclass(frozen=True)
 class Problem:
-    """Its own parameters follow `layout`: as the likelihood's, but with M numbers for each K-1 by cut."""
+    """The objective, as a function of its `own` parameters, of which those marked `held` do not move.
+
+    They are the likelihood's, except that a threshold structure makes each K-1 values by cut from M numbers.
+    """
 
     likelihood: Likelihood
     source: Source

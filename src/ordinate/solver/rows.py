@@ -35,13 +35,13 @@ class Source(Protocol):
         """The total weight at each level."""
 
     def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
-        """The sum of `function` over blocks. It works on arrays `margins` long for each row."""
+        """The sum of `function` over blocks, sized for work that takes `margins` numbers for each row."""
 
     def cluster_products(self, function: ByRows, margins: int) -> tuple[np.ndarray, int]:
         """S'S and the number of clusters, where S sums the rows (N, P) of `function` within clusters."""
 
     def first(self, function: Callable[[Rows], Any]) -> Any:
-        """`function` of the first lot of rows, which for a sample is all of them."""
+        """`function` of the first batch of rows, which for a sample is all of them."""
 
     def sample(self, size: int) -> Source:
         """About `size` rows from all over the data, weighted to stand for the whole."""

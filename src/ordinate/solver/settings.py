@@ -14,7 +14,7 @@ from ordinate.solver.problem import STRUCTURES
 
 @dataclass(frozen=True)
 class Settings:
-    """The choices that define a linear model."""
+    """The family, link, thresholds and penalty, checked once for the formula, the estimator and the command alike."""
 
     family_name: str = "cumulative"
     link_name: str = "logit"

@@ -28,7 +28,7 @@ class Solution:
     """The optimum in the solver's own terms."""
 
     problem: Problem
-    """It holds the redundant parameters, and one for each unidentified direction."""
+    """It keeps the redundant parameters fixed, and one more for each unidentified direction."""
     parameters: np.ndarray
     loss: float
     """Without the penalty."""
@@ -36,8 +36,9 @@ class Solution:
     ranges: np.ndarray
     """How far a unit of each parameter moves the logits across the data."""
     unidentified: np.ndarray
+    """The directions (P, D) along which separation leaves the likelihood flat."""
     cholesky: Cholesky | None = None
-    """The Hessian at the optimum, unless penalised."""
+    """The decomposed Hessian at the optimum, unless penalised."""
     steps: int = 0
     converged: bool = False
 
@@ -108,10 +109,10 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     return _penalised(solution, result.parameters, result.steps, result.decrement <= _LENIENCE * weight)
 
 
-def maximise(begun: Solution, totals: Totals, guess: Cholesky | None, squares: np.ndarray) -> Solution:
+def maximise(initial: Solution, totals: Totals, guess: Cholesky | None, squares: np.ndarray) -> Solution:
     """Newton's method to the end. Each direction that turns out to be infinite is held once it saturates."""
-    problem, parameters, unidentified, steps = begun.problem, begun.parameters, begun.unidentified, 0
-    tolerance, weight = _tolerance(problem.source, begun.ranges), problem.source.counts.sum()
+    problem, parameters, unidentified, steps = initial.problem, initial.parameters, initial.unidentified, 0
+    tolerance, weight = _tolerance(problem.source, initial.ranges), problem.source.counts.sum()
     pause_below = 1e-3 * weight
     for _ in range(_MOST_ROUNDS):
         result = minimize(problem, parameters, totals, tolerance, guess=guess, pause_below=pause_below)
@@ -119,17 +120,17 @@ def maximise(begun: Solution, totals: Totals, guess: Cholesky | None, squares: n
         is_doubtful = result.paused or result.decrement > tolerance.decrement or unidentified.size
         if not (is_doubtful or _is_inflated(result.cholesky, squares)):
             break
-        unidentified, pivots = begun.problem.unidentified_directions(parameters)
-        if not result.paused and (problem.held == begun.problem.held | pivots).all():
+        unidentified, pivots = initial.problem.unidentified_directions(parameters)
+        if not result.paused and (problem.held == initial.problem.held | pivots).all():
             break
-        problem = replace(problem, held=begun.problem.held | pivots)
+        problem = replace(problem, held=initial.problem.held | pivots)
         totals = problem(parameters, True)
         # Holding some directions while others still run would have the two work against each other.
         if result.paused and pivots.any() and _decrement(totals) > 1e-3 * result.decrement:
-            problem, unidentified = begun.problem, begun.unidentified
+            problem, unidentified = initial.problem, initial.unidentified
             totals = problem(parameters, True)
     converged = result.decrement <= _LENIENCE * weight and result.cholesky.exact
-    solution = Solution(problem, parameters, result.loss, begun.redundant, begun.ranges, unidentified)
+    solution = Solution(problem, parameters, result.loss, initial.redundant, initial.ranges, unidentified)
     return replace(solution, cholesky=result.cholesky, steps=steps, converged=converged)
 
 
@@ -139,14 +140,14 @@ def _decrement(totals: Totals) -> float:
 
 
 def _tolerance(source: Source, ranges: np.ndarray) -> Tolerance:
-    # The last Hessian is one small step short of the optimum, which leaves the SEs within about 1e-9.
+    # The last Hessian is one small step short of the optimum, which leaves the errors within about 1e-9.
     # Those of a large fit are small, so it can stop a pass sooner.
     return Tolerance(source.counts.sum() * min(1e-31 * max(len(source), 1_000) ** 4, 1e-10), ranges)
 
 
-def _penalised(begun: Solution, parameters: np.ndarray, steps: int, converged: bool) -> Solution:
-    loss = replace(begun.problem, ridge=None)(parameters).loss
-    return replace(begun, parameters=parameters, loss=loss, steps=steps, converged=converged)
+def _penalised(initial: Solution, parameters: np.ndarray, steps: int, converged: bool) -> Solution:
+    loss = replace(initial.problem, ridge=None)(parameters).loss
+    return replace(initial, parameters=parameters, loss=loss, steps=steps, converged=converged)
 
 
 def _check_size(layout: Layout, settings: Settings, is_wide: bool) -> None:

@@ -39,7 +39,7 @@ def null_start(problem: Problem, sample: Source) -> np.ndarray:
 def _rough_fit(
     problem: Problem, start: np.ndarray, totals: Totals | None = None, guess: Cholesky | None = None
 ) -> NewtonResult:
-    """Close enough that the remaining error is less than the sampling error."""
+    """Stops once the distance to the optimum is less than the sampling error, as this is only a start."""
     totals = totals or problem(start, True)
     if not is_finite(totals):
         raise InputError(OVERFLOW)
@@ -49,7 +49,7 @@ def _rough_fit(
 
 
 def fit_location(problem: Problem, start: np.ndarray) -> np.ndarray:
-    """With no slopes yet, the dispersion terms have next to nothing to act on, so they wait."""
+    """A rough fit with the dispersion terms held, as they are barely identified while the slopes are all 0."""
     is_dispersion = np.arange(len(start)) >= problem.layout.slopes.stop
     return _rough_fit(replace(problem, held=problem.held | is_dispersion), start).parameters
 

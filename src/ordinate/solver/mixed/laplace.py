@@ -10,13 +10,13 @@ from ordinate.solver.line_search import backtrack
 from ordinate.solver.mixed.precision import Loadings, Precision
 from ordinate.solver.mixed.structure import Grouped, Optimum
 
-# In standard errors, roughly.
+# The step of the finite differences that give the Hessian, roughly in standard errors.
 _HESSIAN_STEP = 1e-4
 
 
 @dataclass(frozen=True)
 class Modes:
-    """The most likely effects, and what was computed there."""
+    """The conditional modes of the random effects, with the loss, row terms and precision there."""
 
     effects: np.ndarray
     loss: float
@@ -25,7 +25,7 @@ class Modes:
 
 
 class Laplace:
-    """Each evaluation starts from the last one's modes."""
+    """The approximate marginal loss. Each search for the modes starts from the last one's, which are near."""
 
     def __init__(self, data: Grouped) -> None:
         self.data = data
@@ -48,7 +48,7 @@ class Laplace:
         for _ in range(200):
             gradient = effects + loadings.transpose_times(terms.score_gradient)
             step = None if precision is None else precision.solve(gradient)
-            # Factorising is the dear part, so an old factorisation serves while it makes quick progress.
+            # Decomposing the precision is the costly part, so an old one serves while it makes quick progress.
             if step is None or gradient @ step > previous / 30:
                 precision = Precision(loadings, np.maximum(terms.score_curvature, 0))
                 step = precision.solve(gradient)

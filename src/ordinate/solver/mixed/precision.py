@@ -1,4 +1,4 @@
-"""The precision of the random effects, I + A'WA, factorised through its structure.
+"""The precision of the random effects, I + A'WA, decomposed through its structure.
 
 No two groups of the first grouping share a row, so its part is block diagonal, however large. Eliminating it
 leaves a dense matrix the size of the other groupings.
@@ -50,7 +50,7 @@ class Loadings:
 
 
 class Precision:
-    """Raises LinAlgError unless it is positive definite."""
+    """I + A'WA, ready to solve with. Raises LinAlgError unless it is positive definite."""
 
     def __init__(self, loadings: Loadings, weight: np.ndarray) -> None:
         self.loadings, first, size = loadings, loadings.first, loadings.size

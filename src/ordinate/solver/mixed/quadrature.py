@@ -102,9 +102,12 @@ def _derivatives(
     codes: np.ndarray,
     starts: np.ndarray,
 ) -> tuple[np.ndarray, Hessian]:
-    """From the terms of the rows at every node. `single` is any terms of the rows, once over."""
+    """The gradient and Hessian, by Louis's identity.
+
+    `tiled` has the row terms at every node. `single` has them at any one point, and serves only to sum by cut.
+    """
     (points, groups), rows, cuts = effects.shape, len(codes), single.cuts
-    chance, lever = posterior.take(codes, 1), effects.take(codes, 1) * column
+    chance, loading = posterior.take(codes, 1), effects.take(codes, 1) * column
     # A node with no posterior mass may have overflowed.
     is_live = chance.ravel() > 1e-100
     first, second = (np.where(is_live, values, 0) for values in (tiled.first, tiled.second_times()))
@@ -120,10 +123,10 @@ def _derivatives(
     spread = gram(scores, posterior.ravel()) - product(means.T, means)
 
     second = second.reshape(2, points, rows) * chance
-    plain, levered = second.sum(1), (second * lever).sum(1)
-    cross = -np.c_[single.by_cut(plain, features), single.by_cut(levered)]
-    edge = levered.sum(0) @ features
-    by_root = (second.sum(0) * lever**2).sum()
+    plain, loaded = second.sum(1), (second * loading).sum(1)
+    cross = -np.c_[single.by_cut(plain, features), single.by_cut(loaded)]
+    edge = loaded.sum(0) @ features
+    by_root = (second.sum(0) * loading**2).sum()
     corner = np.block([[gram(features, plain.sum(0)), edge[:, None]], [edge, by_root]])
     band = Band(*tiled.second_by_cut(np.where(is_live, chance.ravel(), 0)))
     return means.sum(0), Hessian.from_dense(Hessian(band, cross, corner).dense() - spread)

@@ -1,4 +1,4 @@
-"""The data of a mixed model: rows, and the groupings that group them."""
+"""The data of a mixed model: its rows, and the group that each row has in each grouping."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from ordinate.solver.rows import Rows
 
 @dataclass(frozen=True)
 class Grouping:
-    """One grouping, with all the random terms on it."""
+    """One way to divide the rows into groups, such as by clinic, with all the random terms that vary over them."""
 
     codes: np.ndarray
     """Each row's group, from 0."""
