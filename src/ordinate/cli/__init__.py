@@ -4,7 +4,6 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
 from ordinate._utils.extras import MissingExtra
@@ -26,8 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
-            # Each command is the `run` of the module that has its name.
-            import_module(f"ordinate.cli.{arguments.command}").run(arguments)
+            _run(arguments)
             sys.stdout.flush()
     except BrokenPipeError:
         # The reader has had enough, as `head` does. Python would complain again at exit.
@@ -42,3 +40,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"ordinate: error: {in_command_terms(reason) or 'Out of memory.'}", file=sys.stderr)
         return 1
     return 0
+
+
+def _run(arguments: Any) -> None:
+    match arguments.command:
+        case "fit":
+            from ordinate.cli.fit import run
+        case "predict":
+            from ordinate.cli.predict import run
+        case "evaluate":
+            from ordinate.cli.evaluate import run
+        case _:
+            from ordinate.cli.compare import run
+    run(arguments)

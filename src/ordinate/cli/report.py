@@ -15,6 +15,7 @@ from ordinate.cli.page import Page
 from ordinate.cli.recipe import Recipe
 from ordinate.cli.validation import BASELINE, Fold, Folds
 from ordinate.core import OrdinalDistribution
+from ordinate.core.types import Quantity
 from ordinate.data import column_kind
 from ordinate.errors import InputError
 from ordinate.formula import term_name
@@ -127,7 +128,7 @@ def _describe_effects(page: Page, model: Any) -> None:
     if names := list(clarity.index[clarity.rank(ascending=False, method="first") <= _MOST_COEFFICIENTS]):
         caption = "Estimates to the right of the dashed line go with higher levels. A number's is for one unit of it."
         page.figure(partial(plots.forest, model, names), caption, 1.1 + 0.26 * len(names))
-    quantity = "probability" if len(model.levels_) <= 10 else "expected_rank"
+    quantity: Quantity = "probability" if len(model.levels_) <= 10 else "expected_rank"
     for name in [name for name in table["variable"].unique() if len(contrasts[name]) <= 12][:_MOST_CURVES]:
         caption = f"{model.target} along {name}, averaged over the other variables, with 95% intervals."
         page.figure(partial(plots.probabilities, model, name, quantity=quantity), caption)

@@ -14,7 +14,7 @@ from ordinate.core.checks import one_of, probability_rows
 from ordinate.core.families import Family, get_family
 from ordinate.core.families.base import sums_above
 from ordinate.core.levels import Levels, is_numeric
-from ordinate.core.types import DecodeRule, FamilyName, LevelOrder, Numbers
+from ordinate.core.types import DecodeRule, FamilyName, LevelOrder, LinkName, Numbers
 from ordinate.errors import InputError, LevelError, listing
 
 # In units of the dtype's rounding error. 0.7 + 0.1 + 0.1 falls short of 0.9, and must still reach it.
@@ -146,7 +146,7 @@ class OrdinalDistribution(BaseDistribution):
         cls,
         logits: Numbers,
         family: FamilyName = "cumulative",
-        link: str = "logit",
+        link: LinkName = "logit",
         levels: LevelOrder | None = None,
     ) -> OrdinalDistribution:
         """The distribution that a family and link give to K-1 logits.

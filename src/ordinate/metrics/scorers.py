@@ -25,7 +25,7 @@ _OF_PROBABILITIES = ("calibration_error", "concordance", "log_loss", "ranked_pro
 
 
 def scorer(
-    metric: GainName | LossName | Callable[..., float], *, levels: LevelOrder | None = None, **options: Any
+    metric: GainName | LossName | Callable[..., float], *, levels: LevelOrder | None = None, **options: int
 ) -> "Scorer":
     """A `scoring=` for cross-validation, from a metric or its name. Losses are negated, so higher is better.
 

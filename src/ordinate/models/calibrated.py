@@ -110,6 +110,7 @@ class Calibrated(OrdinalEstimator):
         return self.conformal.predict(self.predict_distribution(X, **options))
 
     def without_training_rows(self) -> Self:
+        """A copy whose model holds none of the rows that it was fitted to."""
         return type(self)(as_model(self.model).without_training_rows(), self.calibrator, self.conformal)
 
     def __sklearn_clone__(self) -> Self:

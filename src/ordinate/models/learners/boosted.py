@@ -8,6 +8,7 @@ import numpy as np
 from ordinate._utils.progress import progress
 from ordinate._utils.threads import map_shares
 from ordinate.core import Family, blocks, get_family
+from ordinate.core.types import LinkName
 from ordinate.models.learners.encoding import DenseEncoder
 from ordinate.models.learners.latent import Latent, linear_fits
 from ordinate.models.learners.table import Fitted, Table
@@ -89,7 +90,7 @@ class LatentObjective:
 
 
 def fit_boosted(
-    table: Table, link: str, parameters: dict[str, Any], rounds: int, early_stopping: bool
+    table: Table, link: LinkName, parameters: dict[str, Any], rounds: int, early_stopping: bool
 ) -> Fitted:
     """Bagged over the table's splits, and stopped on all their held-out rows together."""
     family, everything = get_family("cumulative", link), np.arange(len(table.ranks))

@@ -62,6 +62,15 @@ class FrankHall(TableLearner):
         super().__init__(levels, decode, class_weight, random_state, verbose)
 
     def fit(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> Self:
+        """Fit one classifier for each cut.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (N, P)
+            Sparse only for a classifier of your own.
+        y : labels (N,), or rows of probabilities (N, K)
+        sample_weight : numbers (N,), optional
+        """
         if self.estimator is None:
             return super().fit(X, y, sample_weight)
         if not hasattr(self.estimator, "predict_proba"):

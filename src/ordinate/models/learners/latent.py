@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordinate.core import OrdinalDistribution
+from ordinate.core.types import LinkName
 from ordinate.models.learners.encoding import DenseEncoder
 from ordinate.models.learners.table import Fitted, Splits, Table
 from ordinate.solver import Rows, Settings, solve, to_raw_origins
@@ -19,7 +20,7 @@ _FAINT_RIDGE, _MILD_RIDGE = 0.01, 3.0
 class Latent:
     """A cumulative model on some columns."""
 
-    link: str
+    link: LinkName
     thresholds: np.ndarray
     slopes: np.ndarray
 
@@ -29,7 +30,7 @@ class Latent:
         columns: np.ndarray,
         ranks: np.ndarray,
         weight: np.ndarray,
-        link: str,
+        link: LinkName,
         ridge: float = _FAINT_RIDGE,
     ) -> tuple[Latent, float]:
         """The model and its mean loss. Every rank up to the highest must occur."""
@@ -41,7 +42,7 @@ class Latent:
 
     @classmethod
     def of_score(
-        cls, score: np.ndarray, ranks: np.ndarray, weight: np.ndarray, link: str
+        cls, score: np.ndarray, ranks: np.ndarray, weight: np.ndarray, link: LinkName
     ) -> tuple[Latent, float]:
         """The stretch and thresholds that suit a score. One that points the wrong way is ignored."""
         fitted = cls.fit(score[:, None], ranks, weight, link)
@@ -52,7 +53,7 @@ class Latent:
         return OrdinalDistribution.from_logits(logits, link=self.link).pmf
 
 
-def linear_fits(table: Table, splits: Splits, link: str) -> list[Latent]:
+def linear_fits(table: Table, splits: Splits, link: LinkName) -> list[Latent]:
     """A ridge fit on each training split's dense columns, or on enough of its rows."""
     fits = []
     for rows, _ in splits:

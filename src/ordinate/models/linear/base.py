@@ -267,6 +267,7 @@ class LinearModel(Model):
         return diagnostics.pseudo_r2(self.fit_)
 
     def without_training_rows(self) -> Self:
+        """A copy that holds none of the rows that it was fitted to."""
         bare = copy(self)
         bare.fit_ = self.fit_.without_training()
         return bare
