@@ -80,4 +80,4 @@ def correct_prior(distribution: OrdinalDistribution, class_weight: Numbers) -> O
     if tuple(weights.shape) != (size,) or not xp.holds(usable, "class weights must be above 0"):
         raise InputError(f"class_weight must be {size} finite numbers above 0; got {weights.tolist()}.")
     corrected = log_pmf - along_levels(xp.log(weights), log_pmf)
-    return OrdinalDistribution.from_class_logits(corrected, distribution.scale)
+    return OrdinalDistribution.from_class_logits(corrected, distribution.declared_levels)

@@ -5,7 +5,7 @@ import reference_maths as reference
 import torch
 from torch.testing import assert_close
 
-from ordinate import nn
+from ordinate import imbalance, nn
 
 # torch's compiler and exporter warn about their own internals.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -85,3 +85,12 @@ def test_onnx_gives_the_same_numbers(family, link, tmp_path):
     outputs = onnxruntime.InferenceSession(path).run(None, {"features": features.numpy()})
     for actual, expected, absolute in zip(outputs, model(features), [2e-6, 2e-4, 0, 0, 0], strict=True):
         np.testing.assert_allclose(actual, expected.detach(), rtol=1e-4, atol=absolute)
+
+
+def test_labels_given_in_compiled_code_stay_with_the_distribution():
+    def build(logits):
+        return nn.OrdinalCrossEntropyLoss().distribution(logits, levels=[10, 20, 30])
+
+    dist = torch.compile(build, backend="eager", fullgraph=True)(torch.tensor([[0.0, 0, 9]]))
+    for derived in (dist, dist[0], dist.numpy(), imbalance.correct_prior(dist, [1, 2, 3])):
+        assert derived.median().tolist() == [30]

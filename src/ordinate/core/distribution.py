@@ -193,6 +193,11 @@ class OrdinalDistribution(BaseDistribution):
         return cls.unchecked(xp.exp(log_pmf), log_pmf, levels)
 
     @property
+    def declared_levels(self) -> Levels | list[float] | None:
+        """What to pass as `levels=` for another distribution on the same scale."""
+        return self._numbers or self.scale
+
+    @property
     def levels(self) -> np.ndarray:
         """The K labels, lowest first."""
         if self.scale is not None:
@@ -421,7 +426,7 @@ class OrdinalDistribution(BaseDistribution):
 
     def _mapped(self, rearrange: Callable[[Array], Array]) -> OrdinalDistribution:
         log_pmf = None if self._log_pmf is None else rearrange(self._log_pmf)
-        return self.unchecked(rearrange(self._pmf), log_pmf, self.scale)
+        return self.unchecked(rearrange(self._pmf), log_pmf, self.declared_levels)
 
     def __len__(self) -> int:
         return len(self._pmf)
