@@ -51,6 +51,9 @@ MAKERS = {
     "ensemble": lambda: ordinate.OrdinalEnsemble(random_state=0).fit(X, y),
     "frank-hall": lambda: ordinate.FrankHall(random_state=0).fit(X, y),
     "own classifier": lambda: ordinate.FrankHall(LogisticRegression()).fit(X, y),
+    "own pipeline": lambda: ordinate.FrankHall(
+        make_pipeline(pipeline()[0], LogisticRegression(max_iter=999))
+    ).fit(X, y),
     "pipeline": lambda: as_model(pipeline().fit(X, y)),
     "search": lambda: as_model(
         GridSearchCV(pipeline(), {"ordinalregression__alpha": [0, 1]}, cv=2).fit(X, y)
@@ -82,6 +85,7 @@ def test_the_calls_agree(model):
     assert_array_equal(model.predict(X), dist.median())
     for rule in ("mode", "mean", 0.9, 1 - np.eye(7)):
         assert_array_equal(model.predict(X, rule), dist.decode(rule))
+    assert {"age", "ideology"} <= set(model.schema_.inputs)
     assert ordinate.metrics.spearman(y, dist) > 0.5
 
 

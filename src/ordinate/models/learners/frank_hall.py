@@ -15,6 +15,7 @@ from ordinate.core import pmf_of_exceedance
 from ordinate.core.types import ClassWeight, DecodeRule, Features, Labels, LevelOrder, Numbers, Seed
 from ordinate.data import as_frame, is_all_numbers, is_frame
 from ordinate.errors import InputError
+from ordinate.models.base import Schema
 from ordinate.models.learners.base import TableLearner
 from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.models.learners.encoding import DenseEncoder, TableEncoder
@@ -93,6 +94,13 @@ class FrankHall(TableLearner):
                 bar.update()
         self._end_fit(outcome.scale)
         return self
+
+    @property
+    def schema_(self) -> Schema:
+        """The columns that it was fitted to. Their kinds are unknown where your own classifier reads them."""
+        if hasattr(self, "encoder_") or not hasattr(self, "feature_names_in_"):
+            return super().schema_
+        return Schema(dict.fromkeys(self._column_names()), target=self.target_)
 
     def _pmf(self, X: Any) -> np.ndarray:
         if self.estimator is None:
