@@ -49,7 +49,7 @@ def test_the_report_states_the_effect_that_r_gives(run):
             "rule out",
             5,
         ),
-        (["--target", "y", "--alpha", "0.1"], "g makes little difference", "A penalised fit", 2),
+        (["--target", "y", "--alpha", "0.1"], "g makes little difference", "Refit with --alpha 0 for", 2),
         (
             ["--formula", "y ~ when", "--nominal", "~ g", "--scale", "~ x", "--sampling-weights", "site"],
             "With g b, rather than a",

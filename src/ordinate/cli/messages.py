@@ -12,5 +12,5 @@ def in_command_terms(message: Any) -> str:
     def flag(match: re.Match) -> str:
         return f"--{match[1].replace('_', '-')} {(match[2] or '').strip('[]')}".rstrip()
 
-    text = re.sub(rf"(?<![\w(])({_OPTIONS})=(\[.*?\]|'.*?')?", flag, str(message))
+    text = re.sub(rf"(?<![\w(])({_OPTIONS})=(\[.*?\]|'.*?'|\d+)?", flag, str(message))
     return text.replace("(alpha > 0)", "(--alpha 0.01)")

@@ -102,6 +102,10 @@ def average_predictions(population: Population, at: Any, name: str, confidence: 
         at = {}
     elif isinstance(at, pd.DataFrame):
         at = {variable: values.unique() for variable, values in at.items()}
+    elif not isinstance(at, Mapping):
+        raise InputError(
+            f"at must give values by variable, like {{'age': [30, 60]}}; got a {type(at).__name__}."
+        )
     at = {variable: [values] if np.ndim(values) == 0 else list(values) for variable, values in at.items()}
     population.require_variables(at)
     cases = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
