@@ -17,6 +17,7 @@ NUMBERS = wine[["bottle", "judge"]]
 FLAWED = wine.assign(
     top=(y == 5) & (wine.judge < 3), twice=2 * wine.bottle, temp=wine.temp.mask(wine.index == 70)
 )
+ODD = survey.rename(columns={"age": "age (years)", "ideology": "2nd"})
 RICH = "party ~ bs(age, df=4) + cr(income, df=3) + poly(tv_news, 2) + C(education, contr.sum) + scale(ideology) + offset(log(age) / 9)"
 MAKERS = {
     "formula": lambda: ordinate.fit(RICH, survey, nominal="~ vote", scale="~ ideology", cluster="age"),
@@ -43,6 +44,9 @@ MAKERS = {
     "formula-flawed": lambda: ordinate.fit(
         "rating ~ temp + top + twice + bottle", FLAWED, levels=range(7), sampling_weights="judge"
     ),
+    "formula-code": lambda: ordinate.fit(
+        "party ~ scale(`age (years)`) + bs(`2nd`, df=4) + I((income > 9) + (tv_news > 2))", ODD
+    ),
     "mixed-quadrature": lambda: ordinate.fit("rating ~ temp + (1 | judge)", wine, link="probit"),
     "calibrated-formula": lambda: Calibrated(
         ordinate.fit("rating ~ temp", wine, family="sequential"), conformal=ConformalIntervals(0.8)
@@ -62,6 +66,7 @@ def outputs(name, model):
     rows = {
         "formula": survey,
         "formula-flawed": FLAWED,
+        "formula-code": ODD,
         "mixed": wine.assign(judge=wine.judge + 8),
         "mixed-quadrature": wine,
         "regression-array": NUMBERS.to_numpy(),

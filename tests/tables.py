@@ -28,6 +28,8 @@ TABLES = {"wine": wine, "survey": survey, "jobs": jobs}
 
 # A table small enough to read, with its logit fit from R's clm.
 T = pd.DataFrame({"x": np.arange(1.0, 13), "y": [0, 0, 1, 0, 1, 2, 0, 1, 2, 1, 2, 2]})
+# 600 simulated rows: numbers x and z, categories a and b, a count k, a group g, and the outcome y.
+D = pd.read_csv(Path(__file__).parent / "reference" / "cases.csv")
 T_SLOPE, T_ERROR, T_LOGLIK = 0.533458, 0.231327, -9.370693
 
 # The scikit-learn checks that an ordinal estimator must fail.

@@ -14,7 +14,7 @@ import pandas as pd
 from ordinate.core import MAX_DENSE_PARAMETERS, carried_order, refuse_missing
 from ordinate.data import MAX_LEVELS, Batch, Omissions, categories_of, column_kind, refuse_identifier
 from ordinate.errors import InputError, LevelError
-from ordinate.formula import Design, Settled, Term, Terms, variables_of
+from ordinate.formula import Design, Settled, Term, Terms, needs_all_rows, variables_of
 from ordinate.partitioned.graph import add_up, task, total
 
 MOST_VALUES_FOR_KNOTS = 4_000_000
@@ -117,7 +117,7 @@ def _common_order(first: list[Any] | None, second: list[Any] | None) -> list[Any
 def settle(terms: Terms, partitions: Partitions, found: Inventory) -> Settled:
     """What splines and other transforms learn. Their columns alone meet on one worker, thinned if too long."""
     categories, state = found.settled_categories(), {}
-    if learning := [(factor,) for factor in dict.fromkeys(chain(*terms.all())) if factor.learns()]:
+    if learning := [(factor,) for factor in dict.fromkeys(chain(*terms.all())) if needs_all_rows(factor)]:
         names = variables_of(learning)
         stride = -(-found.rows * len(names) // MOST_VALUES_FOR_KNOTS)
         pieces = [task(partial(_thinned, partitions.read, names, stride), part) for part in partitions.parts]

@@ -1,5 +1,6 @@
 """From a formula and a frame to matrices. Only this folder imports formulaic."""
 
+from ordinate.formula.code import needs_all_rows
 from ordinate.formula.constraints import read_hypothesis
 from ordinate.formula.design import Design, Settled
 from ordinate.formula.parsed import ParsedFormula, Terms, parse_parts

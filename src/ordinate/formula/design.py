@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import prod
@@ -11,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec, SimpleFormula
+from formulaic import Formula, ModelSpec
 from formulaic.errors import FormulaicError
 from formulaic.parser import types as formulaic_types
 
 from ordinate.core import MAX_DENSE_PARAMETERS
+from ordinate.core.levels import carried_order
 from ordinate.data import (
     categories_of,
     category_codes,
@@ -25,10 +27,9 @@ from ordinate.data import (
     refuse_identifier,
     require_columns,
 )
-from ordinate.errors import InputError, listing
-from ordinate.formula.terms import FUNCTIONS, Term, term_name, variables_of
-
-_ROWS_TO_CHECK = 3
+from ordinate.errors import InputError
+from ordinate.formula.code import evaluate
+from ordinate.formula.terms import Factor, Term, term_name, variables_of
 
 
 class Settled(NamedTuple):
@@ -51,6 +52,8 @@ class Design:
     """What transforms learned, such as knots."""
     columns: list[list[str]] = field(default_factory=list)
     """The names of each term's columns."""
+    orders: dict[str, list[Any]] = field(default_factory=dict)
+    """All the categories of each ordered column, seen or not, which code may compare it with."""
 
     @classmethod
     def learn(
@@ -65,12 +68,11 @@ class Design:
             for name in variables
             if kinds[name] == "category"
         }
-        design = cls(list(terms), kinds, categories, dict(settled.state) if settled else {})
+        ordered = {name: order for name in categories if (order := carried_order(frame[name]))}
+        orders = {name: list(dict.fromkeys(order + categories[name])) for name, order in ordered.items()}
+        design = cls(list(terms), kinds, categories, deepcopy(settled.state) if settled else {}, [], orders)
         design._refuse_too_many_dummies(frame, rows)
-        matrix = design.matrix(frame)
-        if any(factor.is_code for term in terms for factor in term):
-            design._refuse_dependence_on_other_rows(frame, matrix)
-        return design, matrix
+        return design, design.matrix(frame)
 
     @property
     def names(self) -> list[str]:
@@ -83,13 +85,7 @@ class Design:
             # The solver converts a block at a time, so float32 needs no copy either.
             return plain.to_numpy(np.float32 if all(plain.dtypes == np.float32) else np.float64)
         by_term = self._evaluate(self.terms, frame)
-        columns = [list(values) for values in by_term]
-        for term, now, in_training in zip(self.terms, columns, self.columns, strict=False):
-            if now != in_training:
-                raise InputError(
-                    f"The categories of {term_name(term)!r} change with the rows. Wrap it in C()."
-                )
-        self.columns = columns
+        self.columns = columns = self.columns or [list(values) for values in by_term]
         matrix = np.empty((sum(map(len, columns)), len(frame)))
         for row, values in zip(matrix, (values for term in by_term for values in term.values()), strict=True):
             row[:] = values
@@ -127,8 +123,7 @@ class Design:
             if len(term) == 1 and uses[term[0]] == 1 and not term[0].is_code:
                 found[term] = self._lone_columns(term[0].text, values[term[0].text])
         if rest := [term for term in terms if term not in found]:
-            inputs = pd.DataFrame({name: values[name] for name in variables_of(rest)}, copy=False)
-            found |= self._materialise(rest, inputs)
+            found |= self._materialise(rest, values, len(frame))
         return [found[term] for term in terms]
 
     def _lone_columns(self, name: str, values: Any) -> dict[str, Any]:
@@ -144,23 +139,53 @@ class Design:
         categories = self.categories[column.name]
         return pd.Categorical.from_codes(category_codes(column, categories), categories)
 
-    def _materialise(self, terms: list[Term], frame: pd.DataFrame) -> dict[Term, dict[str, Any]]:
-        make = formulaic_types.Factor
-        parsed = [formulaic_types.Term([make("1", eval_method="literal")])]
-        for term in terms:
-            factors = [make(text, eval_method="python" if is_code else "lookup") for text, is_code in term]
-            parsed.append(formulaic_types.Term(factors))
-        formula = SimpleFormula(parsed, _ordering="none")
-        spec = ModelSpec(formula, na_action="ignore", transform_state=self.state)
+    def _materialise(
+        self, terms: list[Term], values: dict[str, Any], rows: int
+    ) -> dict[Term, dict[str, Any]]:
+        """formulaic is handed each factor's values, and only chooses the contrasts and multiplies."""
+        factors = {
+            factor.text: values[factor.text] if not factor.is_code else self._computed(factor, values)
+            for term in terms
+            for factor in term
+        }
+        factors = {
+            text: pd.Series(value) if isinstance(value, pd.Categorical) else value
+            for text, value in factors.items()
+        }
+        # Stand-ins keep a column called 1 apart from the intercept.
+        make, names = formulaic_types.Factor, {text: f"\0{text}" for text in factors}
+        parsed = [
+            formulaic_types.Term([make(names[factor.text], eval_method="lookup") for factor in term])
+            for term in terms
+        ]
+        formula = Formula.from_spec(
+            [formulaic_types.Term([make("1", eval_method="literal")]), *parsed], ordering="none"
+        )
         try:
-            with np.errstate(all="ignore"):
-                matrix = spec.get_model_matrix(frame, context=FUNCTIONS)
+            spec = ModelSpec(formula, na_action="ignore")
+            matrix = spec.get_model_matrix(
+                pd.DataFrame(index=range(rows)), context={names[text]: factors[text] for text in factors}
+            )
         except FormulaicError as error:
-            cause = error.__cause__
-            raise (cause if isinstance(cause, InputError) else InputError(str(error))) from None
-        self.state = matrix.model_spec.transform_state
+            raise InputError(str(error).replace("\0", "")) from None
         built = zip(terms, matrix.model_spec.structure[1:], strict=True)
-        return {term: {name: matrix[name].to_numpy() for name in part.columns} for term, part in built}
+        return {
+            term: {name.replace("\0", ""): matrix[name].to_numpy() for name in part.columns}
+            for term, part in built
+        }
+
+    def _computed(self, factor: Factor, values: dict[str, Any]) -> Any:
+        columns = {name: values[name] for name in factor.variables()}
+        for name in columns.keys() & self.orders.keys():
+            columns[name] = columns[name].set_categories(self.orders[name], ordered=True)
+        return evaluate(factor, columns, self.state)
+
+    def is_categorical(self, factor: Factor) -> bool:
+        return (
+            factor.calls("C") or f"C({factor.text})" in self.state
+            if factor.is_code
+            else factor.text in self.categories
+        )
 
     def _refuse_too_many_dummies(self, frame: pd.DataFrame, rows: int) -> None:
         sizes = {name: len(categories) for name, categories in self.categories.items()}
@@ -178,15 +203,3 @@ class Design:
                     f"With {term_name(term)!r} the design has {total:,} columns; the limit is {MAX_DENSE_PARAMETERS:,}. "
                     "Merge rare categories, or use a random effect, (1 | group)."
                 )
-
-    def _refuse_dependence_on_other_rows(self, frame: pd.DataFrame, matrix: np.ndarray) -> None:
-        """A term like I(x - x.mean()) would silently mean something else on new rows."""
-        rows = np.linspace(0, len(frame) - 1, _ROWS_TO_CHECK).astype(int)
-        again = np.concatenate([self.matrix(frame.iloc[part]) for part in (rows[:1], rows[1:])])
-        slack = 1e-9 * np.nan_to_num(abs(again)).max(0)
-        same = np.isclose(again, matrix[rows], rtol=1e-9, atol=slack, equal_nan=True)
-        if not same.all():
-            raise InputError(
-                f"The columns {listing(np.array(self.names)[~same.all(0)])} depend on other rows, so they could not "
-                "be rebuilt for new data. Use center() or scale(), or compute them in the data first."
-            )

@@ -1,17 +1,14 @@
-"""formulaic evaluates a formula's code, so a model file may hold only arithmetic on columns and known calls."""
+"""A formula's code is run, so a model file may hold only arithmetic on columns and known calls."""
 
 import ast
 
-from formulaic.utils.code import sanitize_variable_names
-
 from ordinate.errors import ModelFileError
-from ordinate.formula.terms import FUNCTIONS, Factor
+from ordinate.formula.terms import Factor
 
 _NUMPY = "abs arctan ceil clip cos exp expm1 floor log log10 log1p log2 maximum minimum round sign sin sqrt square tanh where"
-_FORMULAIC = "I center exp exp2 log log10 log2 poly scale Treatment Sum Helmert Diff Poly"
+_FUNCTIONS = "C offset bs cr cc abs round sqrt log1p sin cos exp10 I center exp exp2 log log10 log2 poly scale Treatment Sum Helmert Diff Poly"
 _CALLABLE = {
-    *FUNCTIONS,
-    *_FORMULAIC.split(),
+    *_FUNCTIONS.split(),
     *(f"np.{name}" for name in _NUMPY.split()),
     *(f"contr.{name}" for name in ["SAS", "diff", "helmert", "poly", "sum", "treatment"]),
 }
@@ -26,9 +23,13 @@ def require_safe(factor: Factor) -> None:
         return
     is_safe = len(factor.text) <= _LONGEST_CODE
     if is_safe:
-        # Read exactly what formulaic will. It also pastes the code between double quotes, so there may be none.
-        tree = ast.parse(sanitize_variable_names(factor.text, {}, {}), mode="eval")
-        is_safe = not set('"\\') & set(ast.unparse(tree)) and _is_safe(tree.body)
+        tree = factor.syntax()
+        texts = [
+            node.value
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Constant) and isinstance(node.value, str)
+        ]
+        is_safe = not set('"\\') & set("".join(texts)) and _is_safe(tree.body)
     if not is_safe:
         raise ModelFileError(
             f"The term {factor.text[:200]!r} is not allowed in a model file, which may hold only arithmetic, comparisons "
@@ -41,7 +42,7 @@ def _is_safe(node: ast.expr) -> bool:
         case ast.Constant():
             return True
         case ast.Name():
-            return not node.id.startswith("__") and node.id not in ("np", "contr")
+            return True
         case ast.Attribute():
             return ast.unparse(node) in {*_CALLABLE, "np.pi"}
         case ast.List() | ast.Tuple():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -19,7 +18,6 @@ from ordinate.formula import Factor, require_finite
 from ordinate.inference.response import Linearised, exceedance
 
 _STEP = 1e-4
-_HINGE = {ast.BinOp, ast.Compare}
 
 
 class Population:
@@ -95,7 +93,7 @@ class Population:
             first, *others = values
             reference = self.average({name: first})
             yield from ((f"{value} - {first}", self.average({name: value}) - reference) for value in others)
-        elif any(map(_jumps, factors)):
+        elif any(map(Factor.jumps, factors)):
             yield "+1", self.average({name: self._moved(name, 1.0)}) - self.average({})
         elif factors == [Factor(name, False)] and name in self.fit.names.features:
             # All the variables that only add to the score share one derivative.
@@ -153,19 +151,3 @@ class Population:
             all(np.isin(part, (0, 1)).all() for part in (column[:64], column)) and np.ptp(column) == 1
         )
         return [0, 1] if is_indicator else None
-
-
-def _jumps(factor: Factor) -> bool:
-    """Whether a factor is a step function, whose slope says nothing."""
-    nodes = factor.nodes()
-    for node in nodes:
-        # A comparison that only switches a product on, as in (x - 5) * (x > 5), makes a hinge.
-        if (
-            isinstance(node, ast.BinOp)
-            and isinstance(node.op, ast.Mult)
-            and {type(node.left), type(node.right)} == _HINGE
-        ):
-            return False
-    called = {getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes}
-    steps = {"C", "floor", "ceil", "round", "rint", "sign", "digitize"}
-    return bool(called & steps) or any(isinstance(node, ast.Compare | ast.FloorDiv) for node in nodes)

@@ -24,9 +24,11 @@ _FIELDS_OF_VERSION_1 = (
     "state=transform_state scale_origins=dispersion_origins"
 )
 
+_COMPARISON = r"\([^()]*(?:[<>]|[=!]=)[^()]*\)"
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "kappa cuts": {"took_distribution": None},
     "calibrator": {"floor": 0.0},
+    "design": {"orders": {}},
 }
 
 
@@ -40,9 +42,23 @@ def _from_version_1(record: Record) -> Record:
         names["names"] = "column_names"
     fields = {names.get(name, name.rstrip("_")): value for name, value in record.fields.items()}
     fields.pop("estimator", None)
+    if kind == "design":
+        fields["transform_state"] = _states_by_real_names(fields["transform_state"], fields["kinds"])
+    if kind == "factor" and fields["is_code"]:
+        # A sum of two comparisons was fitted as their "or", and now counts them.
+        fields["text"] = re.sub(rf"({_COMPARISON}) \+ (?={_COMPARISON})", r"\1 | ", fields["text"])
     if kind in ("formula model", "mixed model", "regression"):
         fields["fit"] = _whole_fit(fields)
     return Record(kind, fields | _ADDED_IN_VERSION_2.get(kind, {}))
+
+
+def _states_by_real_names(states: dict[str, Any], columns: Any) -> dict[str, Any]:
+    """A transform's state was filed under its call, with _ for each odd character of a column's name."""
+    for name in (name for name in columns if not name.isidentifier()):
+        filed = "_" * name[:1].isdigit() + re.sub(r"\W", "_", name)
+        renamed = {f"`{name}`".join(re.split(rf"\b{filed}\b", call)): state for call, state in states.items()}
+        states = states | renamed
+    return states
 
 
 def _whole_fit(model: dict[str, Any]) -> Record:
