@@ -85,3 +85,8 @@ def test_an_offset_can_be_routed_through_a_pipeline():
         model = OrdinalRegression().set_fit_request(offset=True).set_predict_request(offset=True)
         predicted = make_pipeline(model).fit(NUMBERS, y, offset=offset).predict(NUMBERS, offset=offset)
     assert (predicted == model.predict(NUMBERS, offset=offset)).all()
+
+
+def test_pseudo_r2_gives_no_credit_or_blame_for_an_offset():
+    model, null = (ordinate.fit(f"party ~ {terms} + offset(tv_news / 3)", survey) for terms in ("age", "1"))
+    assert model.pseudo_r2()["mcfadden"] == pytest.approx(1 - model.loglik_ / null.loglik_)

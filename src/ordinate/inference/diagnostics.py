@@ -7,6 +7,7 @@ import pandas as pd
 
 from ordinate.core import blocks, one_of
 from ordinate.core.arrays import numpy_backend
+from ordinate.errors import InputError
 from ordinate.fitting import Fit
 
 
@@ -14,6 +15,10 @@ def residuals(fit: Fit, kind: str, random_state: Any) -> pd.Series:
     one_of("kind", kind, ("probability", "surrogate"))
     training = fit.require_training()
     rows, frame, ranks = training.rows, training.frame, fit.observed[training.rows.ranks]
+    if len(rows) > fit.rows:
+        raise InputError(
+            "A row of probabilities has no one level, so a fit to soft targets has no residuals."
+        )
     below, own, above = np.empty((3, len(rows)))
     for block in blocks(len(rows), len(fit.scale) // 16):
         groups = frame.iloc[block] if fit.random else None
@@ -35,6 +40,11 @@ def pseudo_r2(fit: Fit) -> pd.Series:
     fit.require_no_random_effects()
     total = fit.counts.sum()
     null = fit.counts @ np.log(fit.counts / total)
+    offsets = fit.takes_offset or (fit.predictor and "offset" in fit.predictor.roles())
+    if offsets:
+        # An offset is given, and not explained, so the model to beat has it too.
+        columns = dict(zip(("nominal", "features", "dispersion"), map(range, fit.names.widths), strict=True))
+        null = fit.require_training().loglik_without({role: list(gone) for role, gone in columns.items()})[0]
     cox_snell = -np.expm1(2 * (null - fit.loglik) / total)
     values = {
         "mcfadden": 1 - fit.loglik / null,

@@ -149,7 +149,9 @@ def forest(
         ax.set(xscale="log", xlim=np.exp(limits.clip(-600, 600)))
         decades = np.ptp(np.log10(ax.get_xlim()))
         steps = (1,) if decades > 2.6 else (1, 2, 5)
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(6) if decades < 0.8 else ticker.LogLocator(subs=steps))
+        ax.xaxis.set_major_locator(
+            ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 0.8 else ticker.LogLocator(subs=steps)
+        )
         ax.xaxis.set(major_formatter=ticker.StrMethodFormatter("{x:g}"), minor_locator=ticker.NullLocator())
     interval = f" ({level * 100:g}% interval)" if fit.covariance else ""
     ax.set_xlabel(("Odds ratio for a higher level" if is_ratio else "Coefficient") + interval)
