@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -94,7 +95,7 @@ def test_rows_may_come_in_any_form(model):
     expected, records = model.predict_distribution(X[:6]).pmf, rows.to_dict("records")
     for form in (rows, records, rows.to_dict("list"), pl.DataFrame(records)):
         assert_allclose(model.predict_distribution(form).pmf, expected)
-    assert_allclose(model.predict_distribution(records[0]).pmf, expected[:1])
+    assert_allclose(model.predict_distribution(records[0] | {"tags": ["a", "b"]}).pmf, expected[:1])
     assert_allclose(pickle.loads(pickle.dumps(model)).predict_distribution(rows).pmf, expected)
     with pytest.raises(ValueError, match="ideology"):
         model.predict(rows.drop(columns="ideology"))
@@ -166,3 +167,28 @@ def test_calibrated_gives_its_two_parts_different_rows(monkeypatch):
 def test_what_is_no_ordinal_model_is_refused():
     with pytest.raises(InputError, match="LogisticRegression has no predict_distribution"):
         Calibrated(make_pipeline(LogisticRegression()))
+
+
+def test_a_model_fitted_to_an_array_never_reorders_a_frame():
+    frame = X[["age", "ideology"]].set_axis([1, 0], axis=1)
+    model = OrdinalRegression().fit(frame.to_numpy(), y)
+    assert_allclose(model.predict_proba(frame), fitted("numeric regression").predict_proba(X))
+    with pytest.warns(OrdinateWarning, match="in that order"):
+        unnamed = fitted("numeric regression").predict_proba(pd.DataFrame(frame.to_numpy()))
+    assert_allclose(unnamed, model.predict_proba(frame))
+
+
+def test_a_pipeline_that_reads_dicts_gets_them():
+    records = X.to_dict("records")
+    inner = make_pipeline(DictVectorizer(), OrdinalRegression(alpha=0.01)).fit(records, y)
+    assert_array_equal(as_model(inner).predict(records), inner.predict(records))
+
+
+def test_a_search_tunes_the_calibration_and_cannot_seem_to_tune_the_model():
+    model, scoring = Calibrated(fitted("regression"), Calibrator()), ordinate.metrics.scorer("log_loss")
+    search = GridSearchCV(
+        model, {"calibrator__method": ["temperature", "thresholds"]}, scoring=scoring, cv=2
+    ).fit(X, y)
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+    with pytest.raises(InputError, match="never refitted"):
+        model.set_params(model__alpha=1)

@@ -14,12 +14,17 @@ from ordinate.errors import InputError, listing, warn
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 
 
-def as_frame(data: Any) -> pd.DataFrame:
-    """A pandas frame with distinct text column names. A polars Enum becomes an ordered Categorical."""
+def as_frame(data: Any, wanted: Any = None) -> pd.DataFrame:
+    """A pandas frame with distinct text column names. A polars Enum becomes an ordered Categorical.
+
+    Of a dict, only the `wanted` keys are read, since another may hold a list that would pass for a column.
+    """
     refuse_lazy(data)
     if type(data).__module__.startswith("polars") and hasattr(data, "get_columns"):
         data = {column.name: _from_polars(column) for column in data.get_columns()}
     if isinstance(data, Mapping):
+        if wanted is not None and set(wanted) & set(map(str, data)):
+            data = {name: values for name, values in data.items() if str(name) in wanted}
         is_one_row = all(np.ndim(value) == 0 for value in data.values())
         data = pd.DataFrame([data]) if is_one_row else pd.DataFrame(data, copy=False)
     elif _is_records(data):
@@ -47,10 +52,10 @@ def _is_records(data: Any) -> bool:
     return isinstance(data, list | tuple) and bool(data) and all(isinstance(row, Mapping) for row in data)
 
 
-def named_frame(data: Any, names: list[str]) -> pd.DataFrame:
+def named_frame(data: Any, names: list[str], optional: Any = ()) -> pd.DataFrame:
     """Any table as a frame. The columns of an array get these names."""
     if is_table(data) or is_lazy(data):
-        return as_frame(data)
+        return as_frame(data, [*names, *optional])
     if np.ndim(data) != 2 or np.shape(data)[1] != len(names):
         raise InputError(
             f"X must be a frame, a dict, a list of dicts, or an array (N, {len(names)}) of {listing(names)}."

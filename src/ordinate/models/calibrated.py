@@ -113,6 +113,26 @@ class Calibrated(OrdinalEstimator):
         """A copy whose model holds none of the rows that it was fitted to."""
         return type(self)(as_model(self.model).without_training_rows(), self.calibrator, self.conformal)
 
+    def set_params(self, **parameters: object) -> Self:
+        """Set parts, or their options, such as `calibrator__method`.
+
+        Parameters
+        ----------
+        **parameters
+            The model's own are refused, as it is never refitted.
+        """
+        for key, value in sorted(parameters.items()):
+            part, _, option = key.partition("__")
+            if option and (part == "model" or not hasattr(getattr(self, part, None), option)):
+                raise InputError(
+                    f"{key} cannot be set. The model is never refitted: tune it before wrapping it."
+                )
+            if option:
+                setattr(getattr(self, part), option, value)
+            else:
+                super().set_params(**{part: value})
+        return self
+
     def __sklearn_clone__(self) -> Self:
         """`fit` never refits the model, so a clone keeps it fitted, and starts only the other two parts afresh."""
         return type(self)(deepcopy(self.model), _unfitted(self.calibrator), _unfitted(self.conformal))

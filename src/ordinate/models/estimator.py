@@ -11,7 +11,7 @@ from ordinate._utils.lazy import is_lazy, refuse_lazy
 from ordinate.core import Levels, OrdinalDistribution, label_array
 from ordinate.core.types import Features, Labels, Numbers
 from ordinate.data import as_frame, is_frame, is_table, select_columns
-from ordinate.errors import InputError, warn
+from ordinate.errors import InputError, listing, warn
 from ordinate.models.base import Model
 
 
@@ -56,23 +56,27 @@ class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
         if not reset and not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if not is_table(X):
+            if reset:
+                self.had_numbered_columns_ = False
             return validate_data(self, X, reset=reset, ensure_all_finite=False, **array_options)
-        frame = X if is_frame(X) else as_frame(X)
+        frame = X if is_frame(X) else as_frame(X, None if reset else getattr(self, "feature_names_in_", None))
         names, places = [str(name) for name in frame.columns], [str(place) for place in range(frame.shape[1])]
         if reset:
             self.__dict__.pop("feature_names_in_", None)
-            self.n_features_in_ = len(names)
+            self.n_features_in_, self.had_numbered_columns_ = len(names), names == places
             if names != places:
                 self.feature_names_in_ = np.array(names, object)
             return frame
-        for fitted in (self._column_names(), [str(place) for place in range(self.n_features_in_)]):
-            if hasattr(self, "feature_names_in_") or set(fitted) <= set(names):
-                return select_columns(frame, fitted)
+        is_numbered = getattr(self, "had_numbered_columns_", False)
+        fitted = [str(place) for place in range(self.n_features_in_)] if is_numbered else self._column_names()
+        if set(fitted) <= set(names) or (hasattr(self, "feature_names_in_") and names != places):
+            return select_columns(frame, fitted)
         if len(names) != self.n_features_in_:
-            raise InputError(
-                f"X has {len(names)} columns, but the model was fitted to {self.n_features_in_} with no names."
+            raise InputError(f"X has {len(names)} columns, but the model was fitted to {listing(fitted)}.")
+        if hasattr(self, "feature_names_in_") or not all(map(str.isdecimal, names)):
+            warn(
+                f"X's columns cannot be matched by name, so they are taken to be {listing(fitted)}, in that order."
             )
-        warn("The model was fitted to columns with no names, so these are taken in the order given.")
         return frame
 
     def _begin_fit(self, y: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ordinate.core import Levels, OrdinalDistribution
 from ordinate.data import as_frame, is_frame, is_table, select_columns
-from ordinate.errors import InputError
+from ordinate.errors import InputError, warn
 from ordinate.models.base import Model, Schema
 
 if TYPE_CHECKING:
@@ -61,10 +61,14 @@ class _Wrapped(Model):
         return Schema(dict.fromkeys(self._names) or None)
 
     def _distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
-        if self._transformers and is_table(X):
-            X = X if is_frame(X) else as_frame(X)
+        if self._transformers and self._names and is_table(X):
+            X = X if is_frame(X) else as_frame(X, self._names)
             # A step may not need every column that it was given, so a missing one is left for it to refuse.
-            X = select_columns(X, [name for name in self._names if name in X.columns]) if self._names else X
+            X = select_columns(X, [name for name in self._names if name in X.columns])
+        elif self._transformers and is_frame(X) and list(X.columns) != list(range(X.shape[1])):
+            warn(
+                "This Pipeline kept no column names, as they were not text, so X's are taken in the order given."
+            )
         for transformer in self._transformers:
             X = transformer.transform(X)
         return self._last.predict_distribution(X, **options)

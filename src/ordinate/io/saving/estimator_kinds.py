@@ -33,7 +33,7 @@ def _check_forest(forest: ForestMember) -> None:
         raise ValueError("a tree has a cycle")
 
 
-_COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? target=target_"
+_COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? numbered_columns=had_numbered_columns_? target=target_"
 _ESTIMATOR = f"declared_levels=levels decode class_weight levels=scale_ {_COLUMNS}"
 _LEARNER = f"{_ESTIMATOR} random_state verbose encoder=encoder_ member=member_ observed_ranks=observed_"
 _BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_constraints lightgbm_params link"

@@ -132,7 +132,12 @@ class FormulaModel(LinearModel):
     def _linear_predictor(self, X: Any, *, marginal: bool = False) -> LinearPredictor:
         """A row with a missing value gets NaN."""
         predictor = self.fit_.require_predictor()
-        frame, complete = self.fit_.complete_rows(named_frame(X, list(predictor.kinds)))
+        groups = (
+            [name for groups in self.fit_.random.groups for name in groups.variables]
+            if self.fit_.random
+            else []
+        )
+        frame, complete = self.fit_.complete_rows(named_frame(X, list(predictor.kinds), groups))
         if not len(frame):
             return LinearPredictor(np.full(len(complete), np.nan))
         linear = self.fit_.linear_predictor(predictor.matrices(frame), None if marginal else frame)

@@ -183,6 +183,7 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
             is_bad = ~np.isfinite(bad.toarray() if sparse.issparse(bad) else bad).all(0)
             raise non_finite_error(np.array(self.fit_.names.features)[is_bad])
         if offset is not None:
+            offset = np.full(len(linear.score), offset) if np.ndim(offset) == 0 else offset
             return LinearPredictor(linear.score + finite_vector("offset", offset, len(linear.score)))
         if self.fit_.takes_offset:
             raise InputError("This model was fitted with an offset, so predictions need one: pass offset=.")
@@ -194,7 +195,8 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
         is_expected = is_plain and (reset or (hasattr(self, "scale_") and X.shape[1] == self.n_features_in_))
         if is_expected and not hasattr(self, "feature_names_in_"):
-            self.n_features_in_ = X.shape[1]
+            if reset:
+                self.n_features_in_, self.had_numbered_columns_ = X.shape[1], False
             return X
         X = self._features(X, reset, **_NUMBERS)
         return as_frame(X) if is_table(X) else X
