@@ -117,3 +117,15 @@ def test_a_step_has_one_effect_however_it_is_written(term):
     expected = fit("y ~ I((k >= 3) & (k <= 4))", D).marginal_effects()
     pd.testing.assert_frame_equal(fit(f"y ~ {term}", D).marginal_effects(), expected)
     assert set(fit("y ~ I(k % 2)", D).marginal_effects()["contrast"]) == {"+1"}
+
+
+@pytest.mark.parametrize("order", ["pqr", "qrp", "rpq"])
+def test_a_nominal_interaction_ignores_the_order_of_categories(order):
+    data = D.assign(a=pd.Categorical(D.a, list(order)))
+    # From clm, with nominal = ~ a * b.
+    assert fit("y ~ a * b", data, nominal="~ a:b").loglik_ == pytest.approx(-818.48259, abs=1e-5)
+    table = fit("y ~ a * b", data).proportional_odds_test("likelihood_ratio").table
+    assert table.loc["a:b", "p_value"] == pytest.approx(0.234272, abs=1e-6)
+    for term in ("x:a", "C(a):x"):
+        slopes = fit(f"y ~ {term.replace(':', ' * ')} + b", data, nominal=f"~ {term}")
+        assert slopes.loglik_ == pytest.approx(fit("y ~ a + b", D, nominal="~ x:a").loglik_)

@@ -54,10 +54,12 @@ class Design:
     """The names of each term's columns."""
     orders: dict[str, list[Any]] = field(default_factory=dict)
     """All the categories of each ordered column, seen or not, which code may compare it with."""
+    leading: list[int] = field(default_factory=list)
+    """The terms that are coded first, and so get the contrasts that they would have alone."""
 
     @classmethod
     def learn(
-        cls, terms: Any, frame: pd.DataFrame, rows: int, settled: Settled | None = None
+        cls, terms: Any, frame: pd.DataFrame, rows: int, settled: Settled | None = None, **coding: Any
     ) -> tuple[Design, np.ndarray]:
         """The design of these terms on rows with nothing missing, and its matrix."""
         variables = variables_of(terms)
@@ -70,7 +72,9 @@ class Design:
         }
         ordered = {name: order for name in categories if (order := carried_order(frame[name]))}
         orders = {name: list(dict.fromkeys(order + categories[name])) for name, order in ordered.items()}
-        design = cls(list(terms), kinds, categories, deepcopy(settled.state) if settled else {}, [], orders)
+        design = cls(
+            list(terms), kinds, categories, deepcopy(settled.state) if settled else {}, [], orders, **coding
+        )
         design._refuse_too_many_dummies(frame, rows)
         return design, design.matrix(frame)
 
@@ -122,7 +126,10 @@ class Design:
         for term in terms:
             if len(term) == 1 and uses[term[0]] == 1 and not term[0].is_code:
                 found[term] = self._lone_columns(term[0].text, values[term[0].text])
-        if rest := [term for term in terms if term not in found]:
+        leading = {self.terms[place] for place in self.leading}
+        if rest := sorted(
+            (term for term in terms if term not in found), key=lambda term: term not in leading
+        ):
             found |= self._materialise(rest, values, len(frame))
         return [found[term] for term in terms]
 
@@ -180,7 +187,11 @@ class Design:
             columns[name] = columns[name].set_categories(self.orders[name], ordered=True)
         return evaluate(factor, columns, self.state)
 
-    def is_categorical(self, factor: Factor) -> bool:
+    def spans(self, whole: Term, part: Term) -> bool:
+        """Whether `part` is `whole` less some categories. `a:b` is coded against `a`'s first, so they go together."""
+        return set(part) <= set(whole) and all(map(self._is_categorical, set(whole) - set(part)))
+
+    def _is_categorical(self, factor: Factor) -> bool:
         return (
             factor.calls("C") or f"C({factor.text})" in self.state
             if factor.is_code

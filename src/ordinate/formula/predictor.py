@@ -62,18 +62,27 @@ class Predictor:
         cls, terms: Terms, frame: pd.DataFrame, rows: int, settled: Settled | None = None
     ) -> tuple[Predictor, Matrices]:
         """From a frame that holds, or with `settled` stands for, this many rows."""
-        by_cut, known = set(map(frozenset, terms.nominal)), set(map(frozenset, terms.location))
-        only_nominal = [term for term in terms.nominal if frozenset(term) not in known]
-        location = sorted([*terms.location, *only_nominal], key=len)
-        parts = [location, terms.dispersion, *(term.terms for term in terms.random)]
-        designs, matrices = zip(*(Design.learn(part, frame, rows, settled) for part in parts), strict=True)
+        nominal = sorted(terms.nominal, key=len)
+        if any(len(term) > 1 for term in nominal):
+            design = Design.learn(nominal, frame, rows, settled)[0]
+            margins = [term for term in terms.location if any(design.spans(whole, term) for whole in nominal)]
+            nominal = sorted([*margins, *nominal], key=len)
+        by_cut, known = set(map(frozenset, nominal)), set(map(frozenset, terms.location))
+        location = sorted(
+            [*terms.location, *(term for term in terms.nominal if frozenset(term) not in known)], key=len
+        )
+        places = [place for place, term in enumerate(location) if frozenset(term) in by_cut]
+        parts: list[tuple[Any, dict[str, Any]]] = [(location, {"leading": places}), (terms.dispersion, {})]
+        parts += [(term.terms, {}) for term in terms.random]
+        designs, matrices = zip(
+            *(Design.learn(part, frame, rows, settled, **coding) for part, coding in parts), strict=True
+        )
         for design, matrix in zip(designs[1:], matrices[1:], strict=True):
             require_finite(matrix, design.names)
         if settled and settled.moments:
             origins = round_origins(*settled.moments(designs[1]))
         else:
             origins = round_origins(matrices[1].mean(0), matrices[1].std(0))
-        places = [place for place, term in enumerate(location) if frozenset(term) in by_cut]
         intercepts = [term.intercept for term in terms.random]
         predictor = cls(designs[0], places, designs[1], origins, list(designs[2:]), intercepts)
         return predictor, predictor.split(*matrices)

@@ -1,5 +1,6 @@
 """Does each term have the same slope at every cut?"""
 
+import operator
 import textwrap
 from dataclasses import dataclass, replace
 from functools import partial
@@ -88,7 +89,11 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
     fit.require_no_random_effects()
     fit.require_covariance()
     layout, training = fit.layout, fit.require_training()
-    terms = {term_name(term): columns for term, role, columns in fit.column_groups() if role == "features"}
+    own = {term: columns for term, role, columns in fit.column_groups() if role == "features"}
+    spans = fit.predictor.location.spans if fit.predictor else operator.eq
+    terms = {
+        term_name(whole): np.concatenate([own[part] for part in own if spans(whole, part)]) for whole in own
+    }
     if layout.cuts < 2 or not terms:
         raise InputError(
             "There is nothing to test: it takes 3 or more levels, and a term with one slope for all cuts."
