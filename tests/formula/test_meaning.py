@@ -129,3 +129,15 @@ def test_a_nominal_interaction_ignores_the_order_of_categories(order):
     for term in ("x:a", "C(a):x"):
         slopes = fit(f"y ~ {term.replace(':', ' * ')} + b", data, nominal=f"~ {term}")
         assert slopes.loglik_ == pytest.approx(fit("y ~ a + b", D, nominal="~ x:a").loglik_)
+
+
+@pytest.mark.parametrize("order", ["pqr", "rqp"])
+def test_a_cell_with_no_rows_gets_no_prediction(order):
+    data, is_empty = D.assign(a=pd.Categorical(D.a, list(order))), (D.a == "r") & (D.b == "v")
+    with pytest.warns(ordinate.OrdinateWarning, match="Redundant"):
+        model = fit("y ~ a * b + x", data[~is_empty])
+    with pytest.warns(ordinate.OrdinateWarning, match="no prediction"):
+        pmf = model.predict_proba(data)
+    assert (np.isnan(pmf[:, 0]) == is_empty).all()
+    cells = fit("y ~ cell + x", data.assign(cell=D.a + D.b)[~is_empty])
+    assert_allclose(pmf[~is_empty], cells.predict_proba(D.assign(cell=D.a + D.b)[~is_empty]), atol=1e-9)

@@ -101,7 +101,10 @@ class Folds:
                     # The whole data's fit reports what matters; a fold's own quirks would only confuse.
                     warnings.simplefilter("ignore", OrdinateWarning)
                     model = self.recipe.fit(kind, training)
-                distribution = self.predict(model, rows)
+                    distribution = self.predict(model, rows)
+                # A row in a cell that this fold's training lacked has no prediction.
+                test[test] = is_predicted = ~np.isnan(distribution.pmf[:, 0])
+                rows, distribution = rows[is_predicted], distribution[is_predicted]
             labels = self.scale.labels[self.ranks[test]]
             yield Fold(model, rows, labels, distribution, self.recipe.weights(rows))
 

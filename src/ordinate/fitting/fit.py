@@ -18,6 +18,8 @@ from ordinate.fitting.training import Training
 from ordinate.formula import ColumnNames, Matrices, Predictor, Term, Terms
 from ordinate.solver import Covariance, Layout, Settings, StandardErrors
 
+_NUDGE = 1e-4
+
 
 class LinearPredictor(NamedTuple):
     """All that the logits of some rows depend on."""
@@ -140,6 +142,18 @@ class Fit:
             return frame, complete
         warn(f"{(~complete).sum():,} of {len(frame):,} rows have missing values, and get no prediction.")
         return frame[complete], complete
+
+    def is_estimable(self, inputs: Matrices) -> np.ndarray:
+        """Which rows have the same logits whichever of the redundant columns is dropped, (N,)."""
+        assert self.aliased is not None
+        # One direction in general position moves every row that any of them moves.
+        direction = self.aliased @ np.random.default_rng(0).uniform(1, 2, self.aliased.shape[1])
+        fixed, fits = (
+            inputs._replace(random=None),
+            [self, replace(self, parameters=self.parameters + _NUDGE * direction)],
+        )
+        before, after = (fit.logits(fit.linear_predictor(fixed)) for fit in fits)
+        return (abs(after - before) < 1e-3 * _NUDGE).all(1)
 
     def linear_predictor(self, inputs: Matrices, groups: pd.DataFrame | None = None) -> LinearPredictor:
         """`groups` holds each row's grouping columns. Without it, every group is new."""

@@ -9,6 +9,7 @@ import pandas as pd
 from ordinate.core.types import Labels, Quantity, Table
 from ordinate.data import named_frame
 from ordinate.data.dates import holds_dates
+from ordinate.errors import warn
 from ordinate.fitting import Fit, LinearPredictor
 from ordinate.inference import Population, effects
 from ordinate.models.base import Schema
@@ -140,7 +141,12 @@ class FormulaModel(LinearModel):
         frame, complete = self.fit_.complete_rows(named_frame(X, list(predictor.kinds), groups))
         if not len(frame):
             return LinearPredictor(np.full(len(complete), np.nan))
-        linear = self.fit_.linear_predictor(predictor.matrices(frame), None if marginal else frame)
+        linear = self.fit_.linear_predictor(inputs := predictor.matrices(frame), None if marginal else frame)
+        if self.fit_.aliased is not None and (unknown := ~self.fit_.is_estimable(inputs)).any():
+            warn(
+                f"{unknown.sum():,} rows combine values as no training row did, so the data give them no prediction."
+            )
+            linear.score[unknown] = np.nan
         if complete.all():
             return linear
         aligned = linear.rows(np.maximum(complete.cumsum() - 1, 0))
