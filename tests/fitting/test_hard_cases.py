@@ -7,7 +7,7 @@ import pytest
 import reference_maths as reference
 from numpy.testing import assert_allclose
 from scipy import optimize, special
-from tables import T_ERROR, T_LOGLIK, T_SLOPE, T, all_estimates, simulate
+from tables import T_ERROR, T_LOGLIK, T_SLOPE, D, T, all_estimates, simulate
 
 import ordinate
 from ordinate import InputError, OrdinalRegression, OrdinateWarning, SeparationWarning
@@ -85,7 +85,7 @@ def test_an_empty_level_gets_probability_zero(fit, empty, family, link):
         (T.assign(y=1), {}, "at least 2"),
         (T.assign(y=1), {"levels": [1, 2]}, "at least 2"),
         (T, {"weights": [-1] + [1] * 11}, "negative"),
-        (T, {"weights": [np.nan] + [1] * 11}, "finite"),
+        (T, {"weights": [np.inf] + [1] * 11}, "finite"),
         (T.assign(x=[np.inf] + [1] * 11), {}, "'x'"),
         (T, {"link": "logistic"}, "'logit'"),
         (T, {"alpha": -1}, "alpha"),
@@ -198,3 +198,19 @@ def test_a_category_or_column_unseen_in_training_is_refused(fit):
         model.predict(data[["x"]])
     with pytest.raises(InputError, match=r"'site' holds 'c'"):
         fit(data.assign(site=["c", *data.site[1:]]), [0] + [1] * 11).predict(features(data).assign(site="c"))
+
+
+def test_rows_with_no_weight_recorded_are_left_out():
+    data = D.assign(k=D.k.mask(D.index < 4))
+    with pytest.warns(OrdinateWarning, match="4 of 600 rows .* 'k'"):
+        assert ordinate.fit("y ~ x", data, frequency_weights="k").coef_ == pytest.approx([0.511662], abs=1e-6)
+
+
+def test_survey_weights_are_never_taken_for_counts():
+    with pytest.raises(InputError, match="sampling_weights"):
+        ordinate.fit("y ~ x", D.assign(w=1000.5 * D.k), frequency_weights="w")
+
+
+def test_an_estimator_refuses_a_missing_weight():
+    with pytest.raises(InputError, match="finite"):
+        ordinate.OrdinalRegression().fit(T[["x"]], T.y, [np.nan] + [1] * 11)

@@ -116,7 +116,7 @@ def test_likelihood_ratio_test():
     ("formula", "data", "options", "message"),
     [
         ("party ~ age", survey.iloc[1:], {}, "different rows"),
-        ("party ~ age", survey, {"frequency_weights": "w"}, "different rows"),
+        ("party ~ age", survey.assign(w=survey.w * 2), {"frequency_weights": "w"}, "different rows"),
         ("party ~ income", survey, {}, "not nested"),
         ("party ~ age", survey, {"link": "probit"}, "not nested"),
         ("party ~ age", survey, {"scale": "~ age"}, "not nested"),

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.xdist_group("cluster")
 
 # Sorted, so that every partition lacks some levels and categories.
 DATA = survey.assign(
-    w=survey.tv_news / 2, year=2015 + survey.tv_news, vote=survey.vote.astype(str)
+    w=survey.tv_news // 2, year=2015 + survey.tv_news, vote=survey.vote.astype(str)
 ).sort_values(["party", "education"], ignore_index=True)
 LAZY = dd.from_pandas(DATA, 6)
 

@@ -13,4 +13,6 @@ def in_command_terms(message: Any) -> str:
         return f"--{match[1].replace('_', '-')} {(match[2] or '').strip('[]')}".rstrip()
 
     text = re.sub(rf"(?<![\w(])({_OPTIONS})=(\[.*?\]|'.*?'|\d+)?", flag, str(message))
-    return text.replace("(alpha > 0)", "(--alpha 0.01)")
+    return text.replace("(alpha > 0)", "(--alpha 0.01)").replace(
+        "as sampling_weights", "as --sampling-weights"
+    )

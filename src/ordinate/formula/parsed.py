@@ -88,15 +88,24 @@ class ParsedFormula:
 
     def batch(self, frame: pd.DataFrame) -> Batch:
         """The model's columns, in the rows that are complete and have weight."""
-        columns, needed = self.columns(), self.needed_columns()
+        columns = self.columns()
         require_columns(frame, columns)
-        complete, omissions = complete_rows(frame, needed), Omissions()
+        complete, omissions = complete_rows(frame, columns), Omissions()
         # In the frame's own order, which spares pandas a copy.
         frame = frame[list(frame.columns[frame.columns.isin(columns)])]
         if not complete.all():
-            lacking = tuple(name for name in needed if frame[name].isna().any())
+            lacking = tuple(name for name in columns if frame[name].isna().any())
             frame, omissions = frame[complete], Omissions(int((~complete).sum()), 0, lacking)
         weight = finite_vector(f"The weights {self.weights!r}", frame[self.weights]) if self.weights else None
+        if (
+            weight is not None
+            and self.frequency_weights
+            and (odd := abs(weight - weight.round()) > 1e-6).any()
+        ):
+            raise InputError(
+                f"frequency_weights count rows, but {self.weights!r} holds {weight[odd][0]:g}. Taken for counts, survey "
+                "weights make the errors far too small: give them as sampling_weights."
+            )
         cluster = frame[self.cluster] if self.cluster else None
         return Batch(frame, frame[self.target], weight, None, cluster, omissions).without_weightless()
 
