@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
-from tables import TABLES, all_estimates, expected, jobs, wine
+from tables import TABLES, D, all_estimates, expected, jobs, wine
 
 import ordinate
 from ordinate import InputError, fit, plots
@@ -220,3 +220,10 @@ def test_a_comparison_uses_one_approximation_for_both_models():
     assert table["loglik"].tolist() == pytest.approx(
         [fit("y ~ x + (1 | g)", data, quadrature_points=1).loglik_, large.loglik_]
     )
+
+
+@pytest.mark.parametrize("term", ["(0 + b | g)", "(b || g)", "(0 + C(b) | g)", "(1 + b | g)"])
+def test_a_category_may_have_a_random_effect_for_each_value(term):
+    model = fit(f"y ~ x + b + {term}", D)
+    assert model.loglik_ == pytest.approx(-769.91178, abs=1e-4)
+    assert len(model.variance_components()) == 2

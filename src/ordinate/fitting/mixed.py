@@ -28,12 +28,12 @@ def _group_terms(terms: Terms, predictor: Predictor) -> list[GroupTerms]:
     """Terms on the same groups make one grouping, in which they do not correlate."""
     found: dict[frozenset[str], GroupTerms] = {}
     start = 0
-    for term, design in zip(terms.random, predictor.random, strict=True):
-        if design.categories and not term.intercept:
-            raise InputError(
-                f"The random slopes of {listing(design.categories)} must correlate with an intercept, as in (1 + a | group), with one bar."
-            )
-        names = [INTERCEPT] * term.intercept + design.names
+    for term, design, intercept in zip(
+        terms.random, predictor.random, predictor.random_intercepts, strict=True
+    ):
+        names = [INTERCEPT] * intercept + design.names
+        if not names:
+            continue
         empty = GroupTerms(list(term.groups), np.zeros(0, np.intp), [], np.eye(0))
         earlier = found.get(frozenset(term.groups), empty)
         places = np.append(earlier.places, np.arange(start, start := start + len(names)))

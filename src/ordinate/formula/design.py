@@ -54,6 +54,8 @@ class Design:
     """The names of each term's columns."""
     orders: dict[str, list[Any]] = field(default_factory=dict)
     """All the categories of each ordered column, seen or not, which code may compare it with."""
+    has_intercept: bool = True
+    """If not, the first category gets a column for every value."""
     leading: list[int] = field(default_factory=list)
     """The terms that are coded first, and so get the contrasts that they would have alone."""
 
@@ -124,7 +126,7 @@ class Design:
         found: dict[Term, dict[str, Any]] = {}
         # A column on its own needs none of formulaic's machinery, which costs more than the fit.
         for term in terms:
-            if len(term) == 1 and uses[term[0]] == 1 and not term[0].is_code:
+            if len(term) == 1 and uses[term[0]] == 1 and not term[0].is_code and self.has_intercept:
                 found[term] = self._lone_columns(term[0].text, values[term[0].text])
         leading = {self.terms[place] for place in self.leading}
         if rest := sorted(
@@ -165,9 +167,8 @@ class Design:
             formulaic_types.Term([make(names[factor.text], eval_method="lookup") for factor in term])
             for term in terms
         ]
-        formula = Formula.from_spec(
-            [formulaic_types.Term([make("1", eval_method="literal")]), *parsed], ordering="none"
-        )
+        constant = [formulaic_types.Term([make("1", eval_method="literal")])] * self.has_intercept
+        formula = Formula.from_spec([*constant, *parsed], ordering="none")
         try:
             spec = ModelSpec(formula, na_action="ignore")
             matrix = spec.get_model_matrix(
@@ -175,7 +176,7 @@ class Design:
             )
         except FormulaicError as error:
             raise InputError(str(error).replace("\0", "")) from None
-        built = zip(terms, matrix.model_spec.structure[1:], strict=True)
+        built = zip(terms, matrix.model_spec.structure[len(constant) :], strict=True)
         return {
             term: {name.replace("\0", ""): matrix[name].to_numpy() for name in part.columns}
             for term, part in built

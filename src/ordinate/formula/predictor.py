@@ -73,7 +73,7 @@ class Predictor:
         )
         places = [place for place, term in enumerate(location) if frozenset(term) in by_cut]
         parts: list[tuple[Any, dict[str, Any]]] = [(location, {"leading": places}), (terms.dispersion, {})]
-        parts += [(term.terms, {}) for term in terms.random]
+        parts += [(term.terms, {"has_intercept": term.intercept}) for term in terms.random]
         designs, matrices = zip(
             *(Design.learn(part, frame, rows, settled, **coding) for part, coding in parts), strict=True
         )
@@ -83,7 +83,16 @@ class Predictor:
             origins = round_origins(*settled.moments(designs[1]))
         else:
             origins = round_origins(matrices[1].mean(0), matrices[1].std(0))
-        intercepts = [term.intercept for term in terms.random]
+        # In (b || g), an effect for every value of b leaves nothing for a separate intercept.
+        pairs = zip(terms.random, designs[2:], strict=True)
+        spanned = {
+            term.groups
+            for term, design in pairs
+            if not term.intercept and any(design.spans(own, ()) for own in term.terms)
+        }
+        intercepts = [
+            term.intercept and (bool(term.terms) or term.groups not in spanned) for term in terms.random
+        ]
         predictor = cls(designs[0], places, designs[1], origins, list(designs[2:]), intercepts)
         return predictor, predictor.split(*matrices)
 

@@ -37,7 +37,9 @@ KINDS = {
     "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off"),
     "factor": Kind(Factor, "text is_code", require_safe),
     "design": Kind(
-        Design, "terms kinds categories transform_state=state columns orders leading", _check_design
+        Design,
+        "terms kinds categories transform_state=state columns orders leading has_intercept",
+        _check_design,
     ),
     "predictor": Kind(
         Predictor, "location nominal_terms dispersion dispersion_origins random random_intercepts"

@@ -28,7 +28,7 @@ _COMPARISON = r"\([^()]*(?:[<>]|[=!]=)[^()]*\)"
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "kappa cuts": {"took_distribution": None},
     "calibrator": {"floor": 0.0},
-    "design": {"orders": {}, "leading": []},
+    "design": {"orders": {}, "leading": [], "has_intercept": True},
 }
 
 
