@@ -110,7 +110,7 @@ def test_predictions_for_known_and_new_groups(model):
     )
     for bad, message in [
         (rows.drop(columns="judge"), "marginal=True"),
-        (rows.assign(judge="1"), "were like 1"),
+        (rows.assign(judge="1"), "not among"),
     ]:
         with pytest.raises(InputError, match=message):
             model.predict(bad)
@@ -227,3 +227,21 @@ def test_a_category_may_have_a_random_effect_for_each_value(term):
     model = fit(f"y ~ x + b + {term}", D)
     assert model.loglik_ == pytest.approx(-769.91178, abs=1e-4)
     assert len(model.variance_components()) == 2
+
+
+DAYS = pd.Timestamp("2024-01-01") + pd.to_timedelta(wine.judge, "D")
+
+
+@pytest.mark.parametrize(
+    ("fitted", "other"),
+    [
+        (DAYS, DAYS.dt.date),
+        (DAYS.dt.date, DAYS),
+        (wine.judge / 10, (wine.judge / 10).astype("float32")),
+        ((wine.judge / 10).astype("float32"), wine.judge / 10),
+        (wine.judge.map("j{}".format), wine.judge.map("J{} ".format)),
+    ],
+)
+def test_groups_are_recognised_in_another_spelling(fitted, other):
+    model = fit("rating ~ temp + (1 | judge)", wine.assign(judge=fitted))
+    assert_allclose(*(model.predict_proba(wine.assign(judge=judge)) for judge in (other, fitted)))

@@ -1,5 +1,6 @@
 """Columns of pandas, polars and dict data, as plain numbers or categories."""
 
+import datetime
 from collections.abc import Collection, Hashable, Mapping
 from difflib import get_close_matches
 from typing import Any
@@ -163,6 +164,8 @@ def category_codes(column: pd.Series, categories: list[Any], *, refuse_unseen: b
     """Each value's place among `categories`, or -1 if it is missing, or unseen and allowed to be."""
     codes, found = pd.factorize(column)
     places = pd.Index(categories, dtype=object).get_indexer(pd.Index(np.asarray(found), dtype=object))
+    if (places < 0).any():
+        places[places < 0] = _places_in_any_spelling(found[places < 0], categories)
     unseen = places < 0
     # Text in place of numbers, or the reverse, is a wrong type and not new categories, so it is always refused.
     is_mistyped = len(found) and categories and isinstance(found[0], str) != isinstance(categories[0], str)
@@ -172,6 +175,22 @@ def category_codes(column: pd.Series, categories: list[Any], *, refuse_unseen: b
             f"training ({listing(categories)}). Correct or leave out those rows, or refit with them."
         )
     return np.append(places, -1)[codes]
+
+
+def _places_in_any_spelling(values: Any, categories: list[Any]) -> list[int]:
+    """-1 unless just one category is the value in another letter case, float width or type of date."""
+    places: dict[Any, int] = {}
+    for place, key in enumerate(map(_spelling_free, categories)):
+        places[key] = -1 if key in places else place
+    return [places.get(_spelling_free(value), -1) for value in values]
+
+
+def _spelling_free(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.strip().casefold()
+    if isinstance(value, datetime.date | np.datetime64):
+        return pd.Timestamp(value).tz_localize(None)
+    return np.float32(value) if isinstance(value, float | np.floating) and value % 1 else value
 
 
 def _from_polars(column: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordinate.data import category_codes
 from ordinate.errors import InputError, listing
 
 
@@ -35,24 +36,22 @@ class GroupEffects(GroupTerms):
     errors: np.ndarray
 
     @cached_property
-    def _index(self) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays([pd.Index(values, dtype=object) for values in self.labels])
+    def _index(self) -> tuple[list[list[Any]], pd.MultiIndex]:
+        """Each variable's distinct labels, and each group's places among them."""
+        codes, distinct = zip(
+            *(pd.factorize(pd.Index(values, dtype=object)) for values in self.labels), strict=True
+        )
+        return [list(labels) for labels in distinct], pd.MultiIndex.from_arrays(codes)
 
     def find(self, frame: pd.DataFrame) -> np.ndarray:
         """Each row's group, or -1 for a new or missing one."""
-        for name, labels in zip(self.variables, self.labels, strict=True):
-            if name not in frame.columns:
-                raise InputError(
-                    f"The data has no column {name!r}. Add it, or pass marginal=True for new groups."
-                )
-            # Otherwise "7" for 7 would silently make every group new.
-            for given in frame[name].dropna().iloc[:1].tolist():
-                if isinstance(given, str) != isinstance(labels[0], str) and len(set(map(type, labels))) == 1:
-                    raise InputError(
-                        f"The groups of {name!r} were like {labels[0]!r} in training; got {given!r}."
-                    )
-        keys = [frame[name].astype(object) for name in self.variables]
-        return self._index.get_indexer(pd.MultiIndex.from_arrays(keys))
+        if absent := [name for name in self.variables if name not in frame.columns]:
+            raise InputError(
+                f"The data has no column {absent[0]!r}. Add it, or pass marginal=True for new groups."
+            )
+        pairs = zip(self.variables, self._index[0], strict=True)
+        codes = [category_codes(frame[name], labels, refuse_unseen=False) for name, labels in pairs]
+        return self._index[1].get_indexer(pd.MultiIndex.from_arrays(codes))
 
 
 @dataclass(frozen=True)
