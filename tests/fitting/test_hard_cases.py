@@ -214,3 +214,25 @@ def test_survey_weights_are_never_taken_for_counts():
 def test_an_estimator_refuses_a_missing_weight():
     with pytest.raises(InputError, match="finite"):
         ordinate.OrdinalRegression().fit(T[["x"]], T.y, [np.nan] + [1] * 11)
+
+
+def test_changing_a_dict_after_the_fit_changes_no_effect():
+    data = {name: D[name].to_numpy().copy() for name in ("x", "z", "y")}
+    model = ordinate.fit("y ~ x + z", data)
+    before = model.marginal_effects()
+    data["x"] *= 9
+    pd.testing.assert_frame_equal(model.marginal_effects(), before)
+
+
+def test_one_index_in_two_orders_is_refused():
+    X, shuffled = D[["x"]], D.y.sample(frac=1, random_state=0)
+    model = ordinate.OrdinalRegression().fit(X, D.y.set_axis(D.index + 5))
+    for call in (
+        ordinate.OrdinalRegression().fit,
+        ordinate.OrdinalBoosting().fit,
+        model.score,
+        ordinate.Calibrated(model, ordinate.Calibrator()).fit,
+        lambda X, y: ordinate.metrics.accuracy(D.y, y),
+    ):
+        with pytest.raises(InputError, match=r"y.loc\[X.index\]"):
+            call(X, shuffled)

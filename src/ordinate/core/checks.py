@@ -1,10 +1,12 @@
 """Checks of the numeric arguments that many public functions share."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from ordinate._utils.lazy import is_lazy
 from ordinate.core.arrays import Array, backend, to_numpy
 from ordinate.errors import InputError, listing
 
@@ -20,6 +22,22 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {listing(choices)}; got {value!r}.")
     return value
+
+
+def require_same_order(*columns: Any) -> None:
+    """Rows are matched by position, which is a slip where pandas objects hold one index in two orders."""
+    indexes = [column.index for column in columns if hasattr(column, "iloc") and not is_lazy(column)]
+    for first, index in pairwise(indexes):
+        if (
+            len(index) == len(first)
+            and not index.equals(first)
+            and index.isin(first).all()
+            and first.isin(index).all()
+        ):
+            raise InputError(
+                "These pandas objects have one index in two orders, and rows are matched by position. "
+                "Align them, as with y.loc[X.index], or pass y.to_numpy() if the positions are right."
+            )
 
 
 def finite_vector(name: str, values: Any, length: int | None = None) -> np.ndarray:

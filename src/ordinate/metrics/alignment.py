@@ -20,6 +20,7 @@ from ordinate.core import (
     to_numpy,
     weight_vector,
 )
+from ordinate.core.checks import require_same_order
 from ordinate.errors import InputError, LevelError, listing
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 
@@ -28,6 +29,7 @@ Weights = np.ndarray | None
 
 def tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
     """The (true, predicted) rank pairs of labels, or of a distribution's medians."""
+    require_same_order(y_true, y_pred, sample_weight)
     if isinstance(y_pred, OrdinalDistribution):
         true, distribution, weights = align_distribution(y_true, y_pred, levels, sample_weight)
         return Tally.of(true, distribution.ranks(), weights, len(distribution.levels))

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 from ordinate.calibration import Calibrator, ConformalIntervals, on_scale
 from ordinate.core import Levels, OrdinalDistribution
+from ordinate.core.checks import require_same_order
 from ordinate.core.types import DecodeRule, Features, Labels
 from ordinate.errors import InputError
 from ordinate.metrics.alignment import align_distribution
@@ -79,6 +80,7 @@ class Calibrated(OrdinalEstimator):
         Calibrated
             Itself.
         """
+        require_same_order(X, y)
         predicted = as_model(self.model).predict_distribution(X, **options)
         ranks, predicted, _ = align_distribution(y, predicted, None, None)
         labels, order = predicted.levels[ranks], np.random.default_rng(0).permutation(len(ranks))

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from ordinate import metrics
 from ordinate._utils.lazy import is_lazy, refuse_lazy
 from ordinate.core import Levels, OrdinalDistribution, label_array
+from ordinate.core.checks import require_same_order
 from ordinate.core.types import Features, Labels, Numbers
 from ordinate.data import as_frame, is_frame, is_table, select_columns
 from ordinate.errors import InputError, listing, warn
@@ -39,6 +40,7 @@ class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
         float
             The weighted share of rows for which `predict` gives the true label.
         """
+        require_same_order(X, y, sample_weight)
         predicted, scale = self.predict(X), self.scale_
         levels = scale.covering(y) if not is_lazy(X) else None if scale.inferred else scale
         return metrics.accuracy(y, predicted, levels=levels, sample_weight=sample_weight)

@@ -9,6 +9,7 @@ from sklearn.utils import _safe_indexing, check_random_state
 
 from ordinate._utils.lazy import refuse_lazy
 from ordinate.core import OrdinalDistribution
+from ordinate.core.checks import require_same_order
 from ordinate.core.types import Features, Labels, Numbers
 from ordinate.data import Outcome, as_frame, is_frame, is_table, named_frame
 from ordinate.errors import InputError, LevelError, listing, warn
@@ -98,6 +99,7 @@ class TableLearner(OrdinalEstimator):
     def _learnable(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Outcome]:
         """The rows to learn from, and their outcome. Weightless rows go, and a soft row repeats for each level."""
         refuse_lazy(y, sample_weight)
+        require_same_order(X, y, sample_weight)
         y, rows = self._begin_fit(y), X.shape[0] if hasattr(X, "shape") else len(X)
         outcome = Outcome.of(y, self.levels, rows, sample_weight).reweighted(self.class_weight)
         size = len(outcome.observed)

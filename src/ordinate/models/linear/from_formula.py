@@ -1,5 +1,6 @@
 """`ordinate.fit`: from a formula and a raw frame to a fitted model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ordinate._utils.lazy import is_lazy
@@ -79,6 +80,8 @@ def fit(
     """
     settings = Settings(family, link, thresholds, alpha, l1_ratio)
     frame: Any = data if is_lazy(data) and hasattr(data, "columns") else as_frame(data)
+    # Effects go back to the rows, which must not change with their owner's arrays.
+    frame = frame.copy() if isinstance(data, Mapping) else frame
     roles = {"frequency_weights": frequency_weights, "sampling_weights": sampling_weights, "cluster": cluster}
     names = list(map(str, frame.columns))
     parsed = ParsedFormula.of(formula, nominal, scale, names, **roles)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array
 
 from ordinate._utils.lazy import is_lazy, refuse_lazy
 from ordinate.core import finite_vector, weight_vector
+from ordinate.core.checks import require_same_order
 from ordinate.core.types import (
     ClassWeight,
     DecodeRule,
@@ -121,6 +122,7 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
             Itself.
         """
         settings = Settings(self.family, self.link, self.thresholds, self.alpha, self.l1_ratio)
+        require_same_order(X, y, sample_weight, offset)
         y, is_partitioned = self._begin_fit(y), is_lazy(X)
         sample = self._checked(_stand_in(X) if is_partitioned else X, reset=True)
         is_raw = is_frame(sample) and not is_all_numbers(sample)
@@ -172,6 +174,8 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
         return super().__getstate__() | bare
 
     def _linear_predictor(self, X: Any, offset: Any = None) -> LinearPredictor:
+        if offset is not None:
+            require_same_order(X, offset)
         if hasattr(self, "scale_") and (predictor := self.fit_.predictor):
             frame = self._checked(named_frame(X, list(predictor.kinds)), reset=False)
             inputs = predictor.matrices(_complete(frame.set_axis(list(predictor.kinds), axis=1)))
