@@ -31,27 +31,26 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 class _BlasLimit:
-    """BLAS's thread count is global, so the first user lowers it and the last restores it."""
+    """BLAS's thread count is global, and only the thread that lowered it can be sure to restore it."""
 
-    lock, users, threads = Lock(), 0, 1
-    limiter: Any = None
+    lock, threads, is_lowered = Lock(), 1, False
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[int]:
     """Yields the number of threads that BLAS was allowed, which is how users and joblib set our limit."""
     with _BlasLimit.lock:
-        if not _BlasLimit.users:
+        limiter = None
+        if not _BlasLimit.is_lowered:
             _BlasLimit.threads = min((library.num_threads for library in _blas().lib_controllers), default=1)
-            _BlasLimit.limiter = _blas().limit(limits=1)
-        _BlasLimit.users += 1
+            limiter, _BlasLimit.is_lowered = _blas().limit(limits=1), True
     try:
         yield min(_BlasLimit.threads, _MOST_THREADS)
     finally:
-        with _BlasLimit.lock:
-            _BlasLimit.users -= 1
-            if not _BlasLimit.users:
-                _BlasLimit.limiter.restore_original_limits()
+        if limiter:
+            with _BlasLimit.lock:
+                limiter.restore_original_limits()
+                _BlasLimit.is_lowered = False
 
 
 def product(left: Any, right: Any) -> Any:
