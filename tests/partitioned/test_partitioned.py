@@ -215,3 +215,22 @@ def test_the_estimator_refuses_missing_labels_and_features_on_partitions():
         OrdinalRegression().fit(LAZY[["age"]], LAZY.ideology.where(LAZY.age > 20))
     with pytest.raises(InputError, match="'age'"):
         OrdinalRegression().fit(LAZY[["age"]].where(LAZY.age > 20), LAZY.ideology)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_files_as_dask_reads_them_give_memorys_answer_row_for_row(kind, tmp_path):
+    data, columns = jobs.assign(duration=jobs.duration.cat.codes), ["hour", "compounds", "day"]
+    for place in range(9):
+        getattr(data[place * 490 : place * 490 + 490], f"to_{kind}")(
+            tmp_path / f"{place}.{kind}", index=False
+        )
+    lazy = getattr(dd, f"read_{kind}")(f"{tmp_path}/*.{kind}")
+    model, whole = (OrdinalRegression().fit(frame[columns], frame.duration) for frame in (lazy, data))
+    assert_same_fit(model, whole)
+    dist = model.predict_distribution(lazy[columns])
+    joined = lazy.assign(label=model.predict(lazy), rank=dist.expected_rank()).compute()
+    assert_allclose(joined["rank"], whole.predict_distribution(joined).expected_rank(), atol=1e-7)
+    assert joined.label.tolist() == whole.predict(joined).tolist()
+    for predicted in (dist, model.predict(lazy[columns])):
+        expected = metrics.quadratic_kappa(data.duration, whole.predict(data))
+        assert metrics.quadratic_kappa(lazy.duration, predicted) == pytest.approx(expected)

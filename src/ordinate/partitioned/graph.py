@@ -44,7 +44,7 @@ def parts_of(collection: Any, like: Any = None) -> list[Any]:
 
         if hasattr(collection, "to_dask_array"):
             if collection.npartitions == like.numblocks[0]:
-                return collection.to_delayed()
+                return parts_of(collection)
             collection = collection.to_dask_array(lengths=True)
         collection = collection if is_lazy(collection) else dask.array.from_array(np.asarray(collection))
         if not np.isnan(collection.shape[0]):
@@ -57,7 +57,8 @@ def parts_of(collection: Any, like: Any = None) -> list[Any]:
         )
     if hasattr(collection, "chunks"):
         return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel())
-    return list(collection.to_delayed())
+    # Full optimisation joins small files by the columns read, so X and y of one frame would be cut differently.
+    return list(collection.simplify().to_delayed(optimize_graph=False))
 
 
 def zipped(function: Callable[..., Any], first: Any, *others: Any) -> list[Any]:

@@ -6,7 +6,6 @@ from operator import attrgetter, call
 from typing import Any
 
 import dask.array
-import dask.dataframe
 import numpy as np
 import pandas as pd
 
@@ -26,15 +25,15 @@ class PartitionedDistribution(BaseDistribution):
 
     Parameters
     ----------
-    parts : list of Delayed
-        The distribution of each partition.
+    predict : Delayed
+        The function from a partition to its distribution. As one task, the model crosses the network once.
     levels : ndarray of shape (K,)
     data : Dask collection
         The rows that were predicted, whose partitions and index the results share.
     """
 
-    def __init__(self, parts: list[Any], levels: np.ndarray, data: Any) -> None:
-        self._parts, self.levels, self.data = parts, levels, data
+    def __init__(self, predict: Any, levels: np.ndarray, data: Any) -> None:
+        self._predict, self.levels, self.data = predict, levels, data
 
     @property
     def pmf(self) -> Array:
@@ -118,7 +117,7 @@ class PartitionedDistribution(BaseDistribution):
         -------
         OrdinalDistribution of shape (N, K)
         """
-        parts = dask.compute(*self._parts)
+        parts = dask.compute(*self.to_delayed())
         pmf = np.concatenate([part.pmf for part in parts])
         return OrdinalDistribution.unchecked(pmf, None, parts[0].scale)
 
@@ -129,38 +128,36 @@ class PartitionedDistribution(BaseDistribution):
         -------
         list of Delayed
         """
-        return list(self._parts)
+        return [task(call, self._predict, part) for part in parts_of(self.data)]
 
     def __dask_graph__(self) -> None:
         """Marks it as lazy, so that what cannot run on partitions refuses it."""
 
     def __repr__(self) -> str:
-        return f"PartitionedDistribution(partitions={len(self._parts)}, levels={self.levels.tolist()})"
+        return f"PartitionedDistribution(partitions={self.data.npartitions}, levels={self.levels.tolist()})"
 
     def _table(self, name: str, width: int) -> Any:
-        return _array([task(attrgetter(name), part) for part in self._parts], self.data, float, width)
+        return _array([task(attrgetter(name), part) for part in self.to_delayed()], self.data, float, width)
 
     def _column(self, function: Callable[[OrdinalDistribution], Any], dtype: Any) -> Any:
-        return _vector([task(function, part) for part in self._parts], self.data, dtype)
+        return _vector(self._predict, function, self.data, dtype)
 
 
 def lazy_distribution(predict: Predict, levels: np.ndarray, data: Any, options: dict[str, Any]) -> Any:
     empty = OrdinalDistribution(np.empty((0, len(levels))), levels)
-    return PartitionedDistribution(_predicted(predict, empty, data, options), levels, data)
+    return PartitionedDistribution(_shipped(predict, empty, options), levels, data)
 
 
 def lazy_labels(predict: Predict, levels: np.ndarray, data: Any, options: dict[str, Any]) -> Any:
-    return _vector(_predicted(predict, levels[:0], data, options), data, levels.dtype)
+    return _vector(_shipped(predict, levels[:0], options), identity, data, levels.dtype)
 
 
-def _predicted(predict: Predict, empty: Any, data: Any, options: dict[str, Any]) -> list[Any]:
+def _shipped(predict: Predict, empty: Any, options: dict[str, Any]) -> Any:
     if any(np.ndim(value) == 1 for value in options.values()):
         raise InputError(
             f"An option with a value for each row cannot go with partitioned rows. {NOT_ON_PARTITIONS}"
         )
-    # One task holds the model, so that it crosses the network once.
-    shipped = task(partial(identity, lambda part: predict(part, **options) if len(part) else empty))
-    return [task(call, shipped, part) for part in parts_of(data)]
+    return task(partial(identity, lambda part: predict(part, **options) if len(part) else empty))
 
 
 def _array(parts: list[Any], data: Any, dtype: Any, *width: int) -> Any:
@@ -170,14 +167,13 @@ def _array(parts: list[Any], data: Any, dtype: Any, *width: int) -> Any:
     return dask.array.concatenate(blocks, allow_unknown_chunksizes=True)
 
 
-def _vector(parts: list[Any], data: Any, dtype: Any) -> Any:
+def _vector(predict: Any, finish: Callable[[Any], Any], data: Any, dtype: Any) -> Any:
     if hasattr(data, "chunks"):
-        return _array(parts, data, dtype)
-    pieces = [task(_series, *pair) for pair in zip(parts, parts_of(data), strict=True)]
-    meta = _series(np.empty(0, dtype), data._meta)
-    divisions = data.divisions if data.known_divisions else None
-    return dask.dataframe.from_delayed(pieces, meta, divisions, verify_meta=False)
+        return _array([task(finish, task(call, predict, part)) for part in parts_of(data)], data, dtype)
+    # Dask then knows that the result lines up with the data. Otherwise it joins them on an index that may repeat.
+    meta = pd.Series(np.empty(0, dtype), data._meta.index, name="prediction")
+    return data.map_partitions(_series, predict, finish, meta=meta, enforce_metadata=False)
 
 
-def _series(values: np.ndarray, like: Any) -> pd.Series:
-    return pd.Series(values, like.index, name="prediction")
+def _series(part: pd.DataFrame, predict: Predict, finish: Callable[[Any], Any]) -> pd.Series:
+    return pd.Series(finish(predict(part)), part.index, name="prediction")
