@@ -234,3 +234,18 @@ def test_files_as_dask_reads_them_give_memorys_answer_row_for_row(kind, tmp_path
     for predicted in (dist, model.predict(lazy[columns])):
         expected = metrics.quadratic_kappa(data.duration, whole.predict(data))
         assert metrics.quadratic_kappa(lazy.duration, predicted) == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("default::ordinate.OrdinateWarning")
+def test_rows_in_hives_default_partition_are_missing(client, tmp_path, capfd):
+    data = jobs[["duration", "hour"]].assign(site=jobs.day.str.lower().mask(jobs.day == "Mon"))
+    data.to_parquet(tmp_path, partition_cols=["site"])
+    assert (
+        main(
+            ["fit", str(tmp_path), "--target", "duration", "--scheduler", client.scheduler.address, "--json"]
+        )
+        == 0
+    )
+    assert json.loads(capfd.readouterr().out)["loglik"] == pytest.approx(
+        ordinate.fit("duration ~ .", data.dropna()).loglik_
+    )

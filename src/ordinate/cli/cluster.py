@@ -58,11 +58,11 @@ def fit(recipe: Recipe, file: TableFile) -> Any:
             "Only the linear model runs on partitions, without --report or --coverage. Give those one file."
         )
     wanted = recipe.wanted(file)
-    first = next(file.batches(list(wanted.items())), None)
-    if first is None:
-        raise InputError(f"{file.path.name} has no rows.")
+    first = _first_values(
+        batch for opener in openers(arguments) for batch in FileFrames(opener, list(wanted.items()))
+    )
     recipe = recipe.checked_against(first)
-    # The first batch settles each column's type; all the files settle how its categories are spelled.
+    # Its first values settle each column's type; all the files settle how its categories are spelled.
     for name, column in first.items():
         if wanted[name] is None and not getattr(column.dtype, "ordered", False):
             wanted[name] = column_kind(column)
@@ -82,6 +82,22 @@ def fit(recipe: Recipe, file: TableFile) -> Any:
             wanted |= {name: list(labels.values()) for name, labels in known.items()}
         fitted = fit_partitions(recipe.specification(), parts(wanted, formula.target), formula.batch)
     return FormulaModel(fitted)
+
+
+def _first_values(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Each column from the first batch in which it is not empty. A batch is read only if one still is."""
+    columns: dict[str, pd.Series] = {}
+    for batch in batches:
+        columns |= {
+            name: column
+            for name, column in batch.items()
+            if name not in columns or columns[name].isna().all()
+        }
+        if all(column.notna().any() for column in columns.values()):
+            break
+    if not columns:
+        raise InputError("The files have no rows.")
+    return pd.DataFrame(columns)
 
 
 def _spellings(frames: Iterable[pd.DataFrame]) -> Counter:
