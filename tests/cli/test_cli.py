@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -230,3 +231,24 @@ def test_long_identifiers_are_kept_exactly(run):
     run(*FIT, "--save", "m.ord")
     wine.head(2).assign(id=pd.array([2**60 + 1, None], "Int64")).to_parquet("new.parquet")
     assert str(2**60 + 1) in run("predict", "m.ord", "new.parquet", "--keep", "id")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdout and signals")
+def test_a_log_is_added_to_and_a_stopped_command_leaves_nothing(run, tmp_path):
+    run(*FIT, "--save", "wine.ord")
+    command, log = [sys.executable, "-m", "ordinate", "predict", "wine.ord"], tmp_path / "log"
+    log.write_text("old\n")
+    with log.open("a") as file:
+        subprocess.run([*command, "wine.csv", "-o", "/dev/stdout"], stdout=file, check=True)
+    assert log.read_text().splitlines()[0] == "old"
+    assert len(log.read_text().splitlines()) == 74
+
+    (tmp_path / "long.csv").write_text("temp,contact\n" + "warm,no\n" * 5_000_000)
+    before, process = set(tmp_path.iterdir()), subprocess.Popen([*command, "long.csv", "-o", "out.csv"])
+    while (
+        not any(path.stat().st_size for path in set(tmp_path.iterdir()) - before) and process.poll() is None
+    ):
+        time.sleep(0.005)
+    process.terminate()
+    assert process.wait() == 143
+    assert set(tmp_path.iterdir()) == before

@@ -1,6 +1,7 @@
 """Writes a file whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -22,9 +23,10 @@ def require_writable(path: str | os.PathLike[str]) -> None:
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block ends well."""
     require_writable(path)
-    if Path(path).exists() and not Path(path).is_file():
-        # A device or pipe, such as /dev/stdout, must be written to and not replaced.
-        with open(path, "wb") as stream:
+    is_descriptor = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", os.path.abspath(path))
+    if is_descriptor or (Path(path).exists() and not Path(path).is_file()):
+        # A device or pipe must be added to and not replaced, as must the file that /dev/stdout is redirected to.
+        with open(path, "ab") as stream:
             yield stream
         return
     target = Path(path).resolve()

@@ -1,6 +1,7 @@
 """The `ordinate` command. Nothing heavy is imported until the arguments are read, so --help is instant."""
 
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -22,6 +23,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             shown.add(str(message))
             print(f"warning: {in_command_terms(message)}", file=sys.stderr)
 
+    # By default SIGTERM ends the process on the spot, which would leave a half-written draft behind.
+    if argv is None:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
