@@ -1,8 +1,10 @@
 import json
+import re
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from saved_models import FOLDER, MAKERS, X, facts, made, outputs, y
 from sklearn.linear_model import LogisticRegression
-from tables import T, survey
+from tables import T, jobs, survey
 
 import ordinate
 from ordinate import InputError, ModelFileError, load, save
@@ -186,3 +188,49 @@ def test_this_release_writes_the_records_of_its_committed_files(tmp_path):
     for path in committed:
         save(load(path), tmp_path / path.name)
         assert layout(tmp_path / path.name) == layout(path)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: text[: len(text) // 3],
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: re.sub(r"left_child=\d", "left_child=0", text),
+        lambda text: re.sub(r"right_child=-?\d", "right_child=99", text),
+        lambda text: re.sub(r"split_feature=\d", "split_feature=7", text),
+        lambda text: re.sub(r"num_leaves=\d", "num_leaves=9", text),
+        lambda text: re.sub(r"cat_boundaries=0 1", "cat_boundaries=0 9", text),
+        lambda text: text.replace("tree_sizes=", "tree_sizes=1"),
+    ],
+)
+def test_damaged_trees_never_reach_lightgbm(damage, tmp_path):
+    model = ordinate.OrdinalBoosting(n_estimators=3, num_leaves=4, early_stopping=False)
+    save(model.fit(jobs[["hour", "protocol"]], jobs.duration), tmp_path / "model.ord")
+    (text,) = model.member_.trees.texts
+    assert damage(text) != text
+    path = rewritten(
+        tmp_path / "model.ord",
+        tmp_path / "bad.ord",
+        lambda whole: whole.replace(json.dumps(text), json.dumps(damage(text))),
+    )
+    with pytest.raises(ModelFileError, match="not sound"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"monotone_constraints": {"x": 1}}, {"lightgbm_params": {"min_data_in_leaf": 400}}]
+)
+def test_every_kind_of_sound_tree_is_let_through(options, tmp_path):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {
+            "x": np.where(rng.random(900) < 0.2, np.nan, rng.normal(size=900)),
+            "c": rng.integers(90, size=900).astype(str),
+            "k": 1,
+        }
+    )
+    labels = data.x.isna() * 1 + (data.c > "5") + rng.integers(2, size=900)
+    save(
+        model := ordinate.OrdinalBoosting(random_state=0, **options).fit(data, labels), tmp_path / "model.ord"
+    )
+    assert_array_equal(load(tmp_path / "model.ord").contributions(data), model.contributions(data))

@@ -6,6 +6,7 @@ from ordinate._utils import extras
 from ordinate.calibration import Calibrator, ConformalIntervals, KappaCuts
 from ordinate.errors import ModelFileError
 from ordinate.io.saving.records import Kind, ModelKind
+from ordinate.io.saving.tree_text import require_sound_trees
 from ordinate.models.calibrated import Calibrated
 from ordinate.models.learners.blend import BlendMember
 from ordinate.models.learners.boosted import BoostedMember
@@ -28,9 +29,27 @@ def _check_frank_hall(model: FrankHall) -> None:
         )
 
 
+def _check_trees(trees: Trees) -> None:
+    extras.require("This model", "lightgbm")
+    for text in filter(None, trees.texts):
+        require_sound_trees(text)
+
+
 def _check_forest(forest: ForestMember) -> None:
     if not ((forest.children < 0) | (forest.children > np.arange(len(forest.children))[:, None])).all():
         raise ValueError("a tree has a cycle")
+    nodes, splits = np.append(forest.roots, forest.children), len(forest.children)
+    has_columns = ((forest.column >= 0) & (forest.column < len(forest.encoder.sources))).all()
+    has_nodes = (
+        -len(forest.leaves)
+        <= nodes.min()
+        <= nodes.max()
+        < splits
+        == len(forest.column)
+        == len(forest.threshold)
+    )
+    if not (has_columns and has_nodes and np.isfinite(forest.leaves).all()):
+        raise ValueError("a tree points outside itself")
 
 
 _COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? numbered_columns=had_numbered_columns_? target=target_"
@@ -60,7 +79,7 @@ KINDS = {
     "table encoder": Kind(TableEncoder, "kinds categories"),
     "dense encoder": Kind(DenseEncoder, "numeric centre spread indicator_columns indicator_values"),
     "latent model": Kind(Latent, "link thresholds slopes"),
-    "trees": Kind(Trees, "texts", lambda _: extras.require("This model", "lightgbm")),
+    "trees": Kind(Trees, "texts", _check_trees),
     "linear member": Kind(LinearMember, "encoder model"),
     "boosted member": Kind(BoostedMember, "encoder slopes centre trees shift top"),
     "cuts member": Kind(CutsMember, "starts trees"),

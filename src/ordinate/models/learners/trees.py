@@ -37,7 +37,9 @@ class Trees:
     def _boosters(self) -> list[Any]:
         import lightgbm
 
-        return [lightgbm.Booster(model_str=text) for text in self.texts if text]
+        # What follows the trees is only a record of the settings, which `load` does not check.
+        texts = ("".join(text.partition("end of trees\n")[:2]) for text in self.texts if text)
+        return [lightgbm.Booster(model_str=text) for text in texts]
 
     def score(self, matrix: np.ndarray) -> np.ndarray:
         scores = (booster.predict(matrix, raw_score=True) for booster in self._boosters)
