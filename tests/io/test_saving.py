@@ -137,25 +137,45 @@ def test_damage_gives_a_clear_error_or_the_same_model(tmp_path_factory, data):
         assert_array_equal(load(path).coef_, load(SAMPLE).coef_)
 
 
-@settings(max_examples=200)
+@pytest.mark.filterwarnings(
+    "ignore::ordinate.OrdinateWarning", "ignore::RuntimeWarning", "ignore::UserWarning"
+)
+@pytest.mark.parametrize(
+    "name", ["formula", "mixed", "regression", "boosting", "mlp", "calibrated-isotonic", "kappa-cuts"]
+)
+@settings(max_examples=120)
 @given(st.data())
-def test_an_edited_manifest_never_gives_another_kind_of_error(tmp_path_factory, data):
+def test_an_edited_manifest_is_refused_at_once_or_gives_a_model_that_works(tmp_path_factory, name, data):
     def edit(text):
         node = manifest = json.loads(text)
         while True:
             key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
             if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 9))):
                 node[key] = data.draw(
-                    st.sampled_from([None, -1, 1e99, "x", [], {}, {"object": ["Levels", {}]}])
+                    st.sampled_from([None, -1, 1e99, "x", [], {}, {"object": ["levels", {}]}])
                 )
                 return json.dumps(manifest)
-            node = node[key]
+            node = node[key] if node is not manifest else manifest["model"]
 
-    with suppress(ModelFileError):
-        assert isinstance(
-            load(rewritten(SAMPLE, tmp_path_factory.getbasetemp() / "edited.ord", edit)),
-            ordinate.FormulaModel,
+    try:
+        model = load(
+            rewritten(FOLDER / "v2" / f"{name}.ord", tmp_path_factory.getbasetemp() / "edited.ord", edit)
         )
+    except ModelFileError:
+        return
+    # A changed name or label makes a sound model of other data, which may refuse these rows.
+    with suppress(InputError):
+        assert len(outputs(name, model)) > 0
+        facts(model)
+
+
+def test_a_small_file_cannot_unpack_to_fill_memory(tmp_path):
+    with zipfile.ZipFile(tmp_path / "bomb.ord", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr(
+            "ordinate.json", '{"format":"ordinate","version":2,"model":[' + "[]," * 3_000_000 + "[]]}"
+        )
+    with pytest.raises(ModelFileError, match="more values"):
+        load(tmp_path / "bomb.ord")
 
 
 @pytest.mark.parametrize("name", ["formula", "regression"])

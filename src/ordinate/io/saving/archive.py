@@ -12,6 +12,7 @@ from ordinate.errors import ModelFileError
 from ordinate.io.saving.codec import decode, encode
 from ordinate.io.saving.records import map_records
 from ordinate.io.saving.schema import NotAModel, build, require_saveable
+from ordinate.io.saving.trial import try_out
 from ordinate.io.saving.upgrades import FORMAT_VERSION, UPGRADES
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 Saveable: TypeAlias = "Model | Calibrator | ConformalIntervals | KappaCuts"
 MAX_BYTES, MAX_JSON_BYTES = 2**31, 2**28
+_MOST_VALUES_PER_BYTE = 20
 _MANIFEST = "ordinate.json"
 
 
@@ -106,7 +108,11 @@ def _read(archive: zipfile.ZipFile) -> Saveable:
         with archive.open(entry := unread.pop(name)) as part:
             return part.read(entry.file_size + 1)
 
-    manifest = json.loads(read(_MANIFEST))
+    # Parsed, a value takes far more memory than its text, so a small file may not hold a great many.
+    text, packed = read(_MANIFEST), sum(entry.compress_size for entry in entries)
+    if sum(map(text.count, (b",", b"[", b"{"))) > 100_000 + _MOST_VALUES_PER_BYTE * packed:
+        raise ValueError("it unpacks to more values than any model has")
+    manifest = json.loads(text)
     version = manifest["version"] if manifest["format"] == "ordinate" else None
     if not isinstance(version, int) or version < 1:
         raise ValueError("unknown format")
@@ -122,6 +128,7 @@ def _read(archive: zipfile.ZipFile) -> Saveable:
         require_saveable(model := map_records(build, model))
     except NotAModel:
         raise ValueError("it holds no model") from None
+    try_out(model)
     return model
 
 

@@ -1,5 +1,7 @@
 """The records of linear and mixed models. The names are the file format: only an upgrade step may change them."""
 
+import numpy as np
+
 from ordinate.core import Levels
 from ordinate.fitting import Fit, GroupEffects, RandomEffects
 from ordinate.formula import ColumnNames, Design, Factor, Predictor, require_safe
@@ -15,8 +17,28 @@ def _check_design(design: Design) -> None:
 
 
 def _check_fit(fit: Fit) -> None:
-    if len(fit.parameters) != len(fit.layout) or len(fit.scale) <= fit.observed.max():
+    size, observed, covariance = len(fit.layout), fit.observed, fit.covariance
+    entries = fit.random.root.size if fit.random else 0
+    is_sound = (
+        fit.parameters.shape == fit.reported.shape == fit.redundant.shape == (size,)
+        and (fit.redundant.dtype, observed.dtype.kind, fit.counts.shape) == (bool, "i", observed.shape)
+        and np.isfinite(fit.parameters).all()
+        and (np.diff(observed, prepend=-1, append=len(fit.scale)) > 0).all()
+        and (fit.aliased is None or fit.aliased.shape[:-1] == (size,))
+        and (
+            not covariance
+            or covariance.root.shape[:-1] == covariance.unidentified.shape[:-1] == (size + entries,)
+        )
+        and (not fit.predictor or fit.predictor.column_names() == fit.names)
+    )
+    if not is_sound:
         raise ValueError("the parameters do not fit the model")
+
+
+def _check_groups(groups: GroupEffects) -> None:
+    shape = (*{len(labels) for labels in groups.labels}, len(groups.names))
+    if not groups.effects.shape == groups.errors.shape == shape or groups.free.shape != shape[1:] * 2:
+        raise ValueError("the effects do not fit the groups")
 
 
 KINDS = {
@@ -45,5 +67,5 @@ KINDS = {
         Predictor, "location nominal_terms dispersion dispersion_origins random random_intercepts"
     ),
     "random effects": Kind(RandomEffects, "root groups quadrature_points=points"),
-    "group effects": Kind(GroupEffects, "variables names places free labels effects errors"),
+    "group effects": Kind(GroupEffects, "variables names places free labels effects errors", _check_groups),
 }

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from inspect import signature
-from typing import Any
+from numbers import Real
+from types import UnionType
+from typing import Any, Protocol, Union, get_args, get_origin, get_type_hints
 
 from ordinate.errors import ModelFileError
 
@@ -53,6 +56,9 @@ class Kind:
         if unknown := set(fields) - {name for name, *_ in entries}:
             raise ValueError(f"unknown field {min(unknown)!r}")
         values = {attribute: fields[name] for name, attribute, needed in entries if needed or name in fields}
+        hints = _hints(self.cls)
+        if wrong := [name for name, value in values.items() if not _has_type(value, hints.get(name, Any))]:
+            raise ValueError(f"{wrong[0]} has the wrong type")
         given = {name.rstrip("_"): values.pop(name) for name in list(values) if name.rstrip("_") in arguments}
         value = self.cls(**given)
         for attribute, fitted in values.items():
@@ -67,3 +73,20 @@ class Kind:
 
 class ModelKind(Kind):
     """A kind that makes a file by itself. The others are only its parts."""
+
+
+_hints = cache(get_type_hints)
+
+
+def _has_type(value: Any, hint: Any) -> bool:
+    """What a class says of its attribute, so far as that can be tested."""
+    kind, parts = get_origin(hint) or hint, get_args(hint)
+    if kind in (Union, UnionType):
+        return any(_has_type(value, part) for part in parts)
+    if kind is Any or not isinstance(kind, type) or Protocol in kind.__bases__:
+        return True
+    if not isinstance(value, Real if kind is float else kind):
+        return False
+    if kind not in (list, tuple, dict) or not parts or parts[-1] is Any:
+        return True
+    return all(_has_type(item, parts[kind is dict]) for item in (value.values() if kind is dict else value))  # type: ignore[union-attr, attr-defined]
