@@ -20,7 +20,7 @@ survey = survey.assign(w=1 + survey.tv_news / 2)
         ("nominal", {"nominal": "~ vote"}),
         ("scale", {"scale": "~ age + vote"}),
         ("both", {"nominal": "~ vote", "scale": "~ income", "link": "probit"}),
-        ("cluster", {"cluster": "income"}),
+        ("cluster", {"cluster": "income", "errors": "sandwich"}),
         ("sampling", {"sampling_weights": "w"}),
         ("sampling_cluster", {"sampling_weights": "w", "cluster": "income"}),
     ],

@@ -59,7 +59,7 @@ def test_a_model_that_needs_an_extra_says_so(monkeypatch):
 
 
 def test_the_training_rows_stay_out_of_the_file():
-    model = load(SAMPLE)
+    model = load(FOLDER / "v2" / "formula.ord")
     with pytest.raises(InputError, match="data="):
         model.marginal_effects()
     expected = made("formula").marginal_effects("age")

@@ -42,6 +42,7 @@ def assert_same_fit(partitioned, whole):
         all_estimates(partitioned).iloc[:, :2], all_estimates(whole).iloc[:, :2], rtol=0, atol=1e-8
     )
     assert partitioned.loglik_ == pytest.approx(whole.loglik_, abs=1e-8)
+    pd.testing.assert_frame_equal(partitioned.coefficients(), whole.coefficients(), rtol=1e-5, atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +58,7 @@ def assert_same_fit(partitioned, whole):
             {"cluster": "income", "sampling_weights": "w", "nominal": "~ vote", "scale": "~ age"},
         ),
         ("ideology", {"scale": "~ year"}),
+        ("ideology + vote", {"cluster": "education"}),
         ("ideology", {"family": "adjacent", "sampling_weights": "w"}),
         ("ideology + age", {"alpha": 0.01, "l1_ratio": 0.5}),
     ],

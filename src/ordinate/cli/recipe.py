@@ -20,7 +20,7 @@ from ordinate.models.linear.from_formula import fit_frame
 from ordinate.solver import Settings
 
 _SETTINGS = ("family", "link", "thresholds", "alpha", "l1_ratio")
-_LINEAR_ONLY = ("formula", *_SETTINGS, "nominal", "scale", "cluster", "quadrature_points")
+_LINEAR_ONLY = ("formula", *_SETTINGS, "nominal", "scale", "cluster", "errors", "quadrature_points")
 _ROLES = ("frequency_weights", "sampling_weights", "cluster")
 _MOST_UNASKED_CATEGORIES = 200
 _NAME = re.compile(r"`([^`]+)`|([\w.]+)(?![\w.(])")
@@ -115,7 +115,9 @@ class Recipe:
     def specification(self) -> Specification:
         pairs = zip(_SETTINGS, astuple(Settings()), strict=True)
         settings = Settings(*(getattr(self.arguments, name) or default for name, default in pairs))
-        return Specification.of_formula(self.formula, settings, self.levels, self.arguments.quadrature_points)
+        return Specification.of_formula(
+            self.formula, settings, self.levels, self.arguments.quadrature_points, self.arguments.errors
+        )
 
     def fit(self, kind: str, frame: Any) -> Any:
         if kind == "linear":

@@ -10,7 +10,16 @@ from ordinate.fitting.mixed import MixedProblem
 from ordinate.fitting.specification import Prepared, Specification, solver_rows
 from ordinate.fitting.training import Training
 from ordinate.formula import ColumnNames, Matrices, Predictor
-from ordinate.solver import NonFiniteColumns, Rows, crossed_rows, curves_run_away, estimates_of, solve
+from ordinate.solver import (
+    NonFiniteColumns,
+    Rows,
+    Uncertainty,
+    crossed_rows,
+    curves_run_away,
+    estimates_of,
+    reference_of,
+    solve,
+)
 
 
 def prepare(specification: Specification, batch: Batch) -> Prepared:
@@ -49,14 +58,16 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         )
     if isinstance(source, Rows):
         training = Training(data.frame, source, settings, solution, mixed)
-    covariance, clusters = specification.errors.covariance(solution)
+    uncertainty = specification.errors.uncertainty(solution)
     if mixed and training:
         solution, covariance, random = mixed.fit(training.rows, solution)
+        uncertainty = Uncertainty(covariance)
     fit = Fit(
-        *estimates_of(solution, covariance),
+        *estimates_of(solution, uncertainty.covariance),
+        reference=reference_of(solution, uncertainty),
         settings=settings,
         errors=specification.errors,
-        clusters=clusters,
+        clusters=uncertainty.clusters,
         scale=data.outcome.scale,
         observed=data.outcome.observed,
         counts=source.counts,

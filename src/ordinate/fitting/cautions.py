@@ -4,6 +4,7 @@ import numpy as np
 
 from ordinate.errors import OrdinateWarning, SeparationWarning, listing
 from ordinate.fitting.fit import Fit
+from ordinate.solver import LEAST_DEGREES
 
 
 def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
@@ -23,6 +24,12 @@ def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
             "stay valid, but the log-likelihood is a little too high. Consider fewer nominal terms."
         )
     notes += fit.errors.cautions(fit.clusters)
+    if fit.reference and (is_sole := fit.reference.degrees < LEAST_DEGREES)[fit.layout.cuts :].any():
+        unit = "group" if fit.random else "cluster" if fit.clusters else "row"
+        notes.append(
+            f"No p-value or interval for {_columns(fit, is_sole)}: nearly all of the evidence is one {unit}'s, so an "
+            f"effect cannot be told from that {unit}'s own level. It takes two or more on each side of a comparison."
+        )
     if not fit.converged:
         notes.append(
             f"The fit did not converge in {fit.steps} steps, so do not trust it. Try {penalty}a simpler model."

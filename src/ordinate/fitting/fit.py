@@ -16,7 +16,7 @@ from ordinate.errors import InputError, warn
 from ordinate.fitting.random_effects import RandomEffects, normal_rule
 from ordinate.fitting.training import Training
 from ordinate.formula import ColumnNames, Matrices, Predictor, Term, Terms
-from ordinate.solver import Covariance, Layout, Settings, StandardErrors
+from ordinate.solver import Covariance, Layout, Reference, Settings, StandardErrors
 
 _NUDGE = 1e-4
 
@@ -43,6 +43,8 @@ class Fit:
     redundant: np.ndarray
     aliased: np.ndarray | None
     covariance: Covariance | None
+    reference: Reference | None
+    """None where tests refer to the normal distribution."""
     settings: Settings
     errors: StandardErrors
     clusters: int
@@ -93,11 +95,22 @@ class Fit:
         by_cut = [f"{name} @ {cut}" for name in nominal for cut in cuts]
         return [*cuts, *by_cut, *self.names.in_order()[len(nominal) :]]
 
-    def standard_errors(self) -> np.ndarray:
+    def standard_errors(self, for_tests: bool = False) -> np.ndarray:
         if self.covariance is None:
             return np.full(len(self.parameters), np.nan)
-        errors = np.sqrt(self.covariance.diagonal()[: len(self.reported)])
+        covariance = self.test_covariance if for_tests else self.covariance
+        errors = np.sqrt(covariance.diagonal()[: len(self.reported)])
         return np.where(np.isfinite(self.reported), errors, np.nan)
+
+    @property
+    def test_covariance(self) -> Covariance:
+        return (self.reference and self.reference.covariance) or self.require_covariance()
+
+    def degrees_of(self, jacobian: np.ndarray, is_level: bool = False) -> np.ndarray:
+        """As `Reference.degrees_of`, and infinite where tests refer to the normal distribution."""
+        if self.reference is None:
+            return np.full(len(jacobian), np.inf)
+        return self.reference.degrees_of(jacobian, self.layout.cuts, is_level)
 
     def require_covariance(self) -> Covariance:
         if self.covariance is None:

@@ -9,10 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ordinate.core import one_of
 from ordinate.data import Batch, Omissions, Outcome, whole_labels
 from ordinate.errors import InputError, listing
 from ordinate.formula import Matrices, ParsedFormula, Predictor, Terms
-from ordinate.solver import Absent, Clustered, ModelBased, Rows, Settings, Source, StandardErrors
+from ordinate.solver import (
+    Absent,
+    Clustered,
+    ClusteredSurvey,
+    ClusterJackknife,
+    ModelBased,
+    Rows,
+    Settings,
+    Source,
+    StandardErrors,
+    Survey,
+)
 from ordinate.solver.mixed.quadrature import MAX_POINTS
 
 
@@ -28,12 +40,22 @@ class Specification:
     class_weight: Any = None
     takes_offset: bool = False
     quadrature_points: int | None = None
+    error_method: str | None = None
 
     @classmethod
     def of_formula(
-        cls, formula: ParsedFormula, settings: Settings, levels: Any, points: int | None
+        cls, formula: ParsedFormula, settings: Settings, levels: Any, points: int | None, errors: str | None
     ) -> Specification:
-        return cls(settings, levels, formula.terms, (), formula, formula.target, quadrature_points=points)
+        return cls(
+            settings,
+            levels,
+            formula.terms,
+            (),
+            formula,
+            formula.target,
+            quadrature_points=points,
+            error_method=errors,
+        )
 
     @property
     def has_sampling_weights(self) -> bool:
@@ -44,11 +66,20 @@ class Specification:
         if self.settings.penalty.shrinks:
             return Absent()
         if self.formula and self.formula.cluster:
-            return Clustered()
+            jackknife = ClusteredSurvey if self.has_sampling_weights else ClusterJackknife
+            return Clustered() if self.error_method else jackknife()
+        if self.error_method is None and self.formula and self.formula.sampling_weights:
+            return Survey()
         return StandardErrors() if self.has_sampling_weights else ModelBased()
 
     def refuse_unsupported(self, is_partitioned: bool) -> None:
         terms, points, settings = self.terms, self.quadrature_points, self.settings
+        if self.error_method is not None:
+            one_of("errors", self.error_method, ("sandwich",))
+            if not (self.has_sampling_weights or (self.formula and self.formula.cluster)):
+                raise InputError(
+                    "Sandwich errors are for a fit with clusters or sampling weights. Give those, or leave the errors option out."
+                )
         if is_partitioned and self.class_weight is not None:
             raise InputError("class_weight cannot run on partitions. Pass the same weights as sample_weight.")
         if not (terms and terms.random and self.formula):

@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 
 from ordinate.fitting import Fit
-from ordinate.inference.tables import wald_table
+from ordinate.inference.tables import Errors, wald_table
 
 
 def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The thresholds, and the coefficients."""
     names = pd.Index(fit.parameter_names(), name="term")
-    table = wald_table(fit.reported, fit.standard_errors(), names, confidence)
+    degrees = fit.reference.degrees if fit.reference else np.full(len(names), np.inf)
+    errors = Errors.of(fit, fit.standard_errors(), fit.standard_errors(for_tests=True), degrees)
+    table = wald_table(fit.reported, errors, names, confidence)
     return table.iloc[: fit.layout.cuts].drop(columns=["z", "p_value"]), table.iloc[fit.layout.cuts :]
 
 

@@ -15,7 +15,7 @@ from ordinate.fitting import Fit
 from ordinate.formula import variables_of
 from ordinate.inference.population import Population
 from ordinate.inference.response import Linearised, exceedance
-from ordinate.inference.tables import critical_value, wald_table
+from ordinate.inference.tables import Errors, wald_table
 
 
 class Measure:
@@ -41,26 +41,28 @@ class Measure:
             values = values.sum(-1, keepdims=True)
         return np.moveaxis(values, -1, axis)
 
-    def with_errors(self, result: Linearised, total: float) -> tuple[np.ndarray, np.ndarray]:
-        """Errors are NaN under a penalty. What the data do not determine has neither value nor error."""
+    def with_errors(self, result: Linearised, total: float) -> np.ndarray:
+        """The values, and below them the fields of their `Errors`, (4, M).
+
+        Errors are NaN under a penalty. What the data do not determine has neither value nor error.
+        """
         values, covariance = self.of(result.value, -1, total).ravel(), self.fit.covariance
         if covariance is None:
-            return values, np.full(len(values), np.nan)
+            return np.vstack([values, np.full((3, len(values)), np.nan)])
         jacobian = self.of(result.jacobian, -2, 0).reshape(len(values), -1)
-        errors = np.sqrt(covariance.variances(jacobian))
+        found = np.vstack([values, *Errors.of_functions(self.fit, jacobian, is_level=bool(total))])
         if self.fit.aliased is not None:
-            is_aliased = covariance.is_unidentified(jacobian, self.fit.aliased)
-            values[is_aliased] = errors[is_aliased] = np.nan
-        return values, errors
+            found[:3, covariance.is_unidentified(jacobian, self.fit.aliased)] = np.nan
+        return found
 
-    def bounded_table(self, values: np.ndarray, errors: np.ndarray, confidence: float) -> pd.DataFrame:
+    def bounded_table(self, found: np.ndarray, confidence: float) -> pd.DataFrame:
         """Intervals are built for the logit of the quantity, so that they stay within its range."""
-        share = (values / self.top).clip(0, 1)
+        share, errors = (found[0] / self.top).clip(0, 1), Errors(*found[1:])
         with np.errstate(all="ignore"):
-            margin = critical_value(confidence) * errors / self.top / share / (1 - share)
-            margin = np.where(share % 1 == 0, 0 * errors, margin)
+            margin = errors.margins(confidence) / self.top / share / (1 - share)
+            margin = np.where(share % 1 == 0, 0 * errors.for_tests, margin)
         low, high = (self.top * special.expit(special.logit(share) + side * margin) for side in (-1, 1))
-        columns = {"estimate": share * self.top, "std_error": errors, "ci_low": low, "ci_high": high}
+        columns = {"estimate": share * self.top, "std_error": errors.reported, "ci_low": low, "ci_high": high}
         return pd.DataFrame(columns)
 
     def labelled(self, cases: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
@@ -77,12 +79,12 @@ class Measure:
 def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFrame:
     quantity, frame = Measure(fit, name), as_frame(data)
     complete, is_complete = fit.complete_rows(frame)
-    results = np.full((2, len(frame), len(quantity.labels)), np.nan)
+    results = np.full((4, len(frame), len(quantity.labels)), np.nan)
     if len(complete):
         inputs = fit.require_predictor().matrices(complete)
         slices = blocks(len(complete), len(fit.scale) * len(fit.parameters) // 4)
         parts = [quantity.with_errors(exceedance(fit, inputs.rows(rows), None), 1) for rows in slices]
-        results[:, is_complete] = np.hstack(parts).reshape(2, len(complete), -1)
+        results[:, is_complete] = np.hstack(parts).reshape(4, len(complete), -1)
         # Differences of P(Y > k) lose the digits of the far tails, so the estimates come from the distribution.
         dist = fit.distribution(fit.linear_predictor(inputs))
         if name == "expected_rank":
@@ -92,8 +94,7 @@ def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFra
         results[0, is_complete] = np.where(np.isnan(results[0, is_complete]), np.nan, exact)
     cases = frame[list(fit.require_predictor().kinds)].reset_index(drop=True)
     cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
-    values, errors = results.reshape(2, -1)
-    return quantity.labelled(cases, quantity.bounded_table(values, errors, confidence))
+    return quantity.labelled(cases, quantity.bounded_table(results.reshape(4, -1), confidence))
 
 
 def average_predictions(population: Population, at: Any, name: str, confidence: float) -> pd.DataFrame:
@@ -109,8 +110,8 @@ def average_predictions(population: Population, at: Any, name: str, confidence: 
     at = {variable: [values] if np.ndim(values) == 0 else list(values) for variable, values in at.items()}
     population.require_variables(at)
     cases = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
-    values, errors = np.hstack([quantity.with_errors(population.average(case), 1) for case in cases])
-    table = quantity.bounded_table(values, errors, confidence)
+    found = np.hstack([quantity.with_errors(population.average(case), 1) for case in cases])
+    table = quantity.bounded_table(found, confidence)
     return quantity.labelled(pd.DataFrame(cases, range(len(cases))), table)
 
 
@@ -130,11 +131,11 @@ def marginal_effects(population: Population, variables: Any, name: str, confiden
             effects.append(quantity.with_errors(effect, 0))
     if not cases:
         raise InputError("The model has no variables, so it has no effects.")
-    values, errors = np.hstack(effects)
+    found = np.hstack(effects)
     # Under separation an effect has a limit, but the delta method's error for it means nothing.
     is_separated = [_moves_a_separated_column(population, *case) for case in cases]
-    errors[np.repeat(is_separated, len(quantity.labels)) | (errors == 0)] = np.nan
-    table = wald_table(values, errors, None, confidence)
+    found[1:3, np.repeat(is_separated, len(quantity.labels)) | (found[1] == 0)] = np.nan
+    table = wald_table(found[0], Errors(*found[1:]), None, confidence)
     return quantity.labelled(pd.DataFrame(cases, columns=["variable", "contrast"]), table)
 
 

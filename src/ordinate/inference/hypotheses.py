@@ -1,7 +1,6 @@
 """Likelihood-ratio and Wald tests."""
 
 from collections.abc import Mapping
-from functools import cache
 from itertools import pairwise, starmap
 from typing import Any
 
@@ -9,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ordinate.core import one_of
 from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit
-from ordinate.formula import read_hypothesis, term_name
-from ordinate.solver import Rows, scaled_eigh
+from ordinate.formula import read_hypothesis
+from ordinate.solver import LEAST_DEGREES, Reference, Rows, scaled_eigh
 
 
 def chi_square_table(tests: Mapping[str, tuple[float, int]]) -> pd.DataFrame:
@@ -23,6 +21,24 @@ def chi_square_table(tests: Mapping[str, tuple[float, int]]) -> pd.DataFrame:
     statistics = table["statistic"].astype(float)
     table["statistic"] = statistics.clip(lower=0).where((table["df"] > 0) & (statistics > -0.01))
     return table.assign(p_value=special.chdtrc(table["df"].astype(float), table["statistic"]))
+
+
+def wald_tests(
+    tests: Mapping[str, tuple[float, int]], degrees: list[np.ndarray], reference: Reference | None
+) -> pd.DataFrame:
+    """With a reference, each statistic is Hotelling's T-squared, given the `degrees` of freedom of its hypotheses."""
+    table = chi_square_table(tests)
+    if reference is None:
+        return table
+    count = table["df"].to_numpy(float)
+    with np.errstate(all="ignore"):
+        typical = np.array([(own >= LEAST_DEGREES).all() * len(own) / (1 / own).sum() for own in degrees])
+        residual = np.minimum(typical, reference.most - count + 1).clip(0)
+        statistic = table["statistic"].where(residual >= LEAST_DEGREES) / reference.widening(typical)
+        # A mixed model estimates a variance or two, and the jackknife a whole covariance, which costs more.
+        ratio = statistic / count / (1 if reference.spent else 1 + (count - 1) / residual)
+    p_value = np.where(np.isinf(residual), table["p_value"], special.fdtrc(count, residual, ratio))
+    return table.assign(statistic=statistic, p_value=p_value, df_residual=residual)
 
 
 def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = None) -> tuple[float, int]:
@@ -129,48 +145,8 @@ def _standardised(parts: list[Any], rows: int) -> np.ndarray:
     return (columns - columns.mean(0)) / columns.std(0)
 
 
-def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
-    covariance = fit.require_covariance()
-    can_refit = fit.errors.trusts_likelihood and fit.training and not fit.random
-    method = method or ("likelihood_ratio" if can_refit else "wald")
-    groups = fit.column_groups()
-    if one_of("method", method, ("likelihood_ratio", "wald")) == "likelihood_ratio":
-        require_likelihood(fit, "A likelihood-ratio test", "Use method='wald'.")
-        training = fit.require_training()
-
-    @cache
-    def cost_of_dropping(*dropped: int) -> tuple[float, int]:
-        if not dropped:
-            return 0.0, 0
-        columns: dict[str, list[int]] = {"nominal": [], "features": [], "dispersion": []}
-        for place in dropped:
-            _, role, own = groups[place]
-            columns[role].extend(own)
-        if method == "likelihood_ratio":
-            loglik, degrees = training.loglik_without(columns)
-            return 2 * (fit.loglik - loglik), fit.free_parameters - degrees
-        places = fit.layout.places(**columns)
-        places = places[~fit.redundant[places]]
-        picks = (places[:, None] == np.arange(len(fit.parameters))).astype(float)
-        return wald_statistic(fit.parameters[places], covariance.of(picks))
-
-    tests = {}
-    for place, (term, role, _) in enumerate(groups):
-        # Type II: a term is judged in the model that lacks the interactions which contain it.
-        is_dispersion = role == "dispersion"
-        above = [
-            i
-            for i, (other, its_role, _) in enumerate(groups)
-            if set(term) < set(other) and (its_role == "dispersion") == is_dispersion
-        ]
-        base, base_df = cost_of_dropping(*above)
-        cost, df = cost_of_dropping(*sorted([*above, place]))
-        tests["scale: " * is_dispersion + term_name(term)] = cost - base, df - base_df
-    return chi_square_table(tests).assign(method=method)
-
-
 def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
-    covariance, names = fit.require_covariance(), fit.parameter_names()
+    covariance, names = fit.test_covariance, fit.parameter_names()
     hypotheses = [hypotheses] if isinstance(hypotheses, str | Mapping) else list(hypotheses)
     labels, weights, targets = zip(*(read_hypothesis(item, names) for item in hypotheses), strict=True)
     matrix = np.array(weights)
@@ -179,9 +155,14 @@ def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
     values, spread = matrix @ fit.parameters, covariance.of(matrix)
     gaps = values - targets
     tests = {label: wald_statistic(gaps[[i]], spread[[i]][:, [i]]) for i, label in enumerate(labels)}
-    errors = np.sqrt(spread.diagonal())
+    errors = np.sqrt(fit.require_covariance().variances(matrix))
+    each = np.where(matrix[:, : fit.layout.cuts].any(1), fit.degrees_of(matrix, True), fit.degrees_of(matrix))
+    degrees = {label: each[[i]] for i, label in enumerate(labels)}
     values[np.isnan(errors)] = np.nan
     singles = pd.DataFrame({"estimate": values, "std_error": errors}, labels)
     if len(labels) > 1:
         tests["joint"] = wald_statistic(gaps, spread, int(np.linalg.matrix_rank(matrix)))
-    return singles.join(chi_square_table(tests), how="right").rename_axis("hypothesis")
+        degrees["joint"] = each
+    return singles.join(wald_tests(tests, list(degrees.values()), fit.reference), how="right").rename_axis(
+        "hypothesis"
+    )

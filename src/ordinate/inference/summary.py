@@ -132,7 +132,9 @@ def format_estimates(table: pd.DataFrame, confidence: float, ratio: str = "") ->
     if table["std_error"].notna().any():
         cells["std. error"] = table["std_error"].map(format_number)
         if "z" in table:
-            cells["z"] = table["z"].map(format_statistic)
+            cells["t" if "df" in table else "z"] = table["z"].map(format_statistic)
+            if "df" in table:
+                cells["df"] = table["df"].map(format_degrees)
             cells["p"] = table["p_value"].map(format_p)
         interval = table["ci_low"].map(format_number) + " to " + table["ci_high"].map(format_number)
         cells[f"{confidence * 100:g}% interval"] = interval.where(table["ci_low"].notna(), "")
@@ -152,6 +154,10 @@ def format_number(value: float) -> str:
 
 def format_statistic(value: float) -> str:
     return "" if np.isnan(value) else f"{value:.2f}"
+
+
+def format_degrees(value: float) -> str:
+    return f"{value:,.1f}".removesuffix(".0") if np.isfinite(value) else ""
 
 
 def format_p(value: float) -> str:

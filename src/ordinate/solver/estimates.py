@@ -9,7 +9,9 @@ import numpy as np
 from ordinate.core import Array
 from ordinate.errors import InputError
 from ordinate.solver.hessian import Covariance, CovarianceParts
+from ordinate.solver.reference import Reference
 from ordinate.solver.solving import Solution
+from ordinate.solver.standard_errors import ModelBased, Uncertainty
 
 
 class Estimates(NamedTuple):
@@ -52,6 +54,20 @@ def estimates_of(solution: Solution, covariance: CovarianceParts | None = None) 
     root = np.vstack([translate(problem.expand(own * ~problem.held[:, None])), further])
     unidentified = np.vstack([unidentified, np.zeros((len(further), unidentified.shape[1]))])
     return Estimates(parameters, reported, redundant, aliased, Covariance(covariance[0], root, unidentified))
+
+
+def reference_of(solution: Solution, uncertainty: Uncertainty) -> Reference | None:
+    if (degrees := uncertainty.degrees) is None:
+        return None
+    problem, most = solution.problem, float(uncertainty.most_degrees)
+    if problem.basis is not None:
+        degrees = problem.likelihood.layout.by_parameter(problem.layout.by_column(degrees), degrees[0])
+    # A mixed model's own covariance is its inverse information.
+    parts = uncertainty.covariance if uncertainty.spent else ModelBased().uncertainty(solution).covariance
+    information = estimates_of(solution, parts).covariance
+    assert information is not None
+    for_tests = estimates_of(solution, uncertainty.for_tests).covariance if uncertainty.for_tests else None
+    return Reference(degrees.astype(float), most, information, for_tests, uncertainty.spent)
 
 
 def curves_run_away(solution: Solution) -> bool:

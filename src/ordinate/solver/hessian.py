@@ -76,6 +76,17 @@ class Hessian:
         band = Band(self.band.diagonal + other.band.diagonal, self.band.off + other.band.off)
         return Hessian(band, self.cross + other.cross, self.corner + other.corner)
 
+    def __mul__(self, factor: float) -> Hessian:
+        band = Band(self.band.diagonal * factor, self.band.off * factor)
+        return Hessian(band, self.cross * factor, self.corner * factor)
+
+    def times(self, columns: np.ndarray) -> np.ndarray:
+        top, rest = columns[: len(self.band)], columns[len(self.band) :]
+        banded = self.band.diagonal[:, None] * top + self.cross @ rest
+        banded[1:] += self.band.off[:, None] * top[:-1]
+        banded[:-1] += self.band.off[:, None] * top[1:]
+        return np.concatenate([banded, self.cross.T @ top + self.corner @ rest])
+
     def dense(self) -> np.ndarray:
         return np.block([[self.band.dense(), self.cross], [self.cross.T, self.corner]])
 

@@ -41,11 +41,23 @@ class PartitionedRows:
     def first(self, function: Callable[[Rows], Any]) -> Any:
         return task(partial(_first, self.encode, function), self.parts[0]).compute()
 
-    def cluster_products(self, function: ByRows, margins: int) -> tuple[np.ndarray, int]:
+    def cluster_sums(self, function: ByRows, margins: int) -> tuple[np.ndarray, np.ndarray]:
         def sums(rows: Rows, labels: Any) -> _ClusterSums:
-            return _ClusterSums(pd.DataFrame(rows.cluster_sums(function, margins), np.asarray(labels)))
+            return _ClusterSums(pd.DataFrame(rows.cluster_sums(function, margins)[0], np.asarray(labels)))
 
-        return task(_ClusterSums.products, self._lazy_total(sums)).compute()
+        by_label = self._lazy_total(sums).compute().by_label
+        return by_label.to_numpy(copy=True), by_label.index.to_numpy()
+
+    def in_clusters(self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
+        def of_batch(rows: Rows, own: Any) -> _ByPlace:
+            codes = pd.Index(np.asarray(own)).get_indexer(labels)
+            places = np.flatnonzero(codes >= 0)
+            return _ByPlace(
+                dict(zip(places.tolist(), rows.in_clusters(function, codes[places]), strict=True))
+            )
+
+        found = self._lazy_total(of_batch).compute().values if len(labels) else {}
+        return [found[place] for place in range(len(labels))]
 
     def _lazy_total(self, function: Callable) -> Any:
         """`function` takes each batch's rows and the labels of their clusters."""
@@ -93,6 +105,13 @@ class _ClusterSums:
     def __add__(self, other: _ClusterSums) -> _ClusterSums:
         return _ClusterSums(pd.concat([self.by_label, other.by_label]).groupby(level=0, sort=False).sum())
 
-    def products(self) -> tuple[np.ndarray, int]:
-        sums = self.by_label.to_numpy()
-        return sums.T @ sums, len(sums)
+
+@dataclass(frozen=True)
+class _ByPlace:
+    """Values by their cluster's place, which add up where a cluster spans batches."""
+
+    values: dict[int, Any]
+
+    def __add__(self, other: _ByPlace) -> _ByPlace:
+        places = self.values | other.values
+        return _ByPlace({place: add_up(self.values.get(place), other.values.get(place)) for place in places})

@@ -37,8 +37,11 @@ class Source(Protocol):
     def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
         """The sum of `function` over blocks, sized for work that takes `margins` numbers for each row."""
 
-    def cluster_products(self, function: ByRows, margins: int) -> tuple[np.ndarray, int]:
-        """S'S and the number of clusters, where S sums the rows (N, P) of `function` within clusters."""
+    def cluster_sums(self, function: ByRows, margins: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows (N, P) of `function` summed within each cluster, (G, P), and the clusters' labels."""
+
+    def in_clusters(self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
+        """`function`, which adds up over rows, of each of these clusters."""
 
     def first(self, function: Callable[[Rows], Any]) -> Any:
         """`function` of the first batch of rows, which for a sample is all of them."""
@@ -97,15 +100,17 @@ class Rows:
     def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
         return sum_threaded(lambda rows: function(self._block(rows)), self._slices(margins))
 
-    def cluster_products(self, function: ByRows, margins: int) -> tuple[np.ndarray, int]:
-        sums = self.cluster_sums(function, margins)
-        return sums.T @ sums, len(sums)
+    def in_clusters(self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
+        rows = np.flatnonzero(np.isin(self.cluster, labels))
+        rows = rows[np.argsort(self.cluster[rows], kind="stable")]
+        starts, stops = np.searchsorted(self.cluster[rows], [labels, labels + 1])
+        return [function(self[rows[start:stop]]) for start, stop in zip(starts, stops, strict=True)]
 
     def first(self, function: Callable[[Rows], Any]) -> Any:
         return function(self)
 
-    def cluster_sums(self, function: ByRows, margins: int) -> np.ndarray:
-        """The rows of `function` summed for each cluster. Clusters are numbered from 0, with none empty."""
+    def cluster_sums(self, function: ByRows, margins: int) -> tuple[np.ndarray, np.ndarray]:
+        """Clusters are numbered from 0, with none empty."""
         sums = np.zeros((0, 0))
         for block in map(self._block, self._slices(margins)):
             values = function(block)
@@ -113,7 +118,7 @@ class Rows:
                 sums = np.zeros((values.shape[1], self.cluster.max() + 1))
             for total, column in zip(sums, values.T, strict=True):
                 np.add.at(total, block.cluster, column)
-        return sums.T
+        return sums.T, np.arange(sums.shape[1])
 
     def sample(self, size: int) -> Rows:
         if size >= len(self):

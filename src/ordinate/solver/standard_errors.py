@@ -1,14 +1,29 @@
 """The kinds of standard error. A new one is a class here, listed in `KINDS`, which `Specification.errors` chooses."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.errors import InputError
 from ordinate.solver.hessian import NO_BAND, CovarianceParts, scaled_eigh
+from ordinate.solver.jackknife import Jackknife, Moves
 from ordinate.solver.rows import ByRows, Source
 from ordinate.solver.solving import Solution
+
+
+class Uncertainty(NamedTuple):
+    """For the problem's own parameters."""
+
+    covariance: CovarianceParts | None
+    clusters: int = 0
+    for_tests: CovarianceParts | None = None
+    """Where tests need another covariance than the reported one."""
+    degrees: np.ndarray | None = None
+    """Of each parameter, where tests refer to t and F."""
+    most_degrees: float = np.inf
+    spent: int = 0
 
 
 class StandardErrors:
@@ -19,20 +34,14 @@ class StandardErrors:
     trusts_likelihood = False
     """Whether likelihood-ratio tests and profiles are valid."""
 
-    def covariance(self, solution: Solution) -> tuple[CovarianceParts | None, int]:
-        """The parts of a `Covariance` of the problem's own parameters, and the number of clusters."""
+    def uncertainty(self, solution: Solution) -> Uncertainty:
         problem, parameters = solution.problem, solution.expanded
-        if len(parameters) > MAX_DENSE_PARAMETERS:
-            raise InputError(
-                f"Sandwich errors take at most {MAX_DENSE_PARAMETERS:,} parameters. Bin the outcome."
-            )
+        _require_few(solution)
         gradients = partial(problem.likelihood.row_gradients, parameters)
         margins = problem.likelihood.margins + len(parameters) // 12
         meat, clusters = self.meat(problem.source, gradients, margins)
         meat = problem.contract(problem.contract(meat).T) * np.outer(~problem.held, ~problem.held)
-        units, values, vectors = scaled_eigh(meat, meat.diagonal())
-        root = solution.require_cholesky().solve(units[:, None] * vectors * np.sqrt(np.maximum(values, 0)))
-        return (NO_BAND, root), clusters
+        return Uncertainty((NO_BAND, solution.require_cholesky().solve(_root(meat))), clusters)
 
     def meat(self, source: Source, gradients: ByRows, margins: int) -> tuple[np.ndarray, int]:
         """The covariance of the sum of the rows' `gradients` (N, P), and the number of clusters."""
@@ -47,14 +56,50 @@ class Clustered(StandardErrors):
     description = "cluster-robust, {clusters:,} clusters"
 
     def meat(self, source: Source, gradients: ByRows, margins: int) -> tuple[np.ndarray, int]:
-        meat, clusters = source.cluster_products(gradients, margins)
-        if clusters < 2:
-            raise InputError("Cluster-robust errors need at least 2 clusters, and many more to be reliable.")
-        return meat * clusters / (clusters - 1), clusters
+        sums = source.cluster_sums(gradients, margins)[0]
+        _require_two(len(sums))
+        return sums.T @ sums * len(sums) / (len(sums) - 1), len(sums)
 
     def cautions(self, clusters: int) -> list[str]:
         text = f"With only {clusters} clusters the errors are unreliable, and tests of as many coefficients have no statistic."
         return [text] * (clusters < 5)
+
+
+class ClusterJackknife(Clustered):
+    name = "cluster jackknife"
+    description = "cluster jackknife, {clusters:,} clusters; t and F tests"
+
+    def uncertainty(self, solution: Solution) -> Uncertainty:
+        _require_few(solution)
+        moves, concentration = Jackknife.of(solution).over_clusters(solution.problem.source)
+        _require_two(clusters := len(moves))
+        total = Moves.of(moves, concentration)
+        root = moves.T if clusters <= moves.shape[1] else _root(total.products)
+        return Uncertainty((NO_BAND, root), clusters, None, total.degrees(), clusters - 1)
+
+
+class Survey(StandardErrors):
+    """Reports the sandwich's errors. They run short in small samples, so tests take the jackknife's."""
+
+    name = "survey"
+    description = "sandwich, for the weights; t and F tests from the jackknife"
+
+    def uncertainty(self, solution: Solution) -> Uncertainty:
+        plain, moves = (
+            super().uncertainty(solution),
+            Jackknife.of(solution).over_rows(solution.problem.source),
+        )
+        for_tests = NO_BAND, _root(moves.products)
+        return plain._replace(for_tests=for_tests, degrees=moves.degrees(), most_degrees=moves.clusters - 1)
+
+
+class ClusteredSurvey(Clustered):
+    name = "clustered survey"
+    description = "sandwich, {clusters:,} sampling units; t and F tests from the jackknife"
+
+    def uncertainty(self, solution: Solution) -> Uncertainty:
+        plain, jackknife = super().uncertainty(solution), ClusterJackknife().uncertainty(solution)
+        return jackknife._replace(covariance=plain.covariance, for_tests=jackknife.covariance)
 
 
 class ModelBased(StandardErrors):
@@ -62,17 +107,34 @@ class ModelBased(StandardErrors):
     description = "from the observed information"
     trusts_likelihood = True
 
-    def covariance(self, solution: Solution) -> tuple[CovarianceParts | None, int]:
+    def uncertainty(self, solution: Solution) -> Uncertainty:
         cholesky = solution.require_cholesky()
-        return (cholesky.band, cholesky.inverse_root), 0
+        return Uncertainty((cholesky.band, cholesky.inverse_root))
 
 
 class Absent(StandardErrors):
     name = "none"
     description = "none, as a penalty biases the estimates"
 
-    def covariance(self, solution: Solution) -> tuple[None, int]:
-        return None, 0
+    def uncertainty(self, solution: Solution) -> Uncertainty:
+        return Uncertainty(None)
 
 
-KINDS = (ModelBased, StandardErrors, Clustered, Absent)
+def _root(matrix: np.ndarray) -> np.ndarray:
+    units, values, vectors = scaled_eigh(matrix, matrix.diagonal())
+    return units[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+
+
+def _require_few(solution: Solution) -> None:
+    if len(solution.expanded) > MAX_DENSE_PARAMETERS:
+        raise InputError(
+            f"Sandwich errors take at most {MAX_DENSE_PARAMETERS:,} parameters. Bin the outcome."
+        )
+
+
+def _require_two(clusters: int) -> None:
+    if clusters < 2:
+        raise InputError("Cluster-robust errors need at least 2 clusters, and many more to be reliable.")
+
+
+KINDS = (ModelBased, StandardErrors, Clustered, ClusterJackknife, Survey, ClusteredSurvey, Absent)

@@ -8,7 +8,7 @@ from ordinate.formula import ColumnNames, Design, Factor, Predictor, require_saf
 from ordinate.io.saving.records import Kind, ModelKind
 from ordinate.models.linear.formula_model import FormulaModel
 from ordinate.models.linear.mixed_model import MixedModel
-from ordinate.solver import Band, Covariance, Settings, standard_errors
+from ordinate.solver import Band, Covariance, Reference, Settings, standard_errors
 
 
 def _check_design(design: Design) -> None:
@@ -47,7 +47,7 @@ KINDS = {
     "fit": Kind(
         Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
-        "redundant covariance errors loglik free_parameters rows clusters steps converged has_sampling_weights "
+        "redundant covariance reference errors loglik free_parameters rows clusters steps converged has_sampling_weights "
         "crossed_rows aliased rows_left_out=left_out takes_offset formula target weights predictor random_effects=random",
         _check_fit,
     ),
@@ -56,6 +56,7 @@ KINDS = {
     "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),
     "covariance": Kind(Covariance, "band root unidentified"),
+    "reference": Kind(Reference, "degrees most information covariance spent"),
     "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off"),
     "factor": Kind(Factor, "text is_code", require_safe),
     "design": Kind(

@@ -23,6 +23,7 @@ from ordinate.inference import (
     proportional_odds,
     summarise,
 )
+from ordinate.inference.term_tests import term_tests
 from ordinate.models.base import Model, PredictOptions
 
 Names = str | Iterable[str]
@@ -162,7 +163,7 @@ class LinearModel(Model):
         DataFrame
             One row for each term: statistic, df, p_value, method.
         """
-        return hypotheses.term_tests(self.fit_, method)
+        return term_tests(self.fit_, method)
 
     def wald_test(self, hypothesis: Hypothesis | Iterable[Hypothesis]) -> pd.DataFrame:
         """Test linear hypotheses, singly and jointly.

@@ -1,7 +1,7 @@
 """`ordinate.fit`: from a formula and a raw frame to a fitted model."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from ordinate._utils.lazy import is_lazy
 from ordinate.core.types import FamilyName, LevelOrder, LinkName, Table, ThresholdStructure
@@ -23,6 +23,7 @@ def fit(
     frequency_weights: str | None = None,
     sampling_weights: str | None = None,
     cluster: str | None = None,
+    errors: Literal["sandwich"] | None = None,
     scale: str | None = None,
     nominal: str | None = None,
     thresholds: ThresholdStructure = "flexible",
@@ -49,7 +50,9 @@ def fit(
     sampling_weights : column name, optional
         Survey weights. They get sandwich errors, and their unit does not matter.
     cluster : column name, optional
-        Gives cluster-robust errors.
+        Gives the cluster jackknife's errors, with t and F tests. With `sampling_weights`, the sampling unit.
+    errors : "sandwich", optional
+        Plain sandwich errors with normal tests, as R's `vcovCL`. They need hundreds of clusters.
     scale : str, optional
         "~ terms" whose exponential is the spread of the latent variable.
     nominal : str, optional
@@ -65,6 +68,9 @@ def fit(
     References
     ----------
     McCullagh (1980). Regression models for ordinal data. Journal of the Royal Statistical Society B 42.
+
+    MacKinnon, Nielsen and Webb. Cluster-robust jackknife and bootstrap inference for logistic regression
+    models. arXiv 2406.00650.
 
     Peterson and Harrell (1990). Partial proportional odds models for ordinal response variables.
     Applied Statistics 39.
@@ -85,7 +91,7 @@ def fit(
     roles = {"frequency_weights": frequency_weights, "sampling_weights": sampling_weights, "cluster": cluster}
     names = list(map(str, frame.columns))
     parsed = ParsedFormula.of(formula, nominal, scale, names, **roles)
-    specification = Specification.of_formula(parsed, settings, levels, quadrature_points)
+    specification = Specification.of_formula(parsed, settings, levels, quadrature_points, errors)
     if not is_lazy(frame):
         return fit_frame(specification, parsed, frame)
     from ordinate.fitting.partitions import fit_partitions

@@ -1,0 +1,82 @@
+"""Type II tests: each term is judged in the model that lacks the interactions which contain it."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import null_space
+
+from ordinate.core import one_of
+from ordinate.fitting import Fit
+from ordinate.formula import term_name
+from ordinate.inference.hypotheses import chi_square_table, require_likelihood, wald_statistic, wald_tests
+
+
+def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
+    fit.require_covariance()
+    can_refit = fit.errors.trusts_likelihood and fit.training and not fit.random
+    method = method or ("likelihood_ratio" if can_refit else "wald")
+    groups, terms = fit.column_groups(), {}
+    for place, (term, role, _) in enumerate(groups):
+        is_dispersion = role == "dispersion"
+        above = [
+            i
+            for i, (other, its_role, _) in enumerate(groups)
+            if set(term) < set(other) and (its_role == "dispersion") == is_dispersion
+        ]
+        terms["scale: " * is_dispersion + term_name(term)] = place, above
+    is_wald = one_of("method", method, ("likelihood_ratio", "wald")) == "wald"
+    return (_by_wald if is_wald else _by_refitting)(fit, groups, terms).assign(method=method)
+
+
+def _columns(groups: list, *places: int) -> dict[str, list[int]]:
+    columns: dict[str, list[int]] = {"nominal": [], "features": [], "dispersion": []}
+    for _, role, own in (groups[place] for place in places):
+        columns[role].extend(own)
+    return columns
+
+
+def _by_refitting(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) -> pd.DataFrame:
+    require_likelihood(fit, "A likelihood-ratio test", "Use method='wald'.")
+    training, tests = fit.require_training(), {}
+
+    @cache
+    def without(*dropped: int) -> tuple[float, int]:
+        return (
+            training.loglik_without(_columns(groups, *dropped))
+            if dropped
+            else (fit.loglik, fit.free_parameters)
+        )
+
+    for name, (place, above) in terms.items():
+        (larger, more), (smaller, fewer) = without(*above), without(*sorted([*above, place]))
+        tests[name] = 2 * (larger - smaller), more - fewer
+    return chi_square_table(tests)
+
+
+def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) -> pd.DataFrame:
+    information = fit.reference.information if fit.reference else fit.require_covariance()
+    tests, degrees = {}, []
+    for name, (place, above) in terms.items():
+        own, higher = (fit.layout.places(**_columns(groups, *part)) for part in ([place], above))
+        given, picks = _estimable(fit, higher), _estimable(fit, np.concatenate([higher, own]))
+        if len(given):
+            # What is uncorrelated with the interactions is what a fit without them would estimate.
+            spread = information.of(np.vstack([given, picks]))
+            units = np.sqrt(spread.diagonal())[:, None]
+            cross = np.nan_to_num(spread / units / units.T)[: len(given), len(given) :]
+            picks = np.linalg.svd(cross)[2][len(given) :] @ (picks / units[len(given) :])
+        tests[name] = wald_statistic(picks @ fit.parameters, fit.test_covariance.of(picks))
+        degrees.append(fit.reference.degrees[own[~fit.redundant[own]]] if fit.reference else np.zeros(0))
+    return wald_tests(tests, degrees, fit.reference)
+
+
+def _estimable(fit: Fit, places: np.ndarray) -> np.ndarray:
+    """Hypotheses (M, P) that these parameters are 0, less what redundant columns of other terms could take over."""
+    is_own = np.isin(np.arange(len(fit.parameters)), places)
+    kept = np.flatnonzero(is_own & ~fit.redundant)
+    picks = (kept[:, None] == np.arange(len(is_own))).astype(float)
+    if fit.aliased is None:
+        return picks
+    taken = fit.aliased[np.ix_(kept, ~fit.aliased[is_own & fit.redundant].any(0))]
+    return null_space(taken.T, 1e-8).T @ picks if taken.any() else picks

@@ -1,0 +1,131 @@
+"""The linearised cluster jackknife (MacKinnon, Nielsen and Webb, arXiv 2406.00650), and its degrees of freedom.
+
+Without cluster g the estimates move by about (H - H_g)^-1 s_g, for its Hessian H_g and its gradient s_g.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ordinate.solver.hessian import Cholesky, Hessian
+from ordinate.solver.likelihood import Totals
+from ordinate.solver.rows import Rows, Source
+from ordinate.solver.solving import Solution
+
+# Past this many clusters, those of little leverage keep the sandwich's term, H^-1 s_g.
+_ALWAYS_EXACT, _MOST_EXACT, _LEAST_LEVERAGE = 100, 300, 0.1
+# So much of H_g is left in H - H_g, which is singular where one cluster alone informs a parameter.
+_REMNANT = 1e-8
+# The jackknife overstates a variance that rests on few clusters, so they earn more than Satterthwaite's
+# degrees of freedom. benchmarks/sizes.py shows that this power holds the size.
+_LENIENCE = 1.4
+
+
+@dataclass(frozen=True)
+class Moves:
+    """What leaving out each cluster does to the problem's own parameters. It adds up over clusters."""
+
+    products: np.ndarray
+    """The sum of the moves' outer products, (P, P)."""
+    concentration: np.ndarray
+    """The sum of the squares of the clusters' shares in each parameter's information; infinite if one has it all."""
+    clusters: int
+
+    @classmethod
+    def of(cls, moves: np.ndarray, concentration: np.ndarray) -> Moves:
+        return cls(moves.T @ moves, concentration, len(moves))
+
+    def __add__(self, other: Moves) -> Moves:
+        concentration = self.concentration + other.concentration
+        return Moves(self.products + other.products, concentration, self.clusters + other.clusters)
+
+    def degrees(self) -> np.ndarray:
+        """For each parameter: G - 1, or fewer where few clusters hold its information."""
+        effective = 1 / np.maximum(self.concentration, 1 / (self.clusters + 1)) - 1
+        return np.minimum(effective.clip(0) ** _LENIENCE, self.clusters - 1)
+
+
+@dataclass(frozen=True)
+class Jackknife:
+    solution: Solution
+    """Its problem holds no rows, so that it is light to send to workers."""
+    whole: Totals
+
+    @classmethod
+    def of(cls, solution: Solution) -> Jackknife:
+        problem: Any = solution.problem
+        return cls(
+            replace(solution, problem=replace(problem, source=None)), problem(solution.parameters, True)
+        )
+
+    def over_rows(self, source: Source) -> Moves:
+        """Each row is a cluster."""
+        count = len(source)
+
+        def of_block(block: Rows) -> Moves:
+            sums = self._gradients(block)
+            chosen = np.flatnonzero(sums[:, -1] > _LEAST_LEVERAGE)
+            # One row's gradient is its direction of leverage, so a number corrects the others well.
+            sums[:, :-1] /= 1 - np.minimum(sums[:, -1:], _LEAST_LEVERAGE)
+            parts = [self._totals(block[row : row + 1]) for row in chosen]
+            return Moves.of(*self._moves(sums, chosen, parts, count))
+
+        return source.total(of_block, self._margins)
+
+    def over_clusters(self, source: Source) -> tuple[np.ndarray, np.ndarray]:
+        """The moves (G, P), scaled so that their products sum to the covariance, and their concentration (P,)."""
+        sums, labels = source.cluster_sums(self._gradients, self._margins)
+        chosen = np.argsort(-sums[:, -1], kind="stable")[:_MOST_EXACT]
+        if len(sums) > _ALWAYS_EXACT:
+            chosen = chosen[sums[chosen, -1] > _LEAST_LEVERAGE]
+        sums[:, :-1] *= len(sums) / (len(sums) - 1 or 1)
+        return self._moves(sums, chosen, source.in_clusters(self._totals, labels[chosen]), len(sums))
+
+    def _moves(
+        self, sums: np.ndarray, chosen: np.ndarray, parts: list[Totals], clusters: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        cholesky, columns = self.solution.require_cholesky(), self._inverse_columns
+        moves, concentration = cholesky.solve(sums[:, :-1].T).T, np.zeros(len(columns))
+        corner = slice(len(cholesky.band), None)
+        variances = columns[corner].diagonal()
+        for place, part in zip(chosen, parts, strict=True):
+            assert part.hessian is not None
+            rest = Cholesky(self._hessian + part.hessian * (_REMNANT - 1))
+            moves[place] = rest.solve(part.gradient - self.whole.gradient)
+            shares = (columns * part.hessian.times(columns)).sum(0) / variances
+            is_sole = (rest.inverse_root[corner] ** 2).sum(1) > 1e-4 / _REMNANT * variances
+            concentration[corner] += np.where(is_sole, np.inf, shares**2)
+        held = self.solution.problem.held
+        return moves * ~held * np.sqrt(1 - 1 / clusters), np.where(held, 0, concentration)
+
+    def _gradients(self, block: Rows) -> np.ndarray:
+        """Each row's gradient, and last its leverage as that gradient shows it, (N, P + 1)."""
+        problem = self.solution.problem
+        rows = (
+            problem.contract(problem.likelihood.row_gradients(self.solution.expanded, block).T).T
+            * ~problem.held
+        )
+        whitened = rows @ self.solution.require_cholesky().inverse_root
+        return np.c_[rows, np.einsum("np,np->n", whitened, whitened) / block.weight_or_ones()]
+
+    def _totals(self, rows: Rows) -> Totals:
+        return replace(self.solution.problem, source=rows)(self.solution.parameters, True)
+
+    @property
+    def _hessian(self) -> Hessian:
+        assert self.whole.hessian is not None
+        return self.whole.hessian
+
+    @property
+    def _margins(self) -> int:
+        return self.solution.problem.likelihood.margins + len(self.solution.parameters) // 6
+
+    @cached_property
+    def _inverse_columns(self) -> np.ndarray:
+        """The columns of H^-1 outside the band of thresholds."""
+        cholesky = self.solution.require_cholesky()
+        return cholesky.inverse_root @ cholesky.inverse_root[len(cholesky.band) :].T

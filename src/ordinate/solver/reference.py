@@ -1,0 +1,41 @@
+"""The t and F distributions that tests and intervals refer to, where few clusters or groups inform them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordinate.solver.hessian import Covariance
+
+LEAST_DEGREES = 0.5
+"""Below this, as when one cluster holds a whole category, there is no test."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    degrees: np.ndarray
+    """The degrees of freedom of each parameter, in the order of the layout."""
+    most: float
+    """Those of a quantity that all clusters inform alike."""
+    information: Covariance
+    """The inverse information, which says how closely a quantity follows each parameter."""
+    covariance: Covariance | None = None
+    """The covariance for tests, where the reported one would not hold their size."""
+    spent: int = 0
+    """The parameters fitted between groups, by which maximum likelihood understates their variance."""
+
+    def degrees_of(self, jacobian: np.ndarray, cuts: int, is_level: bool = False) -> np.ndarray:
+        """Of M functions of the parameters. A prediction `is_level`: unlike an effect, it follows the thresholds."""
+        few, root = cuts + np.flatnonzero(self.degrees[cuts:] < self.most), self.information.root
+        with np.errstate(all="ignore"):
+            # The share of a function's variance that it has from a parameter is as uncertain as that one's.
+            shared = (jacobian @ root[: jacobian.shape[1]] @ root[few].T) ** 2 / (root[few] ** 2).sum(1)
+            shared = np.nan_to_num(shared / self.information.variances(jacobian)[:, None]) * (
+                jacobian[:, few] != 0
+            )
+            untestable = np.where(shared > 0.5, 0, np.inf)
+            each = np.where(self.degrees[few] < LEAST_DEGREES, untestable, self.degrees[few] / shared**2)
+        return each.min(1, initial=self.degrees[0] if is_level else self.most)
+
+    def widening(self, degrees: np.ndarray) -> np.ndarray:
+        """The factor on a variance that has these degrees of freedom."""
+        return 1 + self.spent / np.maximum(degrees, LEAST_DEGREES)

@@ -1,0 +1,111 @@
+"""Tests and intervals where few clusters or groups inform them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+from tables import D
+
+import ordinate
+from ordinate import fit
+from ordinate.errors import InputError, OrdinateWarning
+
+BINARY = D.assign(y=(D.y > D.y.median()).astype(int), w=1 + D.k)
+
+
+def jackknife_by_hand(model, data, clusters, weight=1.0):
+    """The covariance of the slopes of a logistic regression on x and z, from its closed forms."""
+    X = np.c_[-np.ones(len(data)), data.x, data.z]
+    p = special.expit(X @ np.r_[model.thresholds_, model.coef_])
+    scores, weighted = X * (weight * (data.y.to_numpy() - p))[:, None], X * (weight * p * (1 - p))[:, None]
+    members = [clusters == label for label in np.unique(clusters)]
+    moves = np.array([np.linalg.solve(X[~own].T @ weighted[~own], scores[own].sum(0)) for own in members])
+    return (moves.T @ moves)[1:, 1:] * (1 - 1 / len(members))
+
+
+def test_clusters_get_the_jackknife_with_t_and_hotellings_f():
+    data = BINARY.assign(site=np.arange(len(D)) % 12)
+    model = fit("y ~ x + z", data, cluster="site")
+    covariance, table = jackknife_by_hand(model, data, data.site.to_numpy()), model.coefficients()
+    errors = np.sqrt(covariance.diagonal())
+    assert_allclose(table["std_error"], errors, rtol=1e-6)
+    assert_allclose(table["p_value"], 2 * stats.t.sf(abs(model.coef_) / errors, 11), rtol=1e-5)
+    assert_allclose(table["ci_high"], model.coef_ + stats.t.ppf(0.975, 11) * errors, rtol=1e-6)
+    assert_allclose(model.term_tests()["p_value"], table["p_value"])
+    squared = model.coef_ @ np.linalg.solve(covariance, model.coef_)
+    joint = model.wald_test(["x", "z"]).loc["joint", "p_value"]
+    assert joint == pytest.approx(stats.f.sf(squared * 10 / 22, 2, 10), rel=1e-5)
+    assert (model.marginal_effects()["df"] == 11).all()
+
+
+def test_many_small_clusters_come_close_to_the_exact_jackknife():
+    data = BINARY.assign(site=np.arange(len(D)) // 2)
+    model = fit("y ~ x + z", data, cluster="site")
+    exact = jackknife_by_hand(model, data, data.site.to_numpy())
+    assert_allclose(model.coefficients()["std_error"], np.sqrt(exact.diagonal()), rtol=0.01)
+
+
+def test_survey_weights_report_the_sandwich_and_test_by_the_jackknife():
+    data = BINARY[:80]
+    table = (model := fit("y ~ x + z", data, sampling_weights="w")).coefficients()
+    plain = fit("y ~ x + z", data, sampling_weights="w", errors="sandwich").coefficients()
+    assert_allclose(table["std_error"], plain["std_error"])
+    exact = jackknife_by_hand(model, data, np.arange(80), data.w.to_numpy())
+    assert_allclose(table["estimate"] / table["z"], np.sqrt(exact.diagonal()), rtol=0.02)
+    assert "df" not in plain
+
+
+def test_one_treated_cluster_has_no_test_and_two_have_a_wide_one(tmp_path):
+    data = D.assign(site=np.arange(len(D)) % 40)
+    with pytest.warns(OrdinateWarning, match="No p-value or interval for 'arm'"):
+        model = fit("y ~ arm + x", data.assign(arm=(data.site == 0) * 1), cluster="site")
+    ordinate.save(model, tmp_path / "model.ord")
+    for table in (
+        ordinate.load(tmp_path / "model.ord").coefficients(),
+        model.term_tests(),
+        model.marginal_effects(quantity="expected_rank"),
+        model.wald_test(["arm", "x"])[:2],
+    ):
+        assert table["p_value"].isna().tolist() == [True, False]
+    assert (
+        fit("y ~ arm + x", data.assign(arm=(data.site < 2) * 1), cluster="site").coefficients()["df"].iloc[0]
+        < 2
+    )
+
+
+def test_a_slope_within_clusters_is_tested_beside_their_own_dummies():
+    with pytest.warns(OrdinateWarning, match="No p-value"):
+        table = fit("y ~ x + C(site)", D.assign(site=np.arange(len(D)) % 10), cluster="site").coefficients()
+    assert table["p_value"].notna().tolist() == [True] + [False] * 9
+
+
+def test_clustered_tests_hold_their_size_at_ten_clusters():
+    rng, rejected = np.random.default_rng(0), []
+    for _ in range(200):
+        site = np.arange(10).repeat(rng.integers(5, 50, 10))
+        latent = rng.normal(size=10)[site] + rng.logistic(size=len(site))
+        data = pd.DataFrame({"y": np.digitize(latent, [-1, 1]), "site": site, "arm": site % 2})
+        rejected.append(fit("y ~ arm", data, cluster="site").coefficients()["p_value"].iloc[0] < 0.05)
+    assert 0.01 < np.mean(rejected) < 0.075
+
+
+def test_the_errors_option_is_checked():
+    with pytest.raises(InputError, match="clusters or sampling weights"):
+        fit("y ~ x", D, errors="sandwich")
+    with pytest.raises(InputError, match="errors must be"):
+        fit("y ~ x", D, cluster="g", errors="HC3")
+
+
+@pytest.mark.filterwarnings("ignore:Redundant")
+@pytest.mark.parametrize("formula", ["y ~ C(line) + C(strain) + x", "y ~ x + C(strain) + C(line)"])
+@pytest.mark.parametrize("method", ["wald", "likelihood_ratio"])
+def test_a_term_is_tested_only_for_what_the_others_cannot_take_over(formula, method):
+    strain = pd.factorize(D.g)[0] % 6
+    data = D.assign(strain=strain, line=strain // 2)
+    table = fit(formula, data).term_tests(method)
+    assert table.loc[["C(line)", "C(strain)"], "df"].tolist() == [0, 3]
+    spelled_out = fit("y ~ C(line) + x + within", data.assign(within=pd.Categorical(strain * (strain % 2))))
+    assert table.loc["C(strain)", "statistic"] == pytest.approx(
+        spelled_out.term_tests(method).loc["within", "statistic"]
+    )
