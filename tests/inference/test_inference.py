@@ -149,7 +149,9 @@ def test_proportional_odds_tests_match_r():
     assert_allclose(
         model.proportional_odds_test("likelihood_ratio").table["statistic"][:3], R["nominal_test"], rtol=1e-6
     )
-    clustered = fit(BASE, survey.assign(group=survey.age), cluster="group").proportional_odds_test()
+    clustered = fit(
+        BASE, survey.assign(group=survey.age), cluster="group", errors="sandwich"
+    ).proportional_odds_test()
     assert_allclose(clustered.table["statistic"], R["brant_cluster"], rtol=1e-5)
 
 

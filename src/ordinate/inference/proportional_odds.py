@@ -3,24 +3,20 @@
 import operator
 import textwrap
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
-from ordinate._utils.threads import product
 from ordinate.core import MAX_DENSE_PARAMETERS, one_of
 from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit, Training
 from ordinate.formula import term_name
-from ordinate.inference.hypotheses import chi_square_table, require_likelihood, wald_statistic
-from ordinate.inference.summary import format_p, format_statistic, text_table
-from ordinate.solver import Rows, Solution, crossed_rows, curves_run_away, estimates_of, solve
+from ordinate.inference.brant import SIGNIFICANT, BinaryFits
+from ordinate.inference.hypotheses import chi_square_table, require_likelihood
+from ordinate.inference.summary import format_degrees, format_p, format_statistic, text_table
+from ordinate.solver import Rows, Solution, crossed_rows, curves_run_away
 
-_SIGNIFICANT = 0.05
-_MOST_LEVELS = 100
+_MOST_LEVELS, _MOST_UNPOOLED_CUTS, _POOLED_CUTS = 100, 6, 4
 OVERALL = "overall"
 
 
@@ -33,36 +29,78 @@ class ProportionalOddsCheck:
     method : str
         "brant" or "likelihood_ratio".
     table : DataFrame
-        For each term and overall: statistic, df, p_value, and a note if some of it could not be tested.
+        For each term and overall: statistic, df, p_value, and a note if some of it could not be tested. Where
+        Brant's test rejects, pattern says whether the cause looks like "spread" or "slopes".
     slopes : DataFrame or None
         From Brant's method only: cut, term, estimate and std_error, for each column at each cut.
+    cuts : tuple of str
+        The cuts that were compared: all, or four of a scale with more than seven levels.
+    sparse : tuple of str
+        The failing terms for which the levels are too sparse for `nominal=`.
     advice : str
         What to do about the result.
     """
 
     method: str
     table: pd.DataFrame
-    slopes: pd.DataFrame | None = None
+    slopes: pd.DataFrame | None
+    cuts: tuple[str, ...]
+    sparse: tuple[str, ...]
 
     @property
     def advice(self) -> str:
-        """What to do about the result, in a sentence or two."""
-        p_values = self.table["p_value"]
-        if p_values.isna().all():
-            return "No term could be tested. Merging sparse levels may make a test possible."
-        failing = p_values.index[:-1][p_values.iloc[:-1] < _SIGNIFICANT]
-        if not p_values.iloc[-1] < _SIGNIFICANT and (p_values.notna().iloc[-1] or not len(failing)):
-            aside = f" Taken alone, {listing(failing)} may vary by cut." if len(failing) else ""
-            if np.isnan(p_values.iloc[-1]):
-                return "The terms that could be tested show no evidence against one slope for all cuts."
-            return f"Taken together, the tests show no evidence against one slope for all cuts.{aside}"
-        subject = "Taken together, the effects differ"
-        if len(failing):
-            subject = f"The effect of {listing(failing)} differs"
-        return (
-            f"{subject} between cuts. Large samples flag small differences, so look at the slopes by cut; "
-            "if the differences matter, refit with those terms in nominal=, or try scale= or another link."
+        """What to do about the result, in a few sentences."""
+        terms, overall = self.table.iloc[:-1], self.table["p_value"].iloc[-1]
+        p_values, notes = terms["p_value"], terms["note"]
+        suspects = terms[p_values < SIGNIFICANT]
+        unclear = terms.index[notes.str.contains("no statistic|separat") & ~notes.str.contains("redundant")]
+        unclear = unclear.difference(suspects.index, sort=False)
+        # One term can be evidence enough, at a level that allows for their number.
+        if differs := overall < SIGNIFICANT or (p_values * p_values.count() < SIGNIFICANT).any():
+            sentences = self._remedies(suspects)
+        elif len(unclear) or np.isnan(overall):
+            clear = terms.index[p_values >= SIGNIFICANT].difference(unclear, sort=False)
+            sentences = ["This check is incomplete."]
+            sentences += [f"One slope for all cuts fits {listing(clear)}."] * bool(len(clear))
+        else:
+            sentences = ["Taken together, the tests show no evidence against one slope for all cuts."]
+        if len(suspects) and not differs:
+            sentences.append(f"Taken alone, {listing(suspects.index)} may vary by cut.")
+        if len(few := unclear[notes[unclear].str.contains("too few")]):
+            sentences.append(
+                f"There are too few clusters or rows to test {listing(few)}; look at the slopes by cut."
+            )
+        if len(thin := unclear.difference(few, sort=False)):
+            sentences.append(
+                f"{listing(thin)} could not be tested at every cut, as some of its values do not reach every level. "
+                "For a full test, merge sparse levels or categories until each category has rows at each level."
+            )
+        return " ".join(sentences)
+
+    def _remedies(self, suspects: pd.DataFrame) -> list[str]:
+        subject = (
+            f"The effect of {listing(suspects.index)} differs"
+            if len(suspects)
+            else "Taken together, the effects differ"
         )
+        sentences = [
+            f"{subject} between cuts. Large samples flag small differences, so judge their size first."
+        ]
+        is_spread = suspects["pattern"] == "spread"
+        if is_spread.any():
+            sentences.append(
+                f"The slopes of {listing(suspects.index[is_spread])} change steadily along the scale, as a "
+                "difference in spread makes them: refit with that in scale=."
+            )
+        others = suspects.index[~is_spread]
+        if len(free := others.difference(self.sparse, sort=False)):
+            sentences.append(f"For a slope at each cut, refit with {listing(free)} in nominal=.")
+        if len(thin := others.intersection(self.sparse, sort=False)):
+            sentences.append(
+                f"The levels are too sparse for {listing(thin)} to have a slope at each cut: try scale=, or merge "
+                "levels until each group has rows at each, and then use nominal=."
+            )
+        return sentences + ["No one term stands out, so try another link."] * (not len(suspects))
 
     def formatted(self) -> pd.DataFrame:
         """`table` as it is printed.
@@ -70,15 +108,15 @@ class ProportionalOddsCheck:
         Returns
         -------
         DataFrame
-            Text cells for each term and overall: chi-square, df, p and, if any row has one, note.
+            Text cells for each term and overall: chi-square, df, p and, if any row has one, pattern and note.
         """
         table = self.table
         cells = table["statistic"].map(format_statistic).to_frame("chi-square")
         cells["df"] = table["df"].astype(str)
+        if "df_residual" in table:
+            cells["residual df"] = table["df_residual"].map(format_degrees)
         cells["p"] = table["p_value"].map(format_p)
-        if table["note"].any():
-            cells["note"] = table["note"]
-        return cells
+        return cells.join(table[[name for name in ("pattern", "note") if table[name].any()]])
 
     def __repr__(self) -> str:
         title = {"brant": "Brant test", "likelihood_ratio": "Likelihood-ratio test"}[self.method]
@@ -98,126 +136,89 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
         raise InputError(
             "There is nothing to test: it takes 3 or more levels, and a term with one slope for all cuts."
         )
-    if layout.cuts >= _MOST_LEVELS or layout.cuts * (layout.features + 1) > MAX_DENSE_PARAMETERS:
+    is_plain = fit.has_one_latent_variable
+    method = one_of(
+        "method", method or ("brant" if is_plain else "likelihood_ratio"), ("brant", "likelihood_ratio")
+    )
+    _require_method(fit, method)
+    whole = rows = training.rows.dense()
+    cuts = np.arange(layout.cuts)
+    # Only a cumulative model stays the same model when levels are merged.
+    if method == "brant" or (fit.settings.family.is_ordered and fit.settings.thresholds == "flexible"):
+        rows, cuts = _pooled(fit, whole)
+    if len(cuts) >= _MOST_LEVELS or len(cuts) * (layout.features + 1) > MAX_DENSE_PARAMETERS:
         raise InputError(
             f"This test takes at most {_MOST_LEVELS} levels and {MAX_DENSE_PARAMETERS:,} slopes by cut. Bin the outcome."
         )
-    is_plain = fit.has_one_latent_variable
-    method = method or ("brant" if is_plain else "likelihood_ratio")
-    one_of("method", method, ("brant", "likelihood_ratio"))
     terms[OVERALL + " " * (OVERALL in terms)] = np.arange(layout.features)
+    if method == "brant":
+        fits = BinaryFits(fit, rows, cuts)
+        table, slopes = fits.tests(terms), fits.by_cut()
+    else:
+        base = training.solution if rows is whole else training.refit(rows)
+        results = {name: _test_as_nominal(training, rows, base, columns) for name, columns in terms.items()}
+        table, slopes = chi_square_table({name: result[:2] for name, result in results.items()}), None
+        table = table.assign(pattern="", note=[result[2] for result in results.values()])
+    suspects = table.index[:-1][table["p_value"].iloc[:-1] < SIGNIFICANT]
+    sparse = tuple(
+        name for name in suspects if rows is not whole or _lacks_a_middle_level(whole, terms[name])
+    )
+    return ProportionalOddsCheck(
+        method, table, slopes, tuple(np.array(fit.cut_names())[cuts].tolist()), sparse
+    )
+
+
+def _require_method(fit: Fit, method: str) -> None:
+    if not fit.has_one_latent_variable and not fit.errors.trusts_likelihood:
+        raise InputError(
+            "Under sampling weights, class weights or clusters, this test is for a cumulative model with no nominal "
+            "or scale terms. Run it on that model."
+        )
     if method == "likelihood_ratio":
         require_likelihood(fit, "This test", "Use method='brant', which allows for them.")
-        results = {name: _test_as_nominal(fit, training, columns) for name, columns in terms.items()}
-        return ProportionalOddsCheck(method, _table(results))
-    if not is_plain:
+    elif not fit.has_one_latent_variable:
         raise InputError(
             "Brant's test and its slopes are for a cumulative model with no nominal or scale terms. Use method='likelihood_ratio', or drop them."
         )
-    return _brant(fit, training.rows.dense(), terms)
 
 
-def _table(results: dict[str, tuple[float, int, str]]) -> pd.DataFrame:
-    table = chi_square_table({name: result[:2] for name, result in results.items()})
-    return table.assign(note=[result[2] for result in results.values()])
-
-
-def _test_as_nominal(fit: Fit, training: Training, columns: np.ndarray) -> tuple[float, int, str]:
+def _test_as_nominal(
+    training: Training, rows: Rows, base: Solution, columns: np.ndarray
+) -> tuple[float, int, str]:
     """The likelihood-ratio test of giving these columns a slope at each cut."""
-    rows = training.rows.dense()
     nominal = np.hstack([part for part in (rows.nominal, rows.features[:, columns]) if part is not None])
     freed = training.refit(replace(rows, features=np.delete(rows.features, columns, 1), nominal=nominal))
-    df, crossed = int((~freed.redundant).sum()) - fit.free_parameters, crossed_rows(freed)
+    df, crossed = int((~freed.redundant).sum() - (~base.redundant).sum()), crossed_rows(freed)
     if not freed.converged:
         return np.nan, df, "no statistic: the fit with free slopes did not converge"
     if crossed and curves_run_away(freed):
         return np.nan, df, "no statistic: a group lacks a middle level, so its curves cross"
     note = f"free curves cross at {crossed:,} rows" if crossed else ""
     note = "separated at some cut" if freed.unidentified.size else note
-    return 2 * (-freed.loss - fit.loglik), df, note
+    return 2 * (base.loss - freed.loss), df, note
 
 
-def _brant(fit: Fit, rows: Rows, terms: dict[str, np.ndarray]) -> ProportionalOddsCheck:
-    """Brant (1990): one binary fit at each cut, and Wald tests that their slopes agree."""
-    # With two levels the sequential family is the same model, with half the margins to compute.
-    settings = replace(fit.settings, family_name="sequential", thresholds="flexible")
-    width = fit.layout.features
-    solutions = [solve(_above(cut, rows), settings, rows.widths) for cut in range(fit.layout.cuts)]
-    slopes = np.array([estimates_of(solution).reported[1:] for solution in solutions])
-    bread = block_diag(*(solution.inverse_hessian()[1:] for solution in solutions))
-    margins = 2 + len(solutions) * width // 8
-    if fit.errors.trusts_likelihood:
-        meat = rows.total(partial(_expected_products, solutions), margins)
-    else:
-        meat = fit.errors.meat(rows, partial(_scores, solutions), margins)[0]
-    covariance = bread @ meat @ bread.T
-    known = np.isfinite(slopes)
+def _pooled(fit: Fit, rows: Rows) -> tuple[Rows, np.ndarray]:
+    """A long scale at a few evenly filled levels, and the places of the cuts that remain.
 
-    def agreement(columns: np.ndarray) -> tuple[float, int]:
-        places = [np.flatnonzero(known[:, column]) * width + column for column in columns]
-        first = np.concatenate([place[:-1] for place in places])
-        second = np.concatenate([place[1:] for place in places])
-        spread = covariance[second] - covariance[first]
-        return wald_statistic(slopes.take(second) - slopes.take(first), spread[:, second] - spread[:, first])
-
-    results, is_live = {}, ~fit.redundant[fit.layout.slopes]
-    for name, columns in terms.items():
-        statistic, df = agreement(columns)
-        lost = ", ".join(np.array(fit.cut_names())[~known[:, columns[is_live[columns]]].all(1)])
-        if not df:
-            note = f"no statistic: separation at {lost}" if lost else "no statistic: redundant"
-        elif np.isnan(statistic):
-            note = "no statistic: too few clusters or rows"
-        else:
-            note = lost and f"skips separation at {lost}"
-        results[name] = statistic, df, note
-    index = pd.MultiIndex.from_product([fit.cut_names(), fit.names.features], names=["cut", "term"])
-    by_cut = pd.DataFrame({"estimate": slopes.ravel(), "std_error": np.sqrt(covariance.diagonal())}, index)
-    by_cut.loc[~known.ravel()] = np.nan
-    return ProportionalOddsCheck("brant", _table(results), by_cut.reset_index())
+    Neighbouring cuts say nearly the same, so each further one would only dilute the test.
+    """
+    if fit.layout.cuts <= _MOST_UNPOOLED_CUTS:
+        return rows, np.arange(fit.layout.cuts)
+    below = fit.counts.cumsum()[:-1] / fit.counts.sum()
+    # Where one level holds most rows, the cuts are spread over the others.
+    share = below[0] + (below[-1] - below[0]) * np.arange(1, _POOLED_CUTS + 1) / (_POOLED_CUTS + 1)
+    cuts: list[int] = []
+    for target in share:
+        cuts.append(next(cut for cut in np.argsort(abs(below - target), kind="stable") if cut not in cuts))
+    return replace(rows, ranks=np.searchsorted(sorted(cuts), rows.ranks), size=len(cuts) + 1), np.sort(cuts)
 
 
-def _above(cut: int, rows: Rows) -> Rows:
-    return replace(rows, ranks=(rows.ranks > cut).astype(np.intp), size=2)
-
-
-def _scores(solutions: list[Solution], block: Rows) -> np.ndarray:
-    """Each row's gradient in all the binary fits, side by side."""
-    return np.hstack(
-        [
-            solution.problem.likelihood.row_gradients(solution.parameters, _above(cut, block))
-            for cut, solution in enumerate(solutions)
-        ]
-    )
-
-
-def _expected_products(solutions: list[Solution], block: Rows) -> np.ndarray:
-    """The covariance of the fits' gradients: answers at cuts k <= l covary by P(Y <= k) P(Y > l)."""
-    likelihood = solutions[0].problem.likelihood
-    link, features = likelihood.family.link, likelihood.origins.centred_features(block)
-    design = np.empty((features.shape[1] + 1, len(block)))
-    design[0], design[1:] = 1, -features.T
-    margins = np.array([solution.parameters for solution in solutions]) @ design
-    if block.offset is not None:
-        margins -= block.offset
-    margins, weight = margins.clip(*link.reach), block.weight_or_ones()
-    if link.name == "logit":
-        low = link.cdf_and_pdf(margins)[0]
-        high = 1 - low
-    else:
-        log_pdf = link.log_pdf(margins)
-        low, high = np.exp(log_pdf - link.log_sf(margins)), np.exp(log_pdf - link.log_cdf(margins))
-    left = design * (low * weight)[:, None]
-    right, size = (design * high[:, None]).reshape(-1, len(block)), len(design)
-    upper = np.zeros((len(right), len(right)))
-    for cut, part in enumerate(left):
-        upper[cut * size : (cut + 1) * size, cut * size :] = product(part, right[cut * size :].T)
-    # Where two fitted curves cross, their roles swap. Without this the covariance can be singular, or worse.
-    if (margins[1:] < margins[:-1]).any():
-        for first, second in combinations(range(len(margins)), 2):
-            rows = np.flatnonzero(margins[first] > margins[second])
-            change = low[second, rows] * high[first, rows] - low[first, rows] * high[second, rows]
-            change *= weight[rows]
-            by_fit = upper.reshape(len(margins), size, len(margins), size)
-            by_fit[first, :, second] += design[:, rows] * change @ design[:, rows].T
-    return np.triu(upper) + np.triu(upper, 1).T
+def _lacks_a_middle_level(rows: Rows, columns: np.ndarray) -> bool:
+    """Whether the columns make groups, of which one skips a level: `nominal=` then has no estimate."""
+    groups = pd.factorize(rows.features[:, columns] @ np.sqrt(np.arange(2, len(columns) + 2) + np.pi))[0]
+    if groups.max() > len(columns):
+        return False
+    seen = np.zeros((groups.max() + 1, rows.size), bool)
+    seen[groups, rows.ranks] = True
+    return bool((np.diff(seen * 1, prepend=0) == 1).sum(1).max() > 1)

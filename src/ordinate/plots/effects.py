@@ -247,7 +247,7 @@ def slopes_by_cut(
     ax, handles = axes(ax, 7.6, max(1.1 + len(y) * (0.2 + 0.09 * len(cuts)), 1.2 + 0.22 * len(cuts))), []
     label_rows(ax, common.index.map(readable))
     shown = slopes[slopes["term"].isin(common.index)].set_index("term")
-    margin = critical_value(level) * shown["std_error"]
+    margin = critical_value(level, shown.get("df", np.inf)) * shown["std_error"]
     shown = shown.assign(low=shown["estimate"] - margin, high=shown["estimate"] + margin)
     for k, colour in enumerate(palette(len(cuts))):
         at_cut = shown[shown["cut"] == cuts[k]].loc[common.index]

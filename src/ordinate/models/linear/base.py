@@ -195,7 +195,7 @@ class LinearModel(Model):
         Returns
         -------
         ProportionalOddsCheck
-            With `table` (statistic, df, p_value, note), `advice`, and from Brant's method `slopes`.
+            With `table` (statistic, df, p_value, pattern, note), `advice`, and from Brant's method `slopes`.
 
         References
         ----------
