@@ -109,3 +109,26 @@ def test_a_term_is_tested_only_for_what_the_others_cannot_take_over(formula, met
     assert table.loc["C(strain)", "statistic"] == pytest.approx(
         spelled_out.term_tests(method).loc["within", "statistic"]
     )
+
+
+def test_a_mixed_model_compares_groups_as_a_t_test_of_their_means_would():
+    rng, site = np.random.default_rng(1), np.arange(6).repeat(400)
+    shift, x = rng.normal(size=6), rng.normal(size=len(site))
+    y = np.digitize(shift[site] + x + rng.logistic(size=len(site)), [-2, -1, 0, 1, 2])
+    data = pd.DataFrame({"y": y, "site": site, "arm": site % 2, "x": x})
+    model = fit("y ~ arm + x + (1 | site)", data)
+    table, means = model.coefficients(), np.r_[0, fit("y ~ C(site) + x", data).coef_[:5]]
+    assert table.loc["arm", "df"] == pytest.approx(4, abs=0.01)
+    assert table.loc["x", "df"] > 1000
+    assert table.loc["arm", "p_value"] == pytest.approx(
+        stats.ttest_ind(means[::2], means[1::2]).pvalue, rel=0.03
+    )
+    assert_allclose(model.term_tests()["p_value"], table["p_value"], rtol=1e-6)
+
+
+def test_a_random_slope_leaves_its_term_as_many_degrees_as_there_are_groups():
+    rng, site = np.random.default_rng(1), np.arange(8).repeat(100)
+    x = rng.normal(size=len(site))
+    latent = rng.normal(size=8)[site] + rng.normal(size=8)[site] * x + rng.logistic(size=len(site))
+    model = fit("y ~ x + (1 + x | site)", {"y": np.digitize(latent, [-1, 0, 1]), "x": x, "site": site})
+    assert model.coefficients().loc["x", "df"] == pytest.approx(7)

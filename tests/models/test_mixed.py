@@ -155,11 +155,13 @@ def test_likelihood_ratio_tests(model):
 
 
 @pytest.mark.parametrize("terms", ["(1 | bottle)", "(1 | bottle) + (1 | temp)"])
+@pytest.mark.filterwarnings("ignore:No p-value")
 def test_a_variance_of_zero_is_a_result(terms):
     model = fit(f"rating ~ temp + contact + {terms}", wine)
     assert (model.variance_components()["variance"] == 0).all()
     assert "estimated at 0" in str(model.summary())
-    assert_allclose(all_estimates(model), all_estimates(fit("rating ~ temp + contact", wine)), atol=1e-3)
+    tables = all_estimates(model), all_estimates(fit("rating ~ temp + contact", wine))
+    assert_allclose(*(table[["estimate", "std_error"]] for table in tables), atol=1e-3)
 
 
 @pytest.mark.parametrize("terms", ["(1 | g)", "(1 + x | g)"])

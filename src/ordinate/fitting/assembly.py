@@ -13,7 +13,6 @@ from ordinate.formula import ColumnNames, Matrices, Predictor
 from ordinate.solver import (
     NonFiniteColumns,
     Rows,
-    Uncertainty,
     crossed_rows,
     curves_run_away,
     estimates_of,
@@ -60,8 +59,7 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         training = Training(data.frame, source, settings, solution, mixed)
     uncertainty = specification.errors.uncertainty(solution)
     if mixed and training:
-        solution, covariance, random = mixed.fit(training.rows, solution)
-        uncertainty = Uncertainty(covariance)
+        solution, uncertainty, random = mixed.fit(training.rows, solution)
     fit = Fit(
         *estimates_of(solution, uncertainty.covariance),
         reference=reference_of(solution, uncertainty),

@@ -12,8 +12,9 @@ from ordinate._utils.progress import progress
 from ordinate.errors import InputError, listing
 from ordinate.fitting.random_effects import GroupEffects, GroupTerms, RandomEffects
 from ordinate.formula import INTERCEPT, Predictor, Terms
-from ordinate.solver import NO_BAND, Cholesky, CovarianceParts, Hessian, Rows, Solution, dependent_columns
+from ordinate.solver import NO_BAND, Cholesky, Hessian, Rows, Solution, Uncertainty, dependent_columns
 from ordinate.solver.mixed import laplace, quadrature
+from ordinate.solver.mixed.degrees import degrees_of_freedom
 from ordinate.solver.mixed.precision import MAX_SECONDARY_EFFECTS
 from ordinate.solver.mixed.structure import Grouped, Grouping, Optimum
 
@@ -115,8 +116,8 @@ class MixedProblem:
         with progress("mixed model", None, True, "pass") as bar:
             return data, laplace.maximise(data, start, basis, bar.update), held
 
-    def fit(self, rows: Rows, fixed: Solution) -> tuple[Solution, CovarianceParts, RandomEffects]:
-        """The solution, its covariance and the random effects. The covariance ends with the entries of their root."""
+    def fit(self, rows: Rows, fixed: Solution) -> tuple[Solution, Uncertainty, RandomEffects]:
+        """The solution, its uncertainty and the random effects. The covariance ends with the entries of their root."""
         data, optimum, held = self.maximise(rows, fixed)
         parameters, count = optimum.parameters.copy(), len(fixed.parameters)
         entries = parameters[count:]
@@ -141,7 +142,9 @@ class MixedProblem:
             fixed, parameters=parameters[:count], loss=optimum.loss, steps=optimum.steps, converged=converged
         )
         random = RandomEffects(raw_root(entries), self._group_effects(data, parameters), optimum.points)
-        return solution, (NO_BAND, np.vstack([inverse_root[:count], by_root])), random
+        degrees, spent = degrees_of_freedom(data, parameters, held)
+        covariance = NO_BAND, np.vstack([inverse_root[:count], by_root])
+        return solution, Uncertainty(covariance, 0, None, degrees, rows.counts.sum(), spent), random
 
     def _group_effects(self, data: Grouped, parameters: np.ndarray) -> list[GroupEffects]:
         modes, found, column = laplace.Laplace(data).modes(parameters), {}, 0

@@ -157,7 +157,7 @@ def format_statistic(value: float) -> str:
 
 
 def format_degrees(value: float) -> str:
-    return f"{value:,.1f}".removesuffix(".0") if np.isfinite(value) else ""
+    return f"{value:,.{int(value < 100)}f}".removesuffix(".0") if np.isfinite(value) else ""
 
 
 def format_p(value: float) -> str:

@@ -20,7 +20,7 @@ class Reference:
     """The inverse information, which says how closely a quantity follows each parameter."""
     covariance: Covariance | None = None
     """The covariance for tests, where the reported one would not hold their size."""
-    spent: int = 0
+    spent: float = 0.0
     """The parameters fitted between groups, by which maximum likelihood understates their variance."""
 
     def degrees_of(self, jacobian: np.ndarray, cuts: int, is_level: bool = False) -> np.ndarray:

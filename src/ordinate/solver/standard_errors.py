@@ -23,7 +23,7 @@ class Uncertainty(NamedTuple):
     degrees: np.ndarray | None = None
     """Of each parameter, where tests refer to t and F."""
     most_degrees: float = np.inf
-    spent: int = 0
+    spent: float = 0.0
 
 
 class StandardErrors:
