@@ -132,3 +132,8 @@ def test_a_random_slope_leaves_its_term_as_many_degrees_as_there_are_groups():
     latent = rng.normal(size=8)[site] + rng.normal(size=8)[site] * x + rng.logistic(size=len(site))
     model = fit("y ~ x + (1 + x | site)", {"y": np.digitize(latent, [-1, 0, 1]), "x": x, "site": site})
     assert model.coefficients().loc["x", "df"] == pytest.approx(7)
+
+
+def test_a_correlation_is_not_on_a_boundary():
+    table = ordinate.likelihood_ratio_test(*(fit(f"y ~ x + (x {bar} g)", D) for bar in ("||", "|")))
+    assert table["p_value"].iloc[1] == pytest.approx(stats.chi2.sf(table["statistic"].iloc[1], 1))

@@ -76,8 +76,8 @@ def likelihood_ratio_test(fits: list[Fit]) -> pd.DataFrame:
     tests = [(np.nan, 0), *zip(2 * np.diff(logliks), np.diff(degrees), strict=True)]
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
     for place, (small, large) in enumerate(pairwise(ordered), 1):
-        if _random_entries(large) > _random_entries(small):
-            # A variance of 0 is on the boundary, so the null is an even mixture of chi-squares with df and df - 1.
+        if any(len(names) == 1 for _, names in _random_entries(large) - _random_entries(small)):
+            # A variance of 0 is on the boundary, unlike a correlation, so the null is an even mixture of chi-squares with df and df - 1.
             statistic, df = table.iloc[place][["statistic", "df"]]
             fewer = special.chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
             table.loc[str(place), "p_value"] = (special.chdtrc(df, statistic) + fewer) / 2
