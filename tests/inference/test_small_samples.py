@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import optimize, special, stats
 from tables import D
 
 import ordinate
@@ -137,3 +137,26 @@ def test_a_random_slope_leaves_its_term_as_many_degrees_as_there_are_groups():
 def test_a_correlation_is_not_on_a_boundary():
     table = ordinate.likelihood_ratio_test(*(fit(f"y ~ x + (x {bar} g)", D) for bar in ("||", "|")))
     assert table["p_value"].iloc[1] == pytest.approx(stats.chi2.sf(table["statistic"].iloc[1], 1))
+
+
+def test_pairs_within_sites_keep_their_variance():
+    rng, g = np.random.default_rng(0), np.arange(300).repeat(2)
+    site, x = g // 30, rng.normal(size=600)
+    latent = x + 2 * rng.normal(size=300)[g] + 0.7 * rng.normal(size=10)[site] + rng.logistic(size=600)
+    data = pd.DataFrame({"y": (latent > 0) * 1, "x": x, "g": g, "site": site})
+    nested = fit("y ~ x + (1 | site/g)", data)
+
+    def exact_loglik(threshold, slope, outer, inner):
+        nodes, weights = special.roots_hermitenorm(41)
+        weights, shifts = weights / weights.sum(), outer * nodes[:, None] + inner * nodes
+        rows = special.expit((2 * data.y.to_numpy() - 1) * (slope * x - threshold + shifts[..., None]))
+        pairs = np.einsum("oig,i->og", rows.reshape(41, 41, 300, 2).prod(3), weights)
+        return np.log(weights @ pairs.reshape(41, 10, 30).prod(2)).sum()
+
+    ours = np.r_[nested.thresholds_, nested.coef_, nested.variance_components()["std_dev"]]
+    best = optimize.minimize(lambda values: -exact_loglik(*values), ours)
+    assert_allclose(ours[[1, 3]], best.x[[1, 3]], rtol=0.04)
+    assert_allclose(ours, best.x, atol=0.1)
+    assert nested.loglik_ == pytest.approx(-best.fun, abs=0.6)
+    plain = fit("y ~ x + (1 | site/g)", data, quadrature_points=1)
+    assert plain.variance_components()["std_dev"].iloc[1] < 0.85 * best.x[3]

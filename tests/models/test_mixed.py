@@ -217,7 +217,7 @@ def test_any_formula_gives_a_model_or_a_clear_error(tokens):
 
 def test_a_comparison_uses_one_approximation_for_both_models():
     data = grouped(200, 2, 3)
-    large = fit("y ~ x + (1 | g) + (1 | h)", data)
+    large = fit("y ~ x + (1 | g) + (1 | h)", data, quadrature_points=1)
     table = ordinate.likelihood_ratio_test(fit("y ~ x + (1 | g)", data), large)
     assert table["loglik"].tolist() == pytest.approx(
         [fit("y ~ x + (1 | g)", data, quadrature_points=1).loglik_, large.loglik_]

@@ -13,7 +13,7 @@ from ordinate.errors import InputError, listing
 from ordinate.fitting.random_effects import GroupEffects, GroupTerms, RandomEffects
 from ordinate.formula import INTERCEPT, Predictor, Terms
 from ordinate.solver import NO_BAND, Cholesky, Hessian, Rows, Solution, Uncertainty, dependent_columns
-from ordinate.solver.mixed import laplace, quadrature
+from ordinate.solver.mixed import laplace, quadrature, tiny_groups
 from ordinate.solver.mixed.degrees import degrees_of_freedom
 from ordinate.solver.mixed.precision import MAX_SECONDARY_EFFECTS
 from ordinate.solver.mixed.structure import Grouped, Grouping, Optimum
@@ -85,6 +85,8 @@ class MixedProblem:
                 f"the limit is {MAX_SECONDARY_EFFECTS:,}. Drop a factor, or fit a sample of its groups."
             )
         self.is_scalar = len(sizes) == 1 and self.groupings[0].width == 1
+        # The first fit settles it, so that refits have a likelihood of the same kind.
+        self.is_biased: bool | None = False if self.is_scalar or points == 1 else None
         if not self.is_scalar and points not in (None, 1):
             raise InputError(
                 "Quadrature needs a single random effect for each group. Leave quadrature_points out."
@@ -114,7 +116,12 @@ class MixedProblem:
         basis = np.zeros((len(start), (~held).sum()))
         basis[~held] = block_diag(1.5 * np.linalg.cholesky(covariance), np.diag(errors))
         with progress("mixed model", None, True, "pass") as bar:
-            return data, laplace.maximise(data, start, basis, bar.update), held
+            optimum = laplace.maximise(laplace.Laplace(data), start, basis, bar.update)
+            if self.is_biased is None:
+                self.is_biased = optimum.converged and tiny_groups.is_biased(data, optimum, held)
+            if self.is_biased and not by_laplace:
+                optimum = tiny_groups.maximise(data, optimum, basis, bar.update)
+            return data, optimum, held
 
     def fit(self, rows: Rows, fixed: Solution) -> tuple[Solution, Uncertainty, RandomEffects]:
         """The solution, its uncertainty and the random effects. The covariance ends with the entries of their root."""

@@ -85,6 +85,8 @@ def summarise(fit: Fit, confidence: float) -> Summary:
         tables["Random effects"], notes = _describe_random_effects(fit, fit.random)
         points = fit.random.points
         method = f"adaptive quadrature, {points} points" if points > 1 else "the Laplace approximation"
+        if points > 1 and len(fit.random.groups) > 1:
+            method += ", for the largest factor, and the Laplace approximation for the rest"
         facts["Solver"] += f", by {method}"
     split = len(coefficients) - layout.dispersion
     ratio = "odds ratio" if settings.link_name == "logit" and not layout.dispersion else ""

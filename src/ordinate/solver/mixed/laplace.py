@@ -1,5 +1,6 @@
 """Any random effects, integrated out by the Laplace approximation, with its exact gradient."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,9 @@ from ordinate.solver.mixed.structure import Grouped, Optimum
 
 # The step of the finite differences that give the Hessian, roughly in standard errors.
 _HESSIAN_STEP = 1e-4
+
+Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+"""From parameters to a loss and its gradient."""
 
 
 @dataclass(frozen=True)
@@ -97,11 +101,9 @@ class Laplace:
         return modes.loss + precision.log_determinant / 2, gradient
 
 
-def maximise(data: Grouped, start: np.ndarray, basis: np.ndarray, tick: Any) -> Optimum:
+def maximise(laplace: Objective, start: np.ndarray, basis: np.ndarray, tick: Any) -> Optimum:
     """BFGS along the columns of `basis`, each about a standard error long; then Newton's method to finish."""
     from scipy import optimize
-
-    laplace = Laplace(data)
 
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = laplace(start + basis @ x)
