@@ -88,4 +88,4 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
     )
     for message, category in cautions_of(fit):
         warn(message, category)
-    return fit
+    return fit if training else fit.without_training(solution)

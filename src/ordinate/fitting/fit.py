@@ -16,9 +16,10 @@ from ordinate.errors import InputError, warn
 from ordinate.fitting.random_effects import RandomEffects, normal_rule
 from ordinate.fitting.training import Training
 from ordinate.formula import ColumnNames, Matrices, Predictor, Term, Terms
-from ordinate.solver import Covariance, Layout, Reference, Settings, StandardErrors
+from ordinate.solver import Covariance, Layout, Profile, Reference, Settings, Solution, StandardErrors
 
 _NUDGE = 1e-4
+_USUAL_CRITICAL = 1.959963984540054
 
 
 class LinearPredictor(NamedTuple):
@@ -72,6 +73,8 @@ class Fit:
     """None if the features came as a matrix of numbers."""
     random: RandomEffects | None
     training: Training | None = None
+    kept_profiles: np.ndarray | None = None
+    """`profiles` at 95%, for a fit that holds no rows."""
 
     @cached_property
     def layout(self) -> Layout:
@@ -139,8 +142,25 @@ class Fit:
                 "This is not available for mixed models. Fit the model without its random terms for it."
             )
 
-    def without_training(self) -> Fit:
-        return replace(self, training=None)
+    def without_training(self, solution: Solution | None = None) -> Fit:
+        """`solution` is that of a fit whose rows were never in memory."""
+        return replace(self, training=None, kept_profiles=self.profiles(_USUAL_CRITICAL, solution))
+
+    def profiles(self, critical: float, solution: Solution | None = None) -> np.ndarray:
+        """As `Profile.collapsed`. Without the rows, only the 95% intervals are known."""
+        solution = self.training.solution if self.training else solution
+        if not self.errors.trusts_likelihood or self.random or not self.converged:
+            return np.zeros((0, 4))
+        if solution is None:
+            kept = np.zeros((0, 4)) if self.kept_profiles is None else self.kept_profiles
+            return kept if np.isclose(critical, _USUAL_CRITICAL) else kept * [1, 1, np.nan, np.nan]
+        if (key := round(critical, 9)) not in self._profiles:
+            self._profiles[key] = Profile(solution).collapsed(self.reported, self.standard_errors(), critical)
+        return self._profiles[key]
+
+    @cached_property
+    def _profiles(self) -> dict[float, np.ndarray]:
+        return {}
 
     def column_groups(self) -> list[tuple[Term, str, np.ndarray]]:
         """As `Predictor.column_groups`. Each column of a matrix is a term."""

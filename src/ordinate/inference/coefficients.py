@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ordinate.fitting import Fit
-from ordinate.inference.tables import Errors, wald_table
+from ordinate.inference.tables import Errors, critical_value, wald_table
 
 
 def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -13,6 +14,9 @@ def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.Data
     degrees = fit.reference.degrees if fit.reference else np.full(len(names), np.inf)
     errors = Errors.of(fit, fit.standard_errors(), fit.standard_errors(for_tests=True), degrees)
     table = wald_table(fit.reported, errors, names, confidence)
+    for place, z, low, high in fit.profiles(critical_value(confidence)):
+        columns = table.columns.get_indexer(["z", "p_value", "ci_low", "ci_high"])
+        table.iloc[int(place), columns] = [z, 2 * special.ndtr(-abs(z)), low, high]
     return table.iloc[: fit.layout.cuts].drop(columns=["z", "p_value"]), table.iloc[fit.layout.cuts :]
 
 

@@ -8,10 +8,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from ordinate.errors import listing
 from ordinate.fitting import Fit, RandomEffects, cautions_of
 from ordinate.formula import INTERCEPT
 from ordinate.inference import variances
 from ordinate.inference.coefficients import information_criteria, parameter_tables
+from ordinate.inference.tables import critical_value
 
 _MOST_THRESHOLDS_SHOWN = 30
 _WIDTH = 100
@@ -94,6 +96,11 @@ def summarise(fit: Fit, confidence: float) -> Summary:
         tables["Coefficients"] = format_estimates(coefficients[:split], confidence, ratio)
     if layout.dispersion:
         tables["Log of the spread"] = format_estimates(coefficients[split:], confidence, "spread ratio")
+    if len(places := fit.profiles(critical_value(confidence))[:, 0]):
+        named = listing(np.take(fit.parameter_names(), places.astype(int)))
+        notes.append(
+            f"For {named}, z, p and the interval come from the likelihood, as Wald's fail near separation."
+        )
     notes += [message for message, _ in cautions_of(fit)]
     if len(thresholds) > _MOST_THRESHOLDS_SHOWN:
         notes.append(f"Shown are 9 of the {len(thresholds):,} thresholds; threshold_table() has them all.")
@@ -131,7 +138,7 @@ def format_estimates(table: pd.DataFrame, confidence: float, ratio: str = "") ->
     """A Wald table as text, with exp(estimate) under the heading `ratio` if one is given."""
     estimates = table["estimate"].where(np.isfinite)
     cells = estimates.map(lambda value: format_number(value) or "none").to_frame()
-    if table["std_error"].notna().any():
+    if table[["std_error", "ci_low"]].notna().any(axis=None):
         cells["std. error"] = table["std_error"].map(format_number)
         if "z" in table:
             cells["t" if "df" in table else "z"] = table["z"].map(format_statistic)

@@ -14,6 +14,7 @@ from ordinate.solver.likelihood import Layout
 from ordinate.solver.line_search import backtrack
 from ordinate.solver.newton import Tolerance, is_finite, minimize
 from ordinate.solver.problem import Problem
+from ordinate.solver.profile import Profile
 from ordinate.solver.reference import LEAST_DEGREES, Reference
 from ordinate.solver.rows import Rows, Source
 from ordinate.solver.settings import Settings

@@ -47,9 +47,10 @@ KINDS = {
     "fit": Kind(
         Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
-        "redundant covariance reference errors loglik free_parameters rows clusters steps converged has_sampling_weights "
+        "redundant covariance reference kept_profiles errors loglik free_parameters rows clusters steps converged has_sampling_weights "
         "crossed_rows aliased rows_left_out=left_out takes_offset formula target weights predictor random_effects=random",
         _check_fit,
+        Fit.without_training,
     ),
     **{f"{kind.name} errors": Kind(kind, "") for kind in standard_errors.KINDS},
     "levels": Kind(Levels, "labels inferred"),

@@ -40,9 +40,10 @@ class Kind:
     fields: str
     check: Callable[[Any], None] = lambda value: None
     """Raises for what could run code, never end, or mislabel predictions."""
+    to_store: Callable[[Any], Any] = lambda value: value
 
     def fields_of(self, value: Any) -> dict[str, Any]:
-        self.check(value)
+        self.check(value := self.to_store(value))
         fields = {}
         for name, attribute, needed in self._entries():
             if hasattr(value, attribute):

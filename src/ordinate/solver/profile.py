@@ -1,0 +1,134 @@
+"""The likelihood with one parameter pinned: its tests and intervals hold where Wald's collapse."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ordinate.solver.newton import Tolerance, is_finite, minimize
+from ordinate.solver.problem import Problem
+from ordinate.solver.solving import Solution, maximise
+from ordinate.solver.starts import null_start
+
+_MOST_REFITS, _MOST_COLLAPSED = 40, 30
+# Wald's test is in doubt if the estimate and its error move the logits by more than these across the data,
+_DOUBTFUL_ESTIMATE, _DOUBTFUL_ERROR = 2, 2
+# and has collapsed if the likelihood's z is this many times its own.
+_COLLAPSE = 1.3
+
+
+class Profile:
+    """Places are those of the likelihood's parameters."""
+
+    def __init__(self, solution: Solution) -> None:
+        problem, optimum = solution.problem, solution.parameters.copy()
+        if problem.layout.dispersion:
+            # The solver centres the dispersion columns, which rescales the slopes; profile them as they are reported.
+            origins, location = problem.likelihood.origins, slice(problem.layout.slopes.stop)
+            optimum[location] *= np.exp(origins.dispersion @ optimum[location.stop :])
+            likelihood = replace(
+                problem.likelihood, origins=replace(origins, dispersion=0 * origins.dispersion)
+            )
+            problem = replace(problem, likelihood=likelihood)
+        self.solution = replace(solution, problem=problem, parameters=optimum)
+        self._shift = len(optimum) - len(problem.likelihood.layout)
+
+    def interval(self, place: int, estimate: float, error: float, critical: float) -> tuple[float, float]:
+        solution, own = self.solution, place + self._shift
+        if np.isinf(estimate):
+            limit = self._limit_of_infinite(own, np.sign(estimate), critical)
+            return (limit, np.inf) if estimate > 0 else (-np.inf, limit)
+        # Near separation the error says nothing of the distance to the nearer limit.
+        step = np.minimum(error, _DOUBTFUL_ERROR / solution.ranges[own])
+        low, high = (
+            _limit(solution.problem, solution.parameters, solution.loss, own, side * step, critical)
+            for side in (-1, 1)
+        )
+        return low, high
+
+    def collapsed(self, reported: np.ndarray, errors: np.ndarray, critical: float) -> np.ndarray:
+        """For each slope at which Wald's test fails: its place, the likelihood's z, and its interval, (M, 4)."""
+        places = np.arange(len(reported))[self.solution.problem.likelihood.layout.slopes]
+        ranges, found = self.solution.ranges[places + self._shift], []
+        sizes = abs(reported[places]) * ranges
+        is_doubtful = np.isinf(sizes) | (
+            (sizes > _DOUBTFUL_ESTIMATE) & (errors[places] * ranges > _DOUBTFUL_ERROR)
+        )
+        for place in places[is_doubtful][np.argsort(-sizes[is_doubtful], kind="stable")][:_MOST_COLLAPSED]:
+            estimate, error = reported[place], errors[place]
+            root = self._pinned(place + self._shift, 0, self._null)[0]
+            if np.isinf(estimate) or root > _COLLAPSE * abs(estimate / error):
+                found.append(
+                    [place, np.copysign(root, estimate), *self.interval(place, estimate, error, critical)]
+                )
+        return np.reshape(found, (-1, 4))
+
+    @cached_property
+    def _null(self) -> np.ndarray:
+        return null_start(self.solution.problem, self.solution.problem.source)
+
+    def _pinned(self, own: int, value: float, start: np.ndarray) -> tuple[float, np.ndarray]:
+        """The root of the deviance at this value, and the parameters there. Other terms may be separated."""
+        solution, is_own = self.solution, np.arange(len(start)) == own
+        problem, start = (
+            replace(solution.problem, held=solution.redundant | is_own),
+            np.where(is_own, value, start),
+        )
+        if not is_finite(totals := problem(start, True)):
+            return np.nan, start
+        initial = replace(solution, problem=problem, parameters=start, unidentified=np.zeros((len(start), 0)))
+        best = maximise(initial, totals, None, 0 * start)
+        return np.sqrt(2 * max(best.loss - solution.loss, 0)) if best.converged else np.nan, best.parameters
+
+    def _limit_of_infinite(self, own: int, sign: float, critical: float) -> float:
+        """The deviance falls all the way to infinity, so walk from 0 until it passes `critical`."""
+        from scipy import optimize
+
+        (root, start), value = self._pinned(own, 0, self._null), 0.0
+        step = sign * np.sign(root - critical) / self.solution.ranges[own]
+        for _ in range(_MOST_REFITS):
+            further, parameters = self._pinned(own, value + step, start)
+            if np.isnan([root, further]).any():
+                break
+            if (further - critical) * (root - critical) <= 0:
+                return optimize.brentq(
+                    lambda at: np.nan_to_num(self._pinned(own, at, start)[0] - critical),  # noqa: B023
+                    value,
+                    value + step,
+                    xtol=1e-7 * abs(step),
+                )
+            root, start, value, step = further, parameters, value + step, step * 1.3
+        return np.nan
+
+
+def _limit(
+    problem: Problem, optimum: np.ndarray, least: float, place: int, error: float, critical: float
+) -> float:
+    """Where the root of the profile deviance reaches `critical`, on the side that `error`'s sign gives.
+
+    That root is nearly straight, so Newton's method on it needs few refits. A bracket keeps it safe.
+    """
+    if np.isnan(error):
+        return np.nan
+    pinned = replace(problem, held=problem.held | (np.arange(len(optimum)) == place))
+    tolerance = Tolerance(1e-10 * problem.source.counts.sum() / len(problem.source))
+    inside, outside, distance, start = 0.0, np.inf, critical, optimum
+    for _ in range(_MOST_REFITS):
+        trial = start.copy()
+        trial[place] = optimum[place] + distance * error
+        totals = pinned(trial, True)
+        if not is_finite(totals):
+            distance = (distance + (start[place] - optimum[place]) / error) / 2
+            continue
+        result = minimize(pinned, trial, totals, tolerance)
+        start, root = result.parameters, np.sqrt(2 * max(result.loss - least, 1e-300))
+        inside, outside = (distance, outside) if root < critical else (inside, distance)
+        slope = problem(start).gradient[place] * error / root
+        move = (critical - root) / slope if slope > 0 else np.inf
+        if abs(move) < 1e-4:
+            return float(optimum[place] + (distance + move) * error)
+        if inside < distance + move < min(outside, 3 * distance):
+            distance += move
+        else:
+            distance = min((inside + outside) / 2, 3 * distance)
+    return float(np.copysign(np.inf, error)) if np.isinf(outside) and inside > 1e3 else np.nan

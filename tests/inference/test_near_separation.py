@@ -1,0 +1,40 @@
+"""Where Wald's statistic collapses, the likelihood answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import ordinate
+from ordinate import fit
+
+pytestmark = pytest.mark.filterwarnings("ignore:Separation")
+TRIAL = pd.DataFrame({"y": [1, 1, 1, 2, 2, 2, 3, 3, 4, 4] + [4] * 10, "arm": [0] * 10 + [1] * 10})
+
+
+@pytest.mark.parametrize("unit", [1, -1, 250])
+def test_an_infinite_estimate_has_a_one_sided_interval(unit):
+    model = fit("y ~ arm", TRIAL.assign(arm=TRIAL.arm * unit))
+    for table in (model.profile_intervals(), model.coefficients()):
+        assert sorted(table.loc["arm", ["ci_low", "ci_high"]] * unit) == pytest.approx(
+            [2.525789, np.inf], abs=1e-5
+        )
+    # Without the arm, the levels have their overall shares; with it, the treated cost nothing.
+    deviance = 2 * (20 * stats.entropy([3, 3, 2, 12]) - 10 * stats.entropy([3, 3, 2, 2]))
+    assert model.coefficients().loc["arm", "p_value"] == pytest.approx(stats.chi2.sf(deviance, 1), rel=1e-4)
+
+
+def test_a_clear_effect_with_a_huge_error_is_significant_and_stays_so_in_a_file(tmp_path):
+    rng, rare = np.random.default_rng(0), np.arange(400) < 30
+    x = rng.normal(size=400)
+    y = np.where(rare, 0, np.digitize(x + rng.logistic(size=400), [-1, 1]))
+    # One far row alone keeps the estimate finite.
+    x[0], y[0] = 25, 1
+    model = fit("y ~ x + rare", {"y": y, "x": x, "rare": rare * 1})
+    row = model.coefficients().loc["rare"]
+    assert abs(row["z"]) > 1.3 * abs(row["estimate"] / row["std_error"])
+    assert row["z"] ** 2 == pytest.approx(model.term_tests().loc["rare", "statistic"], rel=1e-6)
+    assert row["ci_high"] == pytest.approx(model.profile_intervals("rare")["ci_high"].iloc[0])
+    assert "come from the likelihood" in str(model.summary())
+    ordinate.save(model, tmp_path / "model.ord")
+    pd.testing.assert_frame_equal(ordinate.load(tmp_path / "model.ord").coefficients(), model.coefficients())
