@@ -1,6 +1,6 @@
 """The one path from data to a `Fit`, the immutable result of a linear or mixed model."""
 
-from ordinate.fitting.assembly import assemble, prepare
+from ordinate.fitting.assembly import assemble, is_zero_or_one, prepare
 from ordinate.fitting.cautions import cautions_of
 from ordinate.fitting.fit import Fit, LinearPredictor
 from ordinate.fitting.random_effects import GroupEffects, RandomEffects, normal_rule

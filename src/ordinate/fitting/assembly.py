@@ -1,8 +1,9 @@
 """The one path from data to a `Fit`: for a formula or an estimator, in memory or on partitions."""
 
 import numpy as np
+import pandas as pd
 
-from ordinate.data import Batch, Omissions, non_finite_error
+from ordinate.data import Batch, Omissions, non_finite_error, numbers
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting.cautions import cautions_of
 from ordinate.fitting.fit import Fit
@@ -85,7 +86,20 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         predictor=predictor,
         random=random,
         training=training,
+        indicators=_indicators(predictor, data.frame),
     )
     for message, category in cautions_of(fit):
         warn(message, category)
     return fit if training else fit.without_training(solution)
+
+
+def is_zero_or_one(column: np.ndarray) -> bool:
+    # The first few rows usually settle it, which spares a pass over the rest.
+    return all(((part == 0) | (part == 1)).all() for part in (column[:64], column))
+
+
+def _indicators(predictor: Predictor | None, frame: pd.DataFrame | None) -> list[str] | None:
+    if predictor is None or frame is None:
+        return None
+    kinds = {name: kind for name, kind in predictor.kinds.items() if kind not in ("category", "date")}
+    return [name for name, kind in kinds.items() if is_zero_or_one(numbers(frame[name], kind))]

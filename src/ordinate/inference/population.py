@@ -13,7 +13,7 @@ from ordinate._utils.threads import sum_threaded
 from ordinate.core import blocks, weight_vector
 from ordinate.data import as_frame, categories_of, numbers
 from ordinate.errors import InputError, listing
-from ordinate.fitting import Fit
+from ordinate.fitting import Fit, is_zero_or_one
 from ordinate.formula import Factor, require_finite
 from ordinate.inference.response import Linearised, exceedance
 
@@ -30,7 +30,12 @@ class Population:
             self.frame, weight = training.frame, training.rows.weight
         else:
             self.frame = fit.complete_rows(as_frame(data))[0]
-            if fit.weights is not None and fit.weights in self.frame.columns:
+            if fit.weights is not None:
+                if fit.weights not in self.frame.columns:
+                    raise InputError(
+                        f"The model is weighted by {fit.weights!r}, which data lacks. Add that column; "
+                        "set it to 1 for an unweighted average."
+                    )
                 weight = weight_vector(fit.weights, self.frame[fit.weights])
         if not len(self.frame):
             raise InputError("There are no complete rows to average over.")
@@ -143,11 +148,8 @@ class Population:
         """The values of a variable that takes only a few, else None."""
         if name in self.predictor.categories:
             return self.predictor.categories[name]
-        column = numbers(self.frame[name], self.predictor.kinds[name])
         if any(factor.is_category_of_a_column() for factor in self._factors(name)):
             return categories_of(self.frame[name])
-        # The first few rows usually settle it, which spares a pass over the rest.
-        is_indicator = (
-            all(np.isin(part, (0, 1)).all() for part in (column[:64], column)) and np.ptp(column) == 1
-        )
-        return [0, 1] if is_indicator else None
+        if self.fit.indicators is not None:
+            return [0, 1] if name in self.fit.indicators else None
+        return [0, 1] if is_zero_or_one(numbers(self.frame[name], self.predictor.kinds[name])) else None

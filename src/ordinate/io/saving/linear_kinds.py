@@ -47,7 +47,8 @@ KINDS = {
     "fit": Kind(
         Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
-        "redundant covariance reference kept_profiles errors loglik free_parameters rows clusters steps converged has_sampling_weights "
+        "redundant covariance reference kept_profiles "
+        "indicators errors loglik free_parameters rows clusters steps converged has_sampling_weights "
         "crossed_rows aliased rows_left_out=left_out takes_offset formula target weights predictor random_effects=random",
         _check_fit,
         Fit.without_training,
