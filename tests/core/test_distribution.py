@@ -51,7 +51,7 @@ def test_crossed_and_distant_logits():
 def test_decoding_rules_differ(array):
     dist = OrdinalDistribution(array([[0.4, 0.15, 0.05, 0.05, 0.35]]), levels=[1, 2, 3, 5, 9])
     decoded = [dist.mode(), dist.median(), dist.mean(), dist.quantile(0.9), dist.decode(0.62)]
-    assert [labels.item() for labels in decoded] == [1, 2, 3, 9, 5]
+    assert [labels.item() for labels in decoded] == [1, 2, 5, 9, 5]
     assert all(type(labels) is type(dist.pmf) for labels in decoded)
 
 
@@ -123,3 +123,11 @@ def test_the_expected_value_is_in_the_units_of_the_labels():
     assert OrdinalDistribution([0.5, 0.25, 0.25]).expected_value() == 0.75
     with pytest.raises(InputError, match="expected_rank"):
         OrdinalDistribution(pmf, list("abc")).expected_value()
+
+
+@pytest.mark.parametrize("array", BACKENDS)
+def test_the_mean_of_uneven_numbers_is_the_level_nearest_their_mean(array):
+    pmf = array([[0.6, 0.1, 0.0, 0.3], [0.5, 0.5, 0.0, 0.0], [0.0, 0.0, 0.4, 0.6]])
+    # The means are 31, 5 (a tie) and 72; the first row's mean rank is 1.
+    assert OrdinalDistribution(pmf, [0, 10, 30, 100]).mean().tolist() == [30, 0, 100]
+    assert OrdinalDistribution(pmf, list("abcd")).mean().tolist() == ["b", "a", "d"]

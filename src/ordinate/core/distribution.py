@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -45,7 +46,7 @@ class BaseDistribution:
         return self.decode("mode")
 
     def mean(self) -> Array:
-        """The labels at the rounded expected rank, which have the least squared error.
+        """The labels with the least squared error: nearest to the mean of numeric levels, else to the mean rank.
 
         Returns
         -------
@@ -321,6 +322,18 @@ class OrdinalDistribution(BaseDistribution):
         xp = backend(self._pmf)
         if rule == "mode":
             return xp.clip(self._pmf, None, xp.largest(self._pmf) * (1 - self._slack())).argmax(1)
+        numbers = self._numbers or (
+            self.scale.labels.tolist() if self.scale and is_numeric(self.scale.labels) else []
+        )
+        if (
+            numbers
+            and not isinstance(numbers[0], str)
+            and len({high - low for low, high in pairwise(numbers)}) > 1
+        ):
+            values = along_levels(xp.convert(numbers, self._pmf), self._pmf)
+            distances = abs(values - self.expected_value()[:, None])
+            tie = self._slack() * max(map(abs, numbers))
+            return xp.clip(-distances, None, xp.largest(-distances) - tie).argmax(1)
         halves = xp.arange(self._pmf.shape[1] - 1, self._pmf) + 0.5
         return (self.expected_rank()[:, None] > along_levels(halves, self._pmf) * (1 + self._slack())).sum(1)
 
