@@ -134,3 +134,12 @@ def test_shares_of_votes_as_the_truth():
     ]:
         with pytest.raises(InputError, match=message):
             metrics.ranked_probability_score(truth, predicted)
+
+
+@pytest.mark.parametrize("levels", [[0, 25, 50, 100], [1, 2, 5, 10, 20, 50], [0.0, 33.0, 67.0, 100.0]])
+def test_numbers_with_wide_gaps_need_their_levels(levels):
+    true, predicted = np.random.default_rng(0).integers(len(levels), size=(2, 100))
+    labels = np.take(levels, true), np.take(levels, predicted)
+    with pytest.raises(InputError, match="levels="):
+        metrics.mean_absolute_error(*labels)
+    assert metrics.mean_absolute_error(*labels, levels=levels) == pytest.approx(abs(true - predicted).mean())

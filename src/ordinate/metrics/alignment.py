@@ -25,6 +25,7 @@ from ordinate.errors import InputError, LevelError, listing
 from ordinate.metrics.tally import MAX_CONFUSION_LEVELS, Tally
 
 Weights = np.ndarray | None
+_LONGEST_PLAIN_SCALE, _MOST_CODES = 11, 30
 
 
 def tally(y_true: Any, y_pred: Any, levels: Any, sample_weight: Any) -> Tally:
@@ -217,7 +218,30 @@ def _ranks_of_numbers(true: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarr
         raise LevelError(
             "y_true holds -100, which looks like padding. Leave those rows out, or list it in levels=."
         )
-    return true - low if low else true, predicted - low if low else predicted, int(high - low) + 1
+    true, predicted, size = (
+        true - low if low else true,
+        predicted - low if low else predicted,
+        int(high - low) + 1,
+    )
+    if size > _LONGEST_PLAIN_SCALE:
+        _require_no_codes(true.ravel(), predicted.ravel(), low, steps_per_unit)
+    return true, predicted, size
+
+
+def _require_no_codes(true: np.ndarray, predicted: np.ndarray, low: int, steps_per_unit: int) -> None:
+    """Numbers such as 0, 25, 50, 100 may be four levels or 101, and the scores would differ."""
+    if len(np.unique(true[:: len(true) // 256 + 1])) > _MOST_CODES:
+        return
+    seen = np.union1d(true, predicted)
+    are_round = np.gcd.reduce(seen) >= 10
+    # Where few values repeat many times, their gaps are no accident of a small sample.
+    are_sparse = seen[-1] >= 3 * len(seen) and len(true) >= 3 * len(seen)
+    if 3 <= len(seen) <= _MOST_CODES and (are_round or are_sparse):
+        labels = seen + low if steps_per_unit == 1 else (seen + low) / steps_per_unit
+        raise LevelError(
+            f"The labels [{listing(labels)}] may be all the levels, or a few of a finer scale. Say which in levels=: "
+            "list them, or give the whole range."
+        )
 
 
 def _require_levels(predicted: np.ndarray, known: np.ndarray) -> None:
