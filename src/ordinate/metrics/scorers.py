@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from ordinate.core import Levels, OrdinalDistribution, one_of
 from ordinate.core.types import Features, Labels, LevelOrder, RowWeights
 from ordinate.errors import InputError
 from ordinate.metrics import functions
+
+if TYPE_CHECKING:
+    from sklearn.utils.metadata_routing import MetadataRequest
 
 LossName = Literal[
     "calibration_error",
@@ -61,6 +64,7 @@ class Scorer:
     name: str
     levels: LevelOrder | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    _requests: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __call__(self, estimator: Any, X: Features, y: Labels, sample_weight: RowWeights = None) -> float:
         scale = Levels(self.levels) if self.levels is not None else _scale_of(estimator).covering(y)
@@ -74,6 +78,35 @@ class Scorer:
         metric = getattr(functions, self.name)
         value = metric(y, predicted, levels=scale, sample_weight=sample_weight, **self.options)
         return -value if self.name in get_args(LossName) else value
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> "Scorer":
+        """Say whether scikit-learn's metadata routing should pass weights, as for its own scorers.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            True to take them, False to score without them, or the name that they are passed under.
+
+        Returns
+        -------
+        Scorer
+            This one.
+        """
+        self._requests["sample_weight"] = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> "MetadataRequest":
+        """What it asks of scikit-learn's metadata routing. Weights that nobody decided on are an error.
+
+        Returns
+        -------
+        MetadataRequest
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self._requests.get("sample_weight"))
+        return request
 
     def _accept_sample_weight(self) -> bool:
         """scikit-learn's searches ask this before they pass weights on."""
