@@ -155,3 +155,13 @@ def test_a_concave_likelihood_always_converges(seed, model, rows, signal):
     fitted = OrdinalRegression(*model[::-1]).fit(X, y, np.exp(2 * rng.normal(size=rows)))
     assert fitted.converged_
     assert_allclose(fitted.predict_proba(X).sum(1), 1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_small_difference_of_large_columns_is_redundant(seed):
+    rng = np.random.default_rng(seed)
+    start, length = 1.7e9 + rng.integers(3e7, size=500), rng.integers(60, 1800, 500)
+    y = np.digitize(length / 500 + rng.logistic(size=500), [1, 2, 3])
+    with pytest.warns(UserWarning, match="Redundant"):
+        model = OrdinalRegression().fit(np.c_[start, start + length, length], y)
+    assert model.loglik_ == pytest.approx(OrdinalRegression().fit(np.c_[start, length], y).loglik_, abs=1e-6)

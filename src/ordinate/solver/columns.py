@@ -16,6 +16,7 @@ from ordinate.solver.rows import Rows, to_dense
 _FAR_FROM_ORIGIN = 30
 # The least share of a column's variance that the columns before it must leave unexplained.
 _LEAST_OWN_VARIANCE = 1e-11
+_ROUNDING = 1e-13
 # Above this share of stored entries, dense products beat sparse ones.
 _DENSE_ENOUGH = 0.03
 
@@ -142,13 +143,21 @@ def dependent_columns(products: np.ndarray, reference: np.ndarray | None = None)
         return found
     least = _LEAST_OWN_VARIANCE * abs(products.diagonal() if reference is None else reference)
     root, failed = lapack.dpotrf(products, lower=True)
-    if not failed and (root.diagonal() ** 2 > least).all():
+    # What is left of a small difference of large columns is their rounding error, which is not small beside it.
+    noise = _ROUNDING * abs(products.diagonal())
+    if (
+        not failed
+        and (root.diagonal() ** 2 > least).all()
+        and (lapack.dtrtri(root, lower=True)[0] ** 2 @ noise < 1).all()
+    ):
         return found
-    root = np.zeros((size, size))
+    root, inverse = np.zeros((2, size, size))
     for column in range(size):
         rest = products[column:, column] - root[column:, :column] @ root[column, :column]
-        if rest[0] > least[column]:
+        mixture = np.append(-root[column, :column] @ inverse[:column, :column], 1)
+        if rest[0] > max(least[column], mixture**2 @ noise[: column + 1]):
             root[column:, column] = rest / np.sqrt(rest[0])
+            inverse[column, : column + 1] = mixture / np.sqrt(rest[0])
         else:
             found[column] = True
     return found
