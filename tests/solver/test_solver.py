@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import sparse, special
+from scipy import optimize, sparse, special
 from tables import all_estimates, simulate
 
 from ordinate import InputError, OrdinalRegression, nn
@@ -165,3 +165,20 @@ def test_a_small_difference_of_large_columns_is_redundant(seed):
     with pytest.warns(UserWarning, match="Redundant"):
         model = OrdinalRegression().fit(np.c_[start, start + length, length], y)
     assert model.loglik_ == pytest.approx(OrdinalRegression().fit(np.c_[start, length], y).loglik_, abs=1e-6)
+
+
+def test_a_cauchit_fit_finds_the_higher_of_two_maxima():
+    rng = np.random.default_rng(14)
+    X, offset = rng.normal(size=(20, 2)), 8 * rng.normal(size=20)
+    y = np.digitize(X @ [2, -2] + rng.standard_cauchy(20), [-2, 2])
+
+    def loss(values):
+        edges = np.r_[-np.inf, values[0], values[0] + abs(values[1]), np.inf]
+        score = X @ values[2:] + offset
+        return -np.log((np.arctan(edges[y + 1] - score) - np.arctan(edges[y] - score)) / np.pi).sum()
+
+    maxima = [-optimize.minimize(loss, start).fun for start in 5 * rng.normal(size=(20, 4))]
+    assert np.ptp(maxima) > 1
+    assert OrdinalRegression(link="cauchit").fit(X, y, offset=offset).loglik_ == pytest.approx(
+        max(maxima), abs=1e-5
+    )

@@ -103,7 +103,15 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
         _finite(source.total(measure))
         raise InputError(OVERFLOW)
     if not shrinks:
-        return maximise(replace(solution, parameters=start), totals, guess, deviations**2 * weight)
+        squares = deviations**2 * weight
+        best = maximise(replace(solution, parameters=start), totals, guess, squares)
+        # Heavy tails can give a likelihood several maxima, though hardly on data large enough to sample.
+        if settings.link_name == "cauchit" and source is sample:
+            start = solve(source, replace(settings, link_name="logit"), columns).parameters
+            if is_finite(totals := problem(start, True)):
+                other = maximise(replace(solution, parameters=start), totals, None, squares)
+                best = other if other.converged and other.loss < best.loss - 1e-6 else best
+        return best
     tolerance = _tolerance(source, ranges)
     result = minimize(problem, start, totals, tolerance, guess=guess, lasso=problem.lasso)
     return _penalised(solution, result.parameters, result.steps, result.decrement <= _LENIENCE * weight)
