@@ -182,3 +182,21 @@ def test_a_cauchit_fit_finds_the_higher_of_two_maxima():
     assert OrdinalRegression(link="cauchit").fit(X, y, offset=offset).loglik_ == pytest.approx(
         max(maxima), abs=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("years", "degree", "start"), [(21, 3, 2000), (25, 3, 1990), (9, 3, 2015), (30, 3, 1990.1), (25, 4, 1990)]
+)
+@pytest.mark.parametrize("rows", [600, 40_000])
+def test_raw_powers_of_a_year_fit_as_centred_ones_do(years, degree, start, rows):
+    rng = np.random.default_rng(0)
+    year, other = start + rng.integers(years, size=rows), rng.normal(size=rows)
+    centred = (year - year.mean()) / year.std()
+    y = np.digitize(0.3 * centred**3 + other + rng.logistic(size=rows), [-1, 0, 1])
+    raw, nice = (np.c_[values[:, None] ** np.arange(1.0, degree + 1), other] for values in (year, centred))
+    model, expected = OrdinalRegression().fit(raw, y), OrdinalRegression().fit(nice, y)
+    assert model.loglik_ == pytest.approx(expected.loglik_, abs=1e-4)
+    assert_allclose(model.predict_proba(raw), expected.predict_proba(nice), atol=1e-5)
+    assert_allclose(model.coefficients()["z"][-2:], expected.coefficients()["z"][-2:], rtol=1e-4)
+    tests = [each.proportional_odds_test().table["statistic"][-3:] for each in (model, expected)]
+    assert_allclose(*tests, rtol=1e-3)

@@ -16,7 +16,7 @@ def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
     if fit.redundant.any():
         notes.append(
             f"Redundant, so with no estimate: {_columns(fit, fit.redundant)}. Each is constant, or a combination "
-            "of earlier columns to 11 digits. A power or product of values far from 0 may only need center()."
+            "of earlier columns."
         )
     if fit.crossed_rows:
         notes.append(

@@ -30,6 +30,13 @@ class BinaryFits:
         self.ranges = solutions[0].ranges[1:]
         self.unidentified = [each.covariance.unidentified[1:] for each in estimates if each.covariance]
         self.covariance, self.degrees = _uncertainty(fit, rows, solutions)
+        self._own = None
+        if (mixing := solutions[0].problem.likelihood.origins.mixing) is not None:
+            raw, slopes = (
+                np.kron(np.eye(len(cuts)), mixing),
+                np.concatenate([each.parameters[1:] for each in solutions]),
+            )
+            self._own, self.covariance = (raw, slopes, self.covariance), raw @ self.covariance @ raw.T
 
     def by_cut(self) -> pd.DataFrame:
         index = pd.MultiIndex.from_product([self.names, self.fit.names.features], names=["cut", "term"])
@@ -74,10 +81,17 @@ class BinaryFits:
                 open_ended = block_diag(*(each[columns].T for each in self.unidentified)) * units
                 contrasts = null_space(np.vstack([np.kron(shapes, np.eye(len(columns))), open_ended]), 1e-6).T
             contrasts = contrasts * units
-            spread = contrasts @ self.covariance[np.ix_(places, places)] @ contrasts.T
-            tests[name] = wald_statistic(contrasts @ self.slopes.take(places), spread)
+            tests[name] = self._statistic(contrasts, places)
             degrees.append(self.degrees.take(places)[(abs(contrasts) > 1e-6 * units).any(0)])
         return wald_tests(tests, degrees, self.fit.reference)
+
+    def _statistic(self, contrasts: np.ndarray, places: np.ndarray) -> tuple[float, int]:
+        slopes, covariance = self.slopes.take(places), self.covariance[np.ix_(places, places)]
+        if self._own is not None:
+            # The raw slopes of nearly dependent columns covary too closely to test, so take the solver's own.
+            (raw, slopes, covariance), units = self._own, np.tile(self.ranges, len(self.names))
+            contrasts = np.linalg.qr((contrasts @ raw[places] / units).T)[0].T * units
+        return wald_statistic(contrasts @ slopes, contrasts @ covariance @ contrasts.T)
 
 
 def _uncertainty(fit: Fit, rows: Rows, solutions: list[Solution]) -> tuple[np.ndarray, np.ndarray]:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.inference.hypotheses import require_likelihood
 from ordinate.inference.tables import coefficients_named, critical_value
@@ -19,6 +21,10 @@ def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
     first = layout.cuts if solution.problem.basis is None else layout.slopes.start
     names, errors, profile = fit.parameter_names(), fit.standard_errors(), Profile(solution)
     places = [names.index(name, first) for name in coefficients_named(terms, names[first:])]
+    if not profile.is_possible(np.array(places, int)).all():
+        raise InputError(
+            "Some columns are too nearly dependent to profile. Wrap values far from 0 in center()."
+        )
     rows = [
         (fit.reported[at], *profile.interval(at, fit.reported[at], errors[at], critical)) for at in places
     ]

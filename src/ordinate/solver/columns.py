@@ -28,6 +28,8 @@ class Origins:
     nominal: np.ndarray
     features: np.ndarray
     dispersion: np.ndarray
+    mixing: np.ndarray | None = None
+    """Unit upper triangular (P, P), if it then takes from some features nearly all that earlier ones explain."""
 
     @classmethod
     def of(cls, rows: Rows) -> Origins:
@@ -44,9 +46,15 @@ class Origins:
             dispersion = dispersion * 0
         return cls(nominal, np.where(is_far, centre, 0.0), dispersion)
 
+    def raw_slopes(self, slopes: np.ndarray) -> np.ndarray:
+        """Those of the features as they were given, (P, ...)."""
+        return slopes if self.mixing is None else self.mixing @ slopes
+
     def centred_features(self, block: Rows) -> Array:
         """Float64. Subtracting costs a copy of each block, so it is done only for far columns."""
         features = block.features
+        if self.mixing is not None:
+            return (to_dense(features) - self.features) @ self.mixing
         if not self.features.any():
             return features.astype(np.float64, copy=False)
         if sparse.issparse(features):

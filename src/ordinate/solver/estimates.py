@@ -88,6 +88,7 @@ def to_raw_origins(solution: Solution, columns: np.ndarray, derivative: bool = T
     likelihood = solution.problem.likelihood
     layout, origins, columns = likelihood.layout, likelihood.origins, columns.copy()
     thresholds, nominal, slopes, dispersion = layout.split(columns)
+    slopes[:] = origins.raw_slopes(slopes)
     thresholds += origins.features @ slopes
     if layout.nominal:
         thresholds += np.tensordot(origins.nominal, nominal, 1)

@@ -33,6 +33,14 @@ class Profile:
         self.solution = replace(solution, problem=problem, parameters=optimum)
         self._shift = len(optimum) - len(problem.likelihood.layout)
 
+    def is_possible(self, places: np.ndarray) -> np.ndarray:
+        """False for the slopes that are no single parameter of the solver's."""
+        likelihood = self.solution.problem.likelihood
+        mixing = likelihood.origins.mixing
+        is_shared = np.zeros(len(likelihood.layout), bool)
+        is_shared[likelihood.layout.slopes] = mixing is not None and np.triu(mixing, 1).any(1)
+        return ~is_shared[places]
+
     def interval(self, place: int, estimate: float, error: float, critical: float) -> tuple[float, float]:
         solution, own = self.solution, place + self._shift
         if np.isinf(estimate):
@@ -49,6 +57,7 @@ class Profile:
     def collapsed(self, reported: np.ndarray, errors: np.ndarray, critical: float) -> np.ndarray:
         """For each slope at which Wald's test fails: its place, the likelihood's z, and its interval, (M, 4)."""
         places = np.arange(len(reported))[self.solution.problem.likelihood.layout.slopes]
+        places = places[self.is_possible(places)]
         ranges, found = self.solution.ranges[places + self._shift], []
         sizes = abs(reported[places]) * ranges
         is_doubtful = np.isinf(sizes) | (

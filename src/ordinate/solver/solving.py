@@ -8,6 +8,7 @@ import numpy as np
 from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.errors import InputError
 from ordinate.solver.columns import Moments, Origins
+from ordinate.solver.conditioning import close_features, separated_from_earlier
 from ordinate.solver.hessian import Cholesky
 from ordinate.solver.likelihood import Layout, Likelihood, Totals
 from ordinate.solver.newton import Tolerance, is_finite, minimize
@@ -75,6 +76,10 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     origins = sample.first(Origins.of)
     measure = partial(Moments.of, origins=origins, cross=not shrinks)
     moments = _finite(sample.total(measure))
+    if not shrinks and (close := close_features(moments, origins)).any():
+        others = moments.redundant(origins)[layout.nominal : layout.nominal + layout.features]
+        origins = sample.first(partial(separated_from_earlier, origins, close, others))
+        moments = sample.total(measure := partial(measure, origins=origins))
     redundant = redundant_in_sample = moments.redundant(origins)
     # Columns that are independent in a sample are so in the whole; the converse needs the whole.
     if source is not sample and (shrinks or redundant.any()):
