@@ -73,6 +73,7 @@ class Fit:
     """None if the features came as a matrix of numbers."""
     random: RandomEffects | None
     training: Training | None = None
+    dispersion_means: np.ndarray | None = None
     indicators: list[str] | None = None
     """The variables that were all 0 or 1, or None if the rows were never in memory."""
     kept_profiles: np.ndarray | None = None

@@ -62,13 +62,25 @@ def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) ->
         given, picks = _estimable(fit, higher), _estimable(fit, np.concatenate([higher, own]))
         if len(given):
             # What is uncorrelated with the interactions is what a fit without them would estimate.
-            spread = information.of(np.vstack([given, picks]))
+            spread = information.of(_at_typical_spread(fit, np.vstack([given, picks])))
             units = np.sqrt(spread.diagonal())[:, None]
             cross = np.nan_to_num(spread / units / units.T)[: len(given), len(given) :]
             picks = np.linalg.svd(cross)[2][len(given) :] @ (picks / units[len(given) :])
-        tests[name] = wald_statistic(picks @ fit.parameters, fit.test_covariance.of(picks))
+        tests[name] = wald_statistic(
+            picks @ fit.parameters, fit.test_covariance.of(_at_typical_spread(fit, picks))
+        )
         degrees.append(fit.reference.degrees[own[~fit.redundant[own]]] if fit.reference else np.zeros(0))
     return wald_tests(tests, degrees, fit.reference)
+
+
+def _at_typical_spread(fit: Fit, picks: np.ndarray) -> np.ndarray:
+    """The hypotheses' Jacobian with slopes in units of the average row's spread, which no reference category moves."""
+    if fit.dispersion_means is None:
+        return picks
+    stop = fit.layout.slopes.stop
+    return picks - np.outer(
+        picks[:, :stop] @ fit.parameters[:stop], np.append(np.zeros(stop), fit.dispersion_means)
+    )
 
 
 def _estimable(fit: Fit, places: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ KINDS = {
         Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
         "redundant covariance reference kept_profiles "
-        "indicators errors loglik free_parameters rows clusters steps converged has_sampling_weights "
+        "dispersion_means indicators errors loglik free_parameters rows clusters steps converged has_sampling_weights "
         "crossed_rows aliased rows_left_out=left_out takes_offset formula target weights predictor random_effects=random",
         _check_fit,
         Fit.without_training,

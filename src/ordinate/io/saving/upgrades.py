@@ -27,7 +27,7 @@ _FIELDS_OF_VERSION_1 = (
 _COMPARISON = r"\([^()]*(?:[<>]|[=!]=)[^()]*\)"
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "kappa cuts": {"took_distribution": None},
-    "fit": {"reference": None, "kept_profiles": None, "indicators": None},
+    "fit": dict.fromkeys(["reference", "kept_profiles", "indicators", "dispersion_means"]),
     "calibrator": {"floor": 0.0},
     "design": {"orders": {}, "leading": [], "has_intercept": True},
 }
