@@ -127,7 +127,9 @@ def test_complete_separation(fit, family, link):
     data = pd.DataFrame({"x": np.arange(1.0, 7), "y": [0, 0, 1, 1, 2, 2]})
     with pytest.warns(SeparationWarning, match="'x'.*penalty"):
         model = fit(data, family=family, link=link)
-    assert not np.isfinite(all_estimates(model)).any(axis=None)
+    assert not np.isfinite(all_estimates(model)[["estimate", "std_error", "ci_high"]]).any(axis=None)
+    # The fit is perfect, so the likelihood ratio is the whole deviance of three even levels.
+    assert model.coefficients()["z"].item() ** 2 == pytest.approx(12 * np.log(3), rel=1e-3)
     assert "Separation: 'x'" in str(model.summary())
     assert model.predict(data[["x"]]).tolist() == data.y.tolist()
     assert np.isfinite(fit(data, family=family, link=link, alpha=0.01).coef_).all()
