@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ordinate.solver.hessian import Cholesky, Hessian
+from ordinate.solver.hessian import Band, Cholesky, Hessian
 from ordinate.solver.likelihood import Totals
 from ordinate.solver.rows import Rows, Source
 from ordinate.solver.solving import Solution
@@ -94,13 +94,34 @@ class Jackknife:
         variances = columns[corner].diagonal()
         for place, part in zip(chosen, parts, strict=True):
             assert part.hessian is not None
-            rest = Cholesky(self._hessian + part.hessian * (_REMNANT - 1))
+            rest = Cholesky(self._hessian + part.hessian * (_REMNANT - 1) + self._kept_gaps(part.hessian))
             moves[place] = rest.solve(part.gradient - self.whole.gradient)
             shares = (columns * part.hessian.times(columns)).sum(0) / variances
             is_sole = (rest.inverse_root[corner] ** 2).sum(1) > 1e-4 / _REMNANT * variances
             concentration[corner] += np.where(is_sole, np.inf, shares**2)
         held = self.solution.problem.held
         return moves * ~held * np.sqrt(1 - 1 / clusters), np.where(held, 0, concentration)
+
+    def _kept_gaps(self, own: Hessian) -> Hessian:
+        """The curvature that a cluster gives to the gap of each level that is mostly its own.
+
+        Without the cluster such a gap only closes. With this curvature kept, so does Newton's step, which would
+        otherwise carry the two thresholds far past each other.
+        """
+        problem, whole, kept = self.solution.problem, self._hessian, own * 0
+        if not problem.likelihood.family.is_ordered or problem.basis is not None:
+            return kept
+        if len(own.band):
+            off = own.band.off * (own.band.off < whole.band.off / 2)
+            return replace(kept, band=Band(-np.append(off, 0) - np.append(0, off), off))
+        cuts, stop = problem.layout.cuts, problem.layout.slopes.start
+        for cut in np.flatnonzero((own.corner.diagonal(1) < whole.corner.diagonal(1) / 2)[: cuts - 1]):
+            lower = np.arange(cut, stop, cuts)
+            both = np.append(lower, lower + 1)
+            kept.corner[np.ix_(both, both)] += np.kron(
+                [[-1, 1], [1, -1]], own.corner[np.ix_(lower, lower + 1)]
+            )
+        return kept
 
     def _gradients(self, block: Rows) -> np.ndarray:
         """Each row's gradient, and last its leverage as that gradient shows it, (N, P + 1)."""
