@@ -94,7 +94,13 @@ def _described(fit: Fit) -> str:
 
 
 def _random_entries(fit: Fit) -> set[Any]:
-    return fit.random.entries() if fit.random else set()
+    """Each variance and covariance, by the division of the rows that it is for, whatever that is called."""
+    mixed = fit.require_training().mixed
+    if not fit.random or mixed is None:
+        return set()
+    pairs = zip(mixed.group_terms, mixed.groupings, strict=True)
+    divisions = {frozenset(terms.variables): pd.factorize(each.codes)[0].tobytes() for terms, each in pairs}
+    return {(divisions[variables], names) for variables, names in fit.random.entries()}
 
 
 def _require_nested(small: Fit, large: Fit) -> None:
