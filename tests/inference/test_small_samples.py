@@ -68,6 +68,8 @@ def test_one_treated_cluster_has_no_test_and_two_have_a_wide_one(tmp_path):
         model.wald_test(["arm", "x"])[:2],
     ):
         assert table["p_value"].isna().tolist() == [True, False]
+    table = model.predictions({"arm": [0, 1], "x": [0, 0]})
+    assert table["std_error"].isna().equals(table["arm"] == 1)
     assert (
         fit("y ~ arm + x", data.assign(arm=(data.site < 2) * 1), cluster="site").coefficients()["df"].iloc[0]
         < 2
@@ -160,3 +162,29 @@ def test_pairs_within_sites_keep_their_variance():
     assert nested.loglik_ == pytest.approx(-best.fun, abs=0.6)
     plain = fit("y ~ x + (1 | site/g)", data, quadrature_points=1)
     assert plain.variance_components()["std_dev"].iloc[1] < 0.85 * best.x[3]
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": "~ z"}, {"link": "probit"}])
+@pytest.mark.parametrize("outcome", ["continuous", "one level in one cluster"])
+def test_levels_that_one_cluster_holds_leave_the_jackknife_near_that_of_refits(outcome, options):
+    rng, site = np.random.default_rng(0), np.arange(15).repeat(12)
+    x, z = rng.normal(size=(2, len(site)))
+    y = x + rng.normal(size=15)[site] + rng.logistic(size=len(site))
+    if outcome != "continuous":
+        y = np.digitize(y, [-1.5, -0.5, 0.5, 1.5])
+        y[(y == 2) & (site > 0)] = 3
+    data = pd.DataFrame({"y": y, "x": x, "z": z, "site": site})
+    model = fit("y ~ x", data, cluster="site", **options)
+    moves = [fit("y ~ x", data[site != left], **options).coef_[0] - model.coef_[0] for left in range(15)]
+    assert model.coefficients()["std_error"].iloc[0] == pytest.approx(
+        np.linalg.norm(moves) * (14 / 15) ** 0.5, rel=0.1
+    )
+
+
+def test_groups_are_the_same_under_another_name():
+    data = D.assign(site=pd.factorize(D.g)[0] % 5)
+    large = fit("y ~ x + (1 | site/g)", data)
+    tables = [
+        ordinate.likelihood_ratio_test(fit(f"y ~ x + (1 | {name})", data), large) for name in ("g", "site:g")
+    ]
+    assert_allclose(tables[0], tables[1], atol=1e-5)

@@ -23,6 +23,9 @@ class Errors(NamedTuple):
     @classmethod
     def of(cls, fit: Fit, reported: np.ndarray, for_tests: np.ndarray, degrees: np.ndarray) -> "Errors":
         widened = for_tests * np.sqrt(fit.reference.widening(degrees) if fit.reference else 1)
+        if fit.reference and not fit.has_sampling_weights and not fit.random:
+            # The jackknife cannot see the error of what one cluster decides.
+            reported = np.where(degrees < LEAST_DEGREES, np.nan, reported)
         return cls(reported, np.where(degrees < LEAST_DEGREES, np.nan, widened), degrees)
 
     @classmethod

@@ -32,7 +32,7 @@ class Reference:
             shared = np.nan_to_num(shared / self.information.variances(jacobian)[:, None]) * (
                 jacobian[:, few] != 0
             )
-            untestable = np.where(shared > 0.5, 0, np.inf)
+            untestable = np.where(shared > (0.05 if is_level else 0.5), 0, np.inf)
             each = np.where(self.degrees[few] < LEAST_DEGREES, untestable, self.degrees[few] / shared**2)
         return each.min(1, initial=self.degrees[0] if is_level else self.most)
 
