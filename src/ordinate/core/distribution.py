@@ -48,6 +48,8 @@ class BaseDistribution:
     def mean(self) -> Array:
         """The labels with the least squared error: nearest to the mean of numeric levels, else to the mean rank.
 
+        `expected_value` gives the mean itself.
+
         Returns
         -------
         labels of shape (N, ...)

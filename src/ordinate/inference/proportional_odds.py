@@ -97,8 +97,8 @@ class ProportionalOddsCheck:
             sentences.append(f"For a slope at each cut, refit with {listing(free)} in nominal=.")
         if len(thin := others.intersection(self.sparse, sort=False)):
             sentences.append(
-                f"The levels are too sparse for {listing(thin)} to have a slope at each cut: try scale=, or merge "
-                "levels until each group has rows at each, and then use nominal=."
+                f"The levels are too sparse for {listing(thin)} to have a slope at each cut. Merge them into a few, "
+                "with rows of every group at each, and then use nominal=."
             )
         return sentences + ["No one term stands out, so try another link."] * (not len(suspects))
 
