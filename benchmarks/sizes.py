@@ -65,6 +65,7 @@ def cells():
     grouped = partial(dict, variance=0.5)
     for groups in (6, 10, 20, 50):
         yield f"{groups} clusters", grouped(groups=groups), FORMULA, {"cluster": "g"}
+    yield "10 clusters, 60 levels", grouped(groups=10, levels=60), FORMULA, {"cluster": "g"}
     for treated in (1, 2, 3, 5):
         yield (
             f"{treated} treated clusters in 40",
