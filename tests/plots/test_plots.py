@@ -46,3 +46,17 @@ def test_labels_stay_text_on_the_axes_given(draw):
     )
     assert draw(model, *["temp"] * (draw is plots.probabilities), ax=ax) is ax
     ax.figure.draw_without_rendering()
+
+
+@pytest.mark.filterwarnings("ignore:Separation", "ignore:No p-value")
+def test_a_forest_marks_one_sided_and_absent_intervals():
+    data = wine.assign(top=((wine.rating == 5) & (wine.judge < 4)) * 1, first=(wine.judge == 1) * 1)
+    ax = plots.forest(fit("rating ~ temp + top", data))
+    assert ax.get_yticklabels()[1].get_text() == "top (infinite)"
+    assert ax.texts[0].xy[0] == ax.get_xlim()[1] > ax.texts[0].xyann[0] > 1
+    ax = plots.forest(fit("rating ~ temp + first", data, cluster="judge"))
+    assert ax.get_yticklabels()[1].get_text() == "first (no interval)"
+
+
+def test_slopes_of_a_long_scale_are_drawn_at_four_cuts():
+    assert len(plots.slopes_by_cut(fit("age ~ tv_news", survey)).get_legend().get_texts()) == 5

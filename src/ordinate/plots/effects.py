@@ -137,12 +137,18 @@ def forest(
     with np.errstate(over="ignore"):
         estimate, low, high = (np.exp(shown.clip(-600, 600)) if is_ratio else shown).to_numpy().T
     ax, y = axes(ax, height=1.1 + 0.28 * len(table)), np.arange(len(table))
-    names = table.index.map(readable) + np.where(np.isnan(estimate), " (no estimate)", "")
+    is_open = np.isinf(table["estimate"].to_numpy()) & (np.isfinite(low) | np.isfinite(high))
+    names = table.index.map(readable) + np.select(
+        [is_open, np.isnan(estimate), np.isnan(low) & (fit.covariance is not None)],
+        [" (infinite)", " (no estimate)", " (no interval)"],
+        "",
+    )
     label_rows(ax, names, float(is_ratio))
     ax.hlines(y, low, high, color=INK)
     ax.plot(estimate, y, "s", color=INK, markersize=4.5)
     ax.set_ylim(len(table) - 0.5, -0.5)
     limits = span(*shown.to_numpy().T)
+    limits = limits + np.array([-0.1, 0.1]) * np.ptp(limits) * is_open.any()
     if not is_ratio:
         ax.set(xlim=limits)
     else:
@@ -153,6 +159,12 @@ def forest(
             ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 0.8 else ticker.LogLocator(subs=steps)
         )
         ax.xaxis.set(major_formatter=ticker.StrMethodFormatter("{x:g}"), minor_locator=ticker.NullLocator())
+    for place in np.flatnonzero(is_open):
+        start, edge = (
+            (low[place], ax.get_xlim()[1]) if np.isfinite(low[place]) else (high[place], ax.get_xlim()[0])
+        )
+        arrow = {"arrowstyle": "->", "color": INK, "shrinkA": 0, "linewidth": 1.5}
+        ax.annotate("", (edge, place), (start, place), arrowprops=arrow, annotation_clip=False)
     interval = f" ({level * 100:g}% interval)" if fit.covariance else ""
     ax.set_xlabel(("Odds ratio for a higher level" if is_ratio else "Coefficient") + interval)
     return ax
@@ -240,7 +252,6 @@ def slopes_by_cut(
     >>> slopes_by_cut(model).get_legend().get_title().get_text()
     'Cut'
     """
-    require_few(len(model.levels_))
     slopes: pd.DataFrame = model.proportional_odds_test("brant").slopes
     common = _choose(model.coefficients(), terms)["estimate"]
     cuts, y = list(slopes["cut"].unique()), np.arange(len(common))
