@@ -126,6 +126,9 @@ def test_a_mixed_model_compares_groups_as_a_t_test_of_their_means_would():
         stats.ttest_ind(means[::2], means[1::2]).pvalue, rel=0.03
     )
     assert_allclose(model.term_tests()["p_value"], table["p_value"], rtol=1e-6)
+    nested = ordinate.likelihood_ratio_test(fit("y ~ x + (1 | site)", data), model)
+    for p_value in (nested["p_value"].iloc[1], model.term_tests("likelihood_ratio").loc["arm", "p_value"]):
+        assert p_value == pytest.approx(table.loc["arm", "p_value"], rel=0.03)
 
 
 def test_a_random_slope_leaves_its_term_as_many_degrees_as_there_are_groups():

@@ -52,6 +52,17 @@ def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = 
     return float(((values / units @ vectors[:, -df:]) ** 2 / eigenvalues[-df:]).sum()), df
 
 
+def likelihood_ratio_p(fit: Fit, places: np.ndarray, statistic: float, df: int) -> float:
+    """For dropping these parameters. Between few groups, it is that of the F test which a linear model would give."""
+    places, reference = places[~fit.redundant[places]], fit.reference
+    if reference is None or not len(places) or not df or reference.degrees[places].min() >= reference.most:
+        return special.chdtrc(df, statistic)
+    if reference.degrees[places].min() < LEAST_DEGREES:
+        return np.nan
+    residual = 1 / (1 / reference.degrees[places]).mean()
+    return special.fdtrc(df, residual, np.expm1(statistic / (residual + reference.spent)) * residual / df)
+
+
 def require_likelihood(fit: Fit, what: str, instead: str) -> None:
     fit.require_covariance()
     if not fit.errors.trusts_likelihood:
@@ -76,9 +87,12 @@ def likelihood_ratio_test(fits: list[Fit]) -> pd.DataFrame:
     tests = [(np.nan, 0), *zip(2 * np.diff(logliks), np.diff(degrees), strict=True)]
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
     for place, (small, large) in enumerate(pairwise(ordered), 1):
-        if any(len(names) == 1 for _, names in _random_entries(large) - _random_entries(small)):
+        statistic, df = table.iloc[place][["statistic", "df"]]
+        if _random_entries(large) == _random_entries(small):
+            added = np.flatnonzero(~np.isin(large.parameter_names(), small.parameter_names()))
+            table.loc[str(place), "p_value"] = likelihood_ratio_p(large, added, statistic, df)
+        elif any(len(names) == 1 for _, names in _random_entries(large) - _random_entries(small)):
             # A variance of 0 is on the boundary, unlike a correlation, so the null is an even mixture of chi-squares with df and df - 1.
-            statistic, df = table.iloc[place][["statistic", "df"]]
             fewer = special.chdtrc(df - 1, statistic) if df > 1 else float(statistic == 0)
             table.loc[str(place), "p_value"] = (special.chdtrc(df, statistic) + fewer) / 2
     table.index = pd.Index([_described(fit) for fit in ordered], name="model")

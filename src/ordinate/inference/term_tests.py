@@ -9,7 +9,13 @@ from scipy.linalg import null_space
 from ordinate.core import one_of
 from ordinate.fitting import Fit
 from ordinate.formula import term_name
-from ordinate.inference.hypotheses import chi_square_table, require_likelihood, wald_statistic, wald_tests
+from ordinate.inference.hypotheses import (
+    chi_square_table,
+    likelihood_ratio_p,
+    require_likelihood,
+    wald_statistic,
+    wald_tests,
+)
 
 
 def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
@@ -51,7 +57,10 @@ def _by_refitting(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]
     for name, (place, above) in terms.items():
         (larger, more), (smaller, fewer) = without(*above), without(*sorted([*above, place]))
         tests[name] = 2 * (larger - smaller), more - fewer
-    return chi_square_table(tests)
+    table = chi_square_table(tests)
+    places = [fit.layout.places(**_columns(groups, place)) for place, _ in terms.values()]
+    rows = zip(places, table["statistic"], table["df"], strict=True)
+    return table.assign(p_value=[likelihood_ratio_p(fit, *row) for row in rows])
 
 
 def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) -> pd.DataFrame:
