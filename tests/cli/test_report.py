@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from tables import FIT, jobs, simulate
+from tables import FIT, jobs, simulate, wine
 
 
 def sections():
@@ -71,6 +71,21 @@ def test_awkward_models_get_every_section_that_applies(run, flags, effects, odds
     assert odds in found["Proportional"][0]
     assert re.search(r"On 1\d\d rows that the model had not seen", found["Held-out"][0])
     assert sum(count for _, count in found.values()) == figures
+
+
+def test_one_treated_cluster_is_not_called_an_effect(run):
+    wine.assign(first=(wine.judge == 1) * 1).to_csv("data.csv", index=False)
+    run(
+        "fit",
+        "data.csv",
+        "--formula",
+        "rating ~ temp + first",
+        "--cluster",
+        "judge",
+        "--report",
+        "report.html",
+    )
+    assert "one cluster or group holds nearly all of the evidence" in sections()["Effects"][0]
 
 
 def test_a_learners_report_ranks_its_columns_on_held_out_rows(run):

@@ -21,6 +21,7 @@ from ordinate.errors import InputError
 from ordinate.formula import term_name
 from ordinate.inference import Population, Summary, readable
 from ordinate.plots.style import MOST_SERIES
+from ordinate.solver import LEAST_DEGREES
 
 _MOST_SENTENCES, _MOST_CURVES, _MOST_COEFFICIENTS, _MOST_ROWS_SCORED = 20, 3, 40, 20_000
 _MOST_ROWS_TO_CROSS_VALIDATE = 50_000
@@ -141,7 +142,11 @@ def _describe_effects(page: Page, model: Any) -> None:
 def _sentence(row: Any, kind: str) -> str:
     before, after = map(_spelled, row.pair)
     subject = f"{row.variable}{'' if kind == 'category' else ' at'} {after}, rather than {before}"
-    if np.isnan(row.std_error):
+    if getattr(row, "df", np.inf) < LEAST_DEGREES:
+        return (
+            f"With {subject}: one cluster or group holds nearly all of the evidence, so nothing can be said."
+        )
+    if np.isnan(row.ci_low):
         return f"With {subject}: the data give no finite estimate."
     interval = f"95% interval {100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f}"
     if row.ci_low < 0 < row.ci_high:
