@@ -22,7 +22,7 @@ def test_it_keeps_its_power_and_size_on_a_long_scale(method, spread, low, high):
         fit("y ~ arm", two_arms(seed, 120, 60, spread)).proportional_odds_test(method) for seed in range(60)
     ]
     assert low <= np.mean([check.table.loc["arm", "p_value"] < 0.05 for check in checks]) <= high
-    assert len(checks[0].cuts) == 4
+    assert len(checks[0].cuts) == 3
 
 
 def test_a_continuous_outcome_can_be_checked():
@@ -71,3 +71,14 @@ def test_separation_of_the_reference_category_costs_no_other_its_test():
 def test_a_refusal_does_not_send_the_user_to_another():
     with pytest.raises(InputError, match="Run it on that model"):
         fit("y ~ x", D, scale="~ z", cluster="g").proportional_odds_test()
+
+
+def test_it_has_power_on_a_few_rows_at_each_of_seven_levels():
+    arm, rejections = np.arange(50) % 2, 0
+    for seed in range(40):
+        latent = np.random.default_rng(seed).logistic(size=50) * 4.0**arm
+        y = np.searchsorted(np.quantile(latent, np.arange(1, 7) / 7), latent)
+        check = fit("y ~ arm", {"y": y, "arm": arm}).proportional_odds_test()
+        rejections += check.table["p_value"].iloc[-1] < 0.05
+    assert len(check.cuts) == 2
+    assert rejections >= 20

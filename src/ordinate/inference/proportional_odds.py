@@ -16,7 +16,9 @@ from ordinate.inference.hypotheses import chi_square_table, require_likelihood
 from ordinate.inference.summary import format_degrees, format_p, format_statistic, text_table
 from ordinate.solver import Rows, Solution, crossed_rows, curves_run_away
 
-_MOST_LEVELS, _MOST_UNPOOLED_CUTS, _POOLED_CUTS = 100, 6, 4
+_MOST_LEVELS, _MOST_UNPOOLED_CUTS, _LEAST_ROWS_AT_A_LEVEL = 100, 6, 10
+# More cuts than the rows can bear leave Wald's test with no power, or too great a size.
+_ROWS_FOR_A_FURTHER_CUT = 80, 200
 OVERALL = "overall"
 
 
@@ -34,7 +36,7 @@ class ProportionalOddsCheck:
     slopes : DataFrame or None
         From Brant's method only: cut, term, estimate and std_error, for each column at each cut.
     cuts : tuple of str
-        The cuts that were compared: all, or four of a scale with more than seven levels.
+        The cuts that were compared: all, or up to four of a long or thinly filled scale.
     sparse : tuple of str
         The failing terms for which the levels are too sparse for `nominal=`.
     advice : str
@@ -203,11 +205,14 @@ def _pooled(fit: Fit, rows: Rows) -> tuple[Rows, np.ndarray]:
 
     Neighbouring cuts say nearly the same, so each further one would only dilute the test.
     """
-    if fit.layout.cuts <= _MOST_UNPOOLED_CUTS:
+    count = 2 + sum(fit.counts.sum() >= least for least in _ROWS_FOR_A_FURTHER_CUT)
+    is_short = fit.layout.cuts <= _MOST_UNPOOLED_CUTS and fit.counts.mean() >= _LEAST_ROWS_AT_A_LEVEL
+    if is_short or fit.layout.cuts <= count:
         return rows, np.arange(fit.layout.cuts)
     below = fit.counts.cumsum()[:-1] / fit.counts.sum()
     # Where one level holds most rows, the cuts are spread over the others.
-    share = below[0] + (below[-1] - below[0]) * np.arange(1, _POOLED_CUTS + 1) / (_POOLED_CUTS + 1)
+    low, high = (end * (end > 1 / (count + 1)) for end in (below[0], 1 - below[-1]))
+    share = low + (1 - high - low) * np.arange(1, count + 1) / (count + 1)
     cuts: list[int] = []
     for target in share:
         cuts.append(next(cut for cut in np.argsort(abs(below - target), kind="stable") if cut not in cuts))
