@@ -99,8 +99,8 @@ def _uncertainty(fit: Fit, rows: Rows, solutions: list[Solution]) -> tuple[np.nd
     if fit.reference:
         rows = rows if fit.clusters else replace(rows, cluster=np.arange(len(rows)))
         found = [Jackknife.of(each).over_clusters(_above(cut, rows)) for cut, each in enumerate(solutions)]
-        moves = np.hstack([moves[:, 1:] for moves, _ in found])
-        return moves.T @ moves, np.array([Moves.of(*each).degrees()[1:] for each in found])
+        moves = np.hstack([moves[:, 1:] for moves, *_ in found])
+        return moves.T @ moves, np.array([Moves.of(*each[:2]).degrees()[1:] for each in found])
     bread = block_diag(*(solution.inverse_hessian()[1:] for solution in solutions))
     margins = 2 + len(bread) // 8
     if fit.errors.trusts_likelihood:

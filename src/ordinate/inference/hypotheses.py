@@ -34,7 +34,7 @@ def wald_tests(
     with np.errstate(all="ignore"):
         typical = np.array([(own >= LEAST_DEGREES).all() * len(own) / (1 / own).sum() for own in degrees])
         # Hotelling's G - count where the clusters share the information evenly, and in proportion where not.
-        residual = (typical * (1 - (count - 1) / reference.most)).clip(0)
+        residual = (typical * (1 - (count - 1) / reference.effective)).clip(0)
         statistic = table["statistic"].where(residual >= LEAST_DEGREES) / reference.widening(typical)
         # A mixed model estimates a variance or two, and the jackknife a whole covariance, which costs more.
         ratio = statistic / count / (1 if reference.spent else 1 + (count - 1) / residual)

@@ -67,7 +67,8 @@ def reference_of(solution: Solution, uncertainty: Uncertainty) -> Reference | No
     information = estimates_of(solution, parts).covariance
     assert information is not None
     for_tests = estimates_of(solution, uncertainty.for_tests).covariance if uncertainty.for_tests else None
-    return Reference(degrees.astype(float), most, information, for_tests, uncertainty.spent)
+    effective = min(float(uncertainty.effective), most)
+    return Reference(degrees.astype(float), most, effective, information, for_tests, uncertainty.spent)
 
 
 def curves_run_away(solution: Solution) -> bool:

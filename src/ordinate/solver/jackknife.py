@@ -76,14 +76,18 @@ class Jackknife:
 
         return source.total(of_block, self._margins)
 
-    def over_clusters(self, source: Source) -> tuple[np.ndarray, np.ndarray]:
-        """The moves (G, P), scaled so that their products sum to the covariance, and their concentration (P,)."""
+    def over_clusters(self, source: Source) -> tuple[np.ndarray, np.ndarray, float]:
+        """The moves (G, P), scaled so that their products sum to the covariance, and their concentration (P,).
+
+        Last comes the number of equal clusters that these are worth.
+        """
         sums, labels = source.cluster_sums(self._gradients, self._margins)
         chosen = np.argsort(-sums[:, -1], kind="stable")[:_MOST_EXACT]
         if len(sums) > _ALWAYS_EXACT:
             chosen = chosen[sums[chosen, -1] > _LEAST_LEVERAGE]
         sums[:, :-1] *= len(sums) / (len(sums) - 1 or 1)
-        return self._moves(sums, chosen, source.in_clusters(self._totals, labels[chosen]), len(sums))
+        parts, leverage = source.in_clusters(self._totals, labels[chosen]), sums[:, -1] + 1e-100
+        return *self._moves(sums, chosen, parts, len(sums)), leverage.sum() ** 2 / (leverage @ leverage)
 
     def _moves(
         self, sums: np.ndarray, chosen: np.ndarray, parts: list[Totals], clusters: int

@@ -16,6 +16,8 @@ class Reference:
     """The degrees of freedom of each parameter, in the order of the layout."""
     most: float
     """Those of a quantity that all clusters inform alike."""
+    effective: float
+    """How many hypotheses the clusters could bear at once: `most`, or fewer if their sizes are unequal."""
     information: Covariance
     """The inverse information, which says how closely a quantity follows each parameter."""
     covariance: Covariance | None = None

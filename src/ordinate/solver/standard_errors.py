@@ -24,6 +24,7 @@ class Uncertainty(NamedTuple):
     """Of each parameter, where tests refer to t and F."""
     most_degrees: float = np.inf
     spent: float = 0.0
+    effective: float = np.inf
 
 
 class StandardErrors:
@@ -71,11 +72,13 @@ class ClusterJackknife(Clustered):
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
         _require_few(solution)
-        moves, concentration = Jackknife.of(solution).over_clusters(solution.problem.source)
+        moves, concentration, effective = Jackknife.of(solution).over_clusters(solution.problem.source)
         _require_two(clusters := len(moves))
         total = Moves.of(moves, concentration)
         root = moves.T if clusters <= moves.shape[1] else _root(total.products)
-        return Uncertainty((NO_BAND, root), clusters, None, total.degrees(), clusters - 1)
+        return Uncertainty(
+            (NO_BAND, root), clusters, None, total.degrees(), clusters - 1, effective=effective
+        )
 
 
 class Survey(StandardErrors):

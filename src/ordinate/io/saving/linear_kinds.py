@@ -58,7 +58,7 @@ KINDS = {
     "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),
     "covariance": Kind(Covariance, "band root unidentified"),
-    "reference": Kind(Reference, "degrees most information covariance spent"),
+    "reference": Kind(Reference, "degrees most effective information covariance spent"),
     "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off"),
     "factor": Kind(Factor, "text is_code", require_safe),
     "design": Kind(
