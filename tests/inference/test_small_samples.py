@@ -203,3 +203,8 @@ def test_groups_are_the_same_under_another_name():
         ordinate.likelihood_ratio_test(fit(f"y ~ x + (1 | {name})", data), large) for name in ("g", "site:g")
     ]
     assert_allclose(tables[0], tables[1], atol=1e-5)
+
+
+def test_effects_on_few_rows_refer_to_t():
+    row = fit("y ~ x + z", D[:40]).marginal_effects("x", quantity="expected_rank").iloc[0]
+    assert row["p_value"] == pytest.approx(2 * stats.t.sf(abs(row["estimate"] / row["std_error"]), 37))
