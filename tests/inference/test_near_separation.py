@@ -38,3 +38,24 @@ def test_a_clear_effect_with_a_huge_error_is_significant_and_stays_so_in_a_file(
     assert "come from the likelihood" in str(model.summary())
     ordinate.save(model, tmp_path / "model.ord")
     pd.testing.assert_frame_equal(ordinate.load(tmp_path / "model.ord").coefficients(), model.coefficients())
+
+
+def grouped_with_a_rare_arm(exceptions):
+    rng, group = np.random.default_rng(0), np.arange(400) // 10
+    rare, x = (np.arange(400) % 10 == 0) * 1, rng.normal(size=400)
+    y = np.digitize(x + rng.normal(size=40)[group] + rng.logistic(size=400), [-1, 1])
+    y[rare == 1] = 0
+    x[0], y[:exceptions] = 9, 1
+    return pd.DataFrame({"y": y, "x": x, "rare": rare, "g": group})
+
+
+@pytest.mark.parametrize("exceptions", [0, 1])
+def test_a_mixed_model_turns_to_the_likelihood_too(exceptions, tmp_path):
+    data = grouped_with_a_rare_arm(exceptions)
+    model = fit("y ~ x + rare + (1 | g)", data)
+    row = model.coefficients().loc["rare"]
+    assert row["p_value"] < 1e-8
+    at_limit = fit("y ~ x + offset(pinned) + (1 | g)", data.assign(pinned=data.rare * row["ci_high"]))
+    assert 2 * (model.loglik_ - at_limit.loglik_) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=0.02)
+    ordinate.save(model, tmp_path / "model.ord")
+    pd.testing.assert_series_equal(ordinate.load(tmp_path / "model.ord").coefficients().loc["rare"], row)

@@ -13,6 +13,7 @@ import pandas as pd
 from ordinate.core import Array, Levels, OrdinalDistribution, blocks
 from ordinate.data import complete_rows
 from ordinate.errors import InputError, warn
+from ordinate.fitting.mixed_profile import MixedProfile
 from ordinate.fitting.random_effects import RandomEffects, normal_rule
 from ordinate.fitting.training import Training
 from ordinate.formula import ColumnNames, Matrices, Predictor, Term, Terms
@@ -149,16 +150,23 @@ class Fit:
         """`solution` is that of a fit whose rows were never in memory."""
         return replace(self, training=None, kept_profiles=self.profiles(_USUAL_CRITICAL, solution))
 
+    def profile(self, solution: Solution) -> Profile:
+        if self.random and self.reference:
+            return MixedProfile(self.require_training(), self.loglik, self.reference)
+        return Profile(solution)
+
     def profiles(self, critical: float, solution: Solution | None = None) -> np.ndarray:
         """As `Profile.collapsed`. Without the rows, only the 95% intervals are known."""
         solution = self.training.solution if self.training else solution
-        if not self.errors.trusts_likelihood or self.random or not self.converged:
+        if not self.errors.trusts_likelihood or not self.converged:
             return np.zeros((0, 4))
         if solution is None:
             kept = np.zeros((0, 4)) if self.kept_profiles is None else self.kept_profiles
             return kept if np.isclose(critical, _USUAL_CRITICAL) else kept * [1, 1, np.nan, np.nan]
         if (key := round(critical, 9)) not in self._profiles:
-            self._profiles[key] = Profile(solution).collapsed(self.reported, self.standard_errors(), critical)
+            self._profiles[key] = self.profile(solution).collapsed(
+                self.reported, self.standard_errors(), critical
+            )
         return self._profiles[key]
 
     @cached_property

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import qr
 
 from ordinate.errors import InputError
 from ordinate.fitting.mixed import MixedProblem
@@ -43,7 +44,19 @@ class Training:
                 matrix = getattr(self.rows, role)
                 rest = np.delete(np.arange(matrix.shape[1]), gone)
                 kept[role] = matrix[:, rest] if len(rest) or role == "features" else None
-        solution = self.refit(rows := replace(self.rows, **kept))
+        return self._maximum(replace(self.rows, **kept))
+
+    def loglik_under(self, matrix: np.ndarray, targets: np.ndarray) -> float:
+        """The log-likelihood where `matrix` (M, F) times the features' slopes equals `targets` (M,)."""
+        rows, order = self.rows.dense(), qr(matrix, mode="r", pivoting=True)[1]
+        tied, free = np.split(order, [np.linalg.matrix_rank(matrix)])
+        tying = rows.features[:, tied] @ np.linalg.pinv(matrix[:, tied])
+        offset = tying @ targets + (0 if rows.offset is None else rows.offset)
+        features = rows.features[:, np.sort(free)] - tying @ matrix[:, np.sort(free)]
+        return self._maximum(replace(rows, features=features, offset=offset))[0]
+
+    def _maximum(self, rows: Rows) -> tuple[float, int]:
+        solution = self.refit(rows)
         best = solution if self.mixed is None else self.mixed.maximise(rows, solution)[1]
         return -best.loss if best.converged else np.nan, len(best.parameters) - int(solution.redundant.sum())
 

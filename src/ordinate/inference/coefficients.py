@@ -17,6 +17,8 @@ def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.Data
     for place, z, low, high in fit.profiles(critical_value(confidence)):
         columns = table.columns.get_indexer(["z", "p_value", "ci_low", "ci_high"])
         table.iloc[int(place), columns] = [z, 2 * special.ndtr(-abs(z)), low, high]
+        if "df" in table:
+            table.loc[names[int(place)], "df"] = np.inf
     return table.iloc[: fit.layout.cuts].drop(columns=["z", "p_value"]), table.iloc[fit.layout.cuts :]
 
 

@@ -54,14 +54,9 @@ def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = 
 
 
 def likelihood_ratio_p(fit: Fit, places: np.ndarray, statistic: float, df: int) -> float:
-    """For dropping these parameters. Between few groups, it is that of the F test which a linear model would give."""
-    places, reference = places[~fit.redundant[places]], fit.reference
-    if reference is None or not len(places) or not df or reference.degrees[places].min() >= reference.most:
+    if fit.reference is None:
         return special.chdtrc(df, statistic)
-    if reference.degrees[places].min() < LEAST_DEGREES:
-        return np.nan
-    residual = 1 / (1 / reference.degrees[places]).mean()
-    return special.fdtrc(df, residual, np.expm1(statistic / (residual + reference.spent)) * residual / df)
+    return fit.reference.likelihood_ratio_p(places[~fit.redundant[places]], statistic, df)
 
 
 def require_likelihood(fit: Fit, what: str, instead: str) -> None:

@@ -9,17 +9,15 @@ from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.inference.hypotheses import require_likelihood
 from ordinate.inference.tables import coefficients_named, critical_value
-from ordinate.solver import Profile
 
 
 def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
-    fit.require_no_random_effects()
     critical = critical_value(confidence)
     require_likelihood(fit, "A profile interval", "coefficients() has Wald intervals that allow for them.")
     solution, layout = fit.require_training().solution, fit.layout
     # Under a threshold structure, a slope at one cut is not a parameter of its own.
     first = layout.cuts if solution.problem.basis is None else layout.slopes.start
-    names, errors, profile = fit.parameter_names(), fit.standard_errors(), Profile(solution)
+    names, errors, profile = fit.parameter_names(), fit.standard_errors(), fit.profile(solution)
     places = [names.index(name, first) for name in coefficients_named(terms, names[first:])]
     if not profile.is_possible(np.array(places, int)).all():
         raise InputError(

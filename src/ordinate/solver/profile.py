@@ -10,7 +10,7 @@ from ordinate.solver.problem import Problem
 from ordinate.solver.solving import Solution, maximise
 from ordinate.solver.starts import null_start
 
-_MOST_REFITS, _MOST_COLLAPSED = 40, 30
+_MOST_REFITS = 40
 # Wald's test is in doubt if the estimate and its error move the logits by more than these across the data,
 _DOUBTFUL_ESTIMATE, _DOUBTFUL_ERROR = 2, 2
 # and has collapsed if the likelihood's z is this many times its own.
@@ -19,6 +19,8 @@ _COLLAPSE = 1.3
 
 class Profile:
     """Places are those of the likelihood's parameters."""
+
+    most_collapsed, precision = 30, 1e-7
 
     def __init__(self, solution: Solution) -> None:
         problem, optimum = solution.problem, solution.parameters.copy()
@@ -44,15 +46,18 @@ class Profile:
     def interval(self, place: int, estimate: float, error: float, critical: float) -> tuple[float, float]:
         solution, own = self.solution, place + self._shift
         if np.isinf(estimate):
-            limit = self._limit_of_infinite(own, np.sign(estimate), critical)
+            # The deviance falls all the way to infinity, so start from 0.
+            root, start = self._pinned(own, 0, self._null)
+            step = np.sign(estimate) * np.sign(root - critical) / solution.ranges[own]
+            limit = self._walk(own, 0, root, start, step, critical)
             return (limit, np.inf) if estimate > 0 else (-np.inf, limit)
         # Near separation the error says nothing of the distance to the nearer limit.
         step = np.minimum(error, _DOUBTFUL_ERROR / solution.ranges[own])
-        low, high = (
-            _limit(solution.problem, solution.parameters, solution.loss, own, side * step, critical)
-            for side in (-1, 1)
-        )
-        return low, high
+        return self._limit(own, estimate, -step, critical), self._limit(own, estimate, step, critical)
+
+    def _limit(self, own: int, estimate: float, step: float, critical: float) -> float:
+        solution = self.solution
+        return _limit(solution.problem, solution.parameters, solution.loss, own, step, critical)
 
     def collapsed(self, reported: np.ndarray, errors: np.ndarray, critical: float) -> np.ndarray:
         """For each slope at which Wald's test fails: its place, the likelihood's z, and its interval, (M, 4)."""
@@ -63,7 +68,9 @@ class Profile:
         is_doubtful = np.isinf(sizes) | (
             (sizes > _DOUBTFUL_ESTIMATE) & (errors[places] * ranges > _DOUBTFUL_ERROR)
         )
-        for place in places[is_doubtful][np.argsort(-sizes[is_doubtful], kind="stable")][:_MOST_COLLAPSED]:
+        # Finite estimates come first, as only they would show a wrong test.
+        order = np.argsort(-np.nan_to_num(sizes[is_doubtful], posinf=0), kind="stable")
+        for place in places[is_doubtful][order][: self.most_collapsed]:
             estimate, error = reported[place], errors[place]
             root = self._pinned(place + self._shift, 0, self._null)[0]
             if np.isinf(estimate) or root > _COLLAPSE * abs(estimate / error):
@@ -89,12 +96,12 @@ class Profile:
         best = maximise(initial, totals, None, 0 * start)
         return np.sqrt(2 * max(best.loss - solution.loss, 0)) if best.converged else np.nan, best.parameters
 
-    def _limit_of_infinite(self, own: int, sign: float, critical: float) -> float:
-        """The deviance falls all the way to infinity, so walk from 0 until it passes `critical`."""
+    def _walk(
+        self, own: int, value: float, root: float, start: np.ndarray, step: float, critical: float
+    ) -> float:
+        """From `value`, where the deviance has this `root`, in growing steps to where it is `critical`."""
         from scipy import optimize
 
-        (root, start), value = self._pinned(own, 0, self._null), 0.0
-        step = sign * np.sign(root - critical) / self.solution.ranges[own]
         for _ in range(_MOST_REFITS):
             further, parameters = self._pinned(own, value + step, start)
             if np.isnan([root, further]).any():
@@ -104,7 +111,7 @@ class Profile:
                     lambda at: np.nan_to_num(self._pinned(own, at, start)[0] - critical),  # noqa: B023
                     value,
                     value + step,
-                    xtol=1e-7 * abs(step),
+                    xtol=self.precision * abs(step),
                 )
             root, start, value, step = further, parameters, value + step, step * 1.3
         return np.nan

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from ordinate.solver.hessian import Covariance
 
@@ -37,6 +38,15 @@ class Reference:
             untestable = np.where(shared > (0.05 if is_level else 0.5), 0, np.inf)
             each = np.where(self.degrees[few] < LEAST_DEGREES, untestable, self.degrees[few] / shared**2)
         return each.min(1, initial=self.degrees[0] if is_level else self.most)
+
+    def likelihood_ratio_p(self, places: np.ndarray, statistic: float, df: int) -> float:
+        """For dropping these parameters. Between few groups, it is that of the F test which a linear model would give."""
+        if not len(places) or not df or self.degrees[places].min() >= self.most:
+            return special.chdtrc(df, statistic)
+        if self.degrees[places].min() < LEAST_DEGREES:
+            return np.nan
+        residual = 1 / (1 / self.degrees[places]).mean()
+        return special.fdtrc(df, residual, np.expm1(statistic / (residual + self.spent)) * residual / df)
 
     def widening(self, degrees: np.ndarray) -> np.ndarray:
         """The factor on a variance that has these degrees of freedom."""
