@@ -59,3 +59,19 @@ def test_a_mixed_model_turns_to_the_likelihood_too(exceptions, tmp_path):
     assert 2 * (model.loglik_ - at_limit.loglik_) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=0.02)
     ordinate.save(model, tmp_path / "model.ord")
     pd.testing.assert_series_equal(ordinate.load(tmp_path / "model.ord").coefficients().loc["rare"], row)
+
+
+@pytest.mark.parametrize("random", ["", " + (1 | g)"])
+def test_hypotheses_and_terms_turn_to_the_likelihood(random):
+    data = grouped_with_a_rare_arm(0)
+    model = fit("y ~ x + rare" + random, data)
+    table = model.wald_test(["rare = 0", "x = 1"])
+    for row, formula in (("rare = 0", "y ~ x"), ("joint", "y ~ offset(x)")):
+        ratio = 2 * (model.loglik_ - fit(formula + random, data).loglik_)
+        assert table.loc[row, "statistic"] == pytest.approx(ratio, rel=1e-3)
+    equal = 2 * (model.loglik_ - fit("y ~ I(x + rare)" + random, data).loglik_)
+    assert model.wald_test("x = rare")["statistic"].item() == pytest.approx(equal, rel=1e-3)
+    bare = model.without_training_rows()
+    for p_values in (model.term_tests(), bare.term_tests(), bare.wald_test("rare")):
+        assert p_values["p_value"].iloc[-1] < 1e-8
+    assert bare.wald_test("x = rare")["p_value"].isna().all()

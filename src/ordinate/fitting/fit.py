@@ -150,6 +150,10 @@ class Fit:
         """`solution` is that of a fit whose rows were never in memory."""
         return replace(self, training=None, kept_profiles=self.profiles(_USUAL_CRITICAL, solution))
 
+    def collapsed(self) -> np.ndarray:
+        """The place and the likelihood's z of each slope at which Wald's test fails, (M, 2)."""
+        return self.profiles(_USUAL_CRITICAL)[:, :2]
+
     def profile(self, solution: Solution) -> Profile:
         if self.random and self.reference:
             return MixedProfile(self.require_training(), self.loglik, self.reference)

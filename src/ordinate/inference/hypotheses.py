@@ -179,6 +179,23 @@ def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
     if len(labels) > 1:
         tests["joint"] = wald_statistic(gaps, spread, int(np.linalg.matrix_rank(matrix)))
         degrees["joint"] = each
-    return singles.join(wald_tests(tests, list(degrees.values()), fit.reference), how="right").rename_axis(
-        "hypothesis"
-    )
+    table = wald_tests(tests, list(degrees.values()), fit.reference)
+    members = {label: [place] for place, label in enumerate(labels)} | {"joint": list(range(len(labels)))}
+    collapsed = fit.collapsed()
+    for label in table.index:
+        own, goals = matrix[members[label]], np.take(targets, members[label])
+        if own[:, collapsed[:, 0].astype(int)].any():
+            statistic = _likelihood_ratio_of(fit, own, goals, collapsed)
+            p_value = likelihood_ratio_p(fit, np.flatnonzero(own.any(0)), statistic, table.loc[label, "df"])
+            table.loc[label, ["statistic", "p_value"]] = statistic, p_value
+    return singles.join(table, how="right").rename_axis("hypothesis")
+
+
+def _likelihood_ratio_of(fit: Fit, matrix: np.ndarray, targets: np.ndarray, collapsed: np.ndarray) -> float:
+    """For a hypothesis at which Wald's test collapses. NaN where that would take a refit that cannot be had."""
+    slopes = matrix[:, fit.layout.slopes]
+    if fit.training and np.count_nonzero(slopes) == np.count_nonzero(matrix):
+        return 2 * np.maximum(fit.loglik - fit.training.loglik_under(slopes, targets), 0)
+    if np.count_nonzero(matrix) == 1 and not targets.any():
+        return collapsed[collapsed[:, 0] == matrix.nonzero()[1], 1].item() ** 2
+    return np.nan

@@ -20,7 +20,7 @@ from ordinate.inference.hypotheses import (
 
 def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
     fit.require_covariance()
-    can_refit = fit.errors.trusts_likelihood and fit.training and not fit.random
+    can_refit = fit.errors.trusts_likelihood and fit.training and (not fit.random or len(fit.collapsed()))
     method = method or ("likelihood_ratio" if can_refit else "wald")
     groups, terms = fit.column_groups(), {}
     for place, (term, role, _) in enumerate(groups):
@@ -65,7 +65,7 @@ def _by_refitting(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]
 
 def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) -> pd.DataFrame:
     information = fit.reference.information if fit.reference else fit.require_covariance()
-    tests, degrees = {}, []
+    tests, degrees, collapsed = {}, [], fit.collapsed()
     for name, (place, above) in terms.items():
         own, higher = (fit.layout.places(**_columns(groups, *part)) for part in ([place], above))
         given, picks = _estimable(fit, higher), _estimable(fit, np.concatenate([higher, own]))
@@ -78,6 +78,9 @@ def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) ->
         tests[name] = wald_statistic(
             picks @ fit.parameters, fit.test_covariance.of(_at_typical_spread(fit, picks))
         )
+        if len(roots := collapsed[np.isin(collapsed[:, 0], own), 1]) and not above:
+            # A term's likelihood ratio is at least that of any one of its slopes.
+            tests[name] = np.fmax(tests[name][0], (roots**2).max()), tests[name][1]
         degrees.append(fit.reference.degrees[own[~fit.redundant[own]]] if fit.reference else np.zeros(0))
     return wald_tests(tests, degrees, fit.reference)
 

@@ -156,7 +156,7 @@ class LinearModel(Model):
         ----------
         method : {"likelihood_ratio", "wald"}, optional
             By default the first, wherever it is valid and the model holds its training rows, except in a
-            mixed model, where it would refit for each term.
+            mixed model that is not near separation, where it would refit for each term.
 
         Returns
         -------
