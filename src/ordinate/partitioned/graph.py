@@ -6,9 +6,11 @@ from operator import add
 from typing import Any
 
 import dask
+import dask.array
 import numpy as np
 
 from ordinate._utils.lazy import is_lazy
+from ordinate.core.checks import require_same_order
 from ordinate.errors import InputError
 
 _FAN_IN = 16
@@ -40,8 +42,6 @@ def add_up(*values: Any) -> Any:
 def parts_of(collection: Any, like: Any = None) -> list[Any]:
     """Its blocks of whole rows. With `like`, they are cut to match that collection's, where sizes are known."""
     if like is not None and hasattr(like, "chunks") and not np.isnan(like.shape[0]):
-        import dask.array
-
         if hasattr(collection, "to_dask_array"):
             if collection.npartitions == like.numblocks[0]:
                 return parts_of(collection)
@@ -58,7 +58,9 @@ def parts_of(collection: Any, like: Any = None) -> list[Any]:
     if hasattr(collection, "chunks"):
         return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel())
     # Full optimisation joins small files by the columns read, so X and y of one frame would be cut differently.
-    return list(collection.simplify().to_delayed(optimize_graph=False))
+    # X and y are shuffled apart by a sort or a merge, and only this method gives both the same order.
+    with dask.config.set({"dataframe.shuffle.method": "tasks"}):
+        return list(collection.simplify().to_delayed(optimize_graph=False))
 
 
 def zipped(function: Callable[..., Any], first: Any, *others: Any) -> list[Any]:
@@ -73,4 +75,11 @@ def zipped(function: Callable[..., Any], first: Any, *others: Any) -> list[Any]:
 def _call_matched(function: Callable[..., Any], *parts: Any) -> Any:
     if len({len(part) for part in parts if part is not None}) > 1:
         raise InputError("The Dask inputs' partitions have different lengths. Partition them the same way.")
+    try:
+        require_same_order(*parts)
+    except InputError:
+        raise InputError(
+            "The Dask inputs hold their rows in different orders, as after a shuffle. Call .persist() on the frame, "
+            "and then take its columns."
+        ) from None
     return function(*parts)
