@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias
 
 from ordinate._utils.files import replacing
@@ -47,7 +48,8 @@ def save(model: Saveable, path: str | os.PathLike[str]) -> None:
     require_saveable(model)
     parts: list[bytes] = []
     header = {"format": "ordinate", "version": FORMAT_VERSION, "written_by": __version__}
-    manifest = header | {"model": encode(model, parts)}
+    encoded = encode(model, parts)
+    manifest = header | {"checksum": _checksum(encoded, map(zlib.crc32, parts)), "model": encoded}
     text = json.dumps(manifest, allow_nan=False, separators=(",", ":")).encode()
     _require_within_limits(len(text), len(text) + sum(map(len, parts)))
     contents = {_MANIFEST: text} | {f"parts/{place}": part for place, part in enumerate(parts)}
@@ -121,6 +123,12 @@ def _read(archive: zipfile.ZipFile) -> Saveable:
             f"It has format version {version}, from the newer ordinate {manifest['written_by']}; "
             f"this release reads up to {FORMAT_VERSION}. Upgrade ordinate."
         )
+    sums = [
+        archive.getinfo(f"parts/{place}").CRC
+        for place in range(sum(name.startswith("parts/") and name != "parts/" for name in unread))
+    ]
+    if version > 1 and manifest["checksum"] != _checksum(manifest["model"], sums):
+        raise ValueError("it was changed after it was saved")
     model = decode(manifest["model"], lambda place: read(f"parts/{place}"))
     for upgrade in UPGRADES[version - 1 :]:
         model = map_records(upgrade, model)
@@ -130,6 +138,11 @@ def _read(archive: zipfile.ZipFile) -> Saveable:
         raise ValueError("it holds no model") from None
     try_out(model)
     return model
+
+
+def _checksum(model: object, parts: Iterable[int]) -> int:
+    """An edit can leave a model that works and is wrong. Zip's own sums do not survive one, as zipping renews them."""
+    return zlib.crc32(json.dumps([model, list(parts)], sort_keys=True).encode())
 
 
 def _require_within_limits(json_bytes: int, total: int) -> None:
