@@ -208,3 +208,8 @@ def test_groups_are_the_same_under_another_name():
 def test_effects_on_few_rows_refer_to_t():
     row = fit("y ~ x + z", D[:40]).marginal_effects("x", quantity="expected_rank").iloc[0]
     assert row["p_value"] == pytest.approx(2 * stats.t.sf(abs(row["estimate"] / row["std_error"]), 37))
+
+
+def test_jackknife_errors_with_a_scale_term_do_not_depend_on_the_order_of_rows():
+    one, other = (fit("y ~ x + z", rows, cluster="g", scale="~ k") for rows in (D, D.sort_values("k")))
+    assert_allclose(one.coefficients(), other.coefficients(), rtol=1e-6)

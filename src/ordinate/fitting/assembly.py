@@ -20,6 +20,7 @@ from ordinate.solver import (
     reference_of,
     solve,
 )
+from ordinate.solver.columns import dispersion_means
 
 
 def prepare(specification: Specification, batch: Batch) -> Prepared:
@@ -86,7 +87,7 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         predictor=predictor,
         random=random,
         training=training,
-        dispersion_means=source.total(_dispersion_sums) / source.counts.sum() if names.dispersion else None,
+        dispersion_means=dispersion_means(source) if names.dispersion else None,
         indicators=_indicators(predictor, data.frame),
     )
     for message, category in cautions_of(fit):
@@ -97,11 +98,6 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
 def is_zero_or_one(column: np.ndarray) -> bool:
     # The first few rows usually settle it, which spares a pass over the rest.
     return all(((part == 0) | (part == 1)).all() for part in (column[:64], column))
-
-
-def _dispersion_sums(block: Rows) -> np.ndarray:
-    assert block.dispersion is not None
-    return block.weight_or_ones() @ block.dispersion
 
 
 def _indicators(predictor: Predictor | None, frame: pd.DataFrame | None) -> list[str] | None:

@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 
 from ordinate._utils.threads import product
 from ordinate.core import Array
-from ordinate.solver.rows import Rows, to_dense
+from ordinate.solver.rows import Rows, Source, to_dense
 
 # A column further from zero than this many of its own deviations is centred before any product.
 _FAR_FROM_ORIGIN = 30
@@ -169,3 +169,12 @@ def dependent_columns(products: np.ndarray, reference: np.ndarray | None = None)
         else:
             found[column] = True
     return found
+
+
+def dispersion_means(source: Source) -> np.ndarray:
+    return source.total(_dispersion_sums) / source.counts.sum()
+
+
+def _dispersion_sums(block: Rows) -> np.ndarray:
+    assert block.dispersion is not None
+    return block.weight_or_ones() @ block.dispersion

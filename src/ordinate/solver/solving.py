@@ -7,7 +7,7 @@ import numpy as np
 
 from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.errors import InputError
-from ordinate.solver.columns import Moments, Origins
+from ordinate.solver.columns import Moments, Origins, dispersion_means
 from ordinate.solver.conditioning import close_features, separated_from_earlier
 from ordinate.solver.hessian import Cholesky
 from ordinate.solver.likelihood import Layout, Likelihood, Totals
@@ -74,6 +74,9 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
         source = sample
 
     origins = sample.first(Origins.of)
+    if origins.dispersion.any():
+        # This origin shapes the jackknife's steps, so it may not depend on which rows were sampled.
+        origins = replace(origins, dispersion=dispersion_means(source))
     measure = partial(Moments.of, origins=origins, cross=not shrinks)
     moments = _finite(sample.total(measure))
     if not shrinks and (close := close_features(moments, origins)).any():
