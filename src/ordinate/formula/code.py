@@ -119,7 +119,9 @@ def _require_row_wise(factor: Factor, tree: ast.AST, columns: set[ast.Name]) -> 
 
     for node in ast.walk(tree):
         if type(node) in _SPELLINGS or (isinstance(node, ast.Compare) and len(node.ops) > 1):
-            advice = _SPELLINGS.get(type(node), "Write (a < x) & (x < b).")
+            advice = _SPELLINGS.get(
+                type(node), "Put each comparison in brackets: (a < x) & (x < b), or (x < a) | (k > 2)."
+            )
             raise InputError(f"Cannot compute {factor.text!r}. {advice}")
         match node:
             case ast.Call(func=ast.Name(id=name)) if (
@@ -132,6 +134,10 @@ def _require_row_wise(factor: Factor, tree: ast.AST, columns: set[ast.Name]) -> 
                     else "Use a function of np, or compute the column in the data first."
                 )
                 raise InputError(f"A formula has no function {name!r}, as in {factor.text!r}. {advice}")
+            case ast.Call(func=ast.Name(id="log") | ast.Attribute(attr="log"), args=[_, _]):
+                raise InputError(
+                    f"Cannot compute {factor.text!r}. Write log2(x), log10(x) or I(log(x) / log(3))."
+                )
             case ast.Call():
                 is_row_wise = _is_row_wise_call(node, has_column)
             case ast.Attribute():

@@ -21,6 +21,14 @@ _TEXT = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 # Q("name") is patsy's way to quote. Text is matched so that nothing inside it is taken for a name.
 _NAMES = re.compile(rf"""\bQ\(\s*(?:"([^"]+)"|'([^']+)')\s*\)|{_TEXT}|`([^`]+)`|(?<![\w.])([^\W\d][\w.]*)""")
 _STAND_IN = re.compile(r"_column(\d+)_")
+# formulaic either cannot read these, or gives them another meaning than R does.
+_R_SYNTAX = {
+    "%in%": "Write a:b for a within b, and x.isin([1, 2]) for a test of membership.",
+    "%%": "Write a remainder as I(x % 10).",
+    "!(?!=)": "Write I(~a) for 'not'.",
+    r"\bas\.factor\(": "Write C(x).",
+    r"-\s*offset\(": "Write + offset(-x) to subtract an offset.",
+}
 
 
 class Factor(NamedTuple):
@@ -139,6 +147,10 @@ def parse(formula: str, columns: tuple[str, ...]) -> tuple[str | None, tuple[Ter
     """The target's name, if any, and the terms. `.` stands for the other `columns`."""
     names: list[str] = []
     text = _with_stand_ins(formula, names, set(columns))
+    bare = re.sub(_TEXT, "", text)
+    for pattern, advice in _R_SYNTAX.items():
+        if re.search(pattern, bare):
+            raise InputError(f"Cannot read the formula {formula!r}. {advice}")
     # A plain name that was quoted is still one column, however the rest of the formula spells it.
     text = _STAND_IN.sub(
         lambda match: f"`{name}`" if _is_plain(name := names[int(match[1])]) else match[0], text
