@@ -132,7 +132,7 @@ class Design:
         if rest := sorted(
             (term for term in terms if term not in found), key=lambda term: term not in leading
         ):
-            found |= self._materialise(rest, values, len(frame))
+            found |= self._materialise(rest, values, frame)
         return [found[term] for term in terms]
 
     def _lone_columns(self, name: str, values: Any) -> dict[str, Any]:
@@ -149,11 +149,11 @@ class Design:
         return pd.Categorical.from_codes(category_codes(column, categories), categories)
 
     def _materialise(
-        self, terms: list[Term], values: dict[str, Any], rows: int
+        self, terms: list[Term], values: dict[str, Any], frame: pd.DataFrame
     ) -> dict[Term, dict[str, Any]]:
         """formulaic is handed each factor's values, and only chooses the contrasts and multiplies."""
         factors = {
-            factor.text: values[factor.text] if not factor.is_code else self._computed(factor, values)
+            factor.text: values[factor.text] if not factor.is_code else self._computed(factor, values, frame)
             for term in terms
             for factor in term
         }
@@ -172,7 +172,8 @@ class Design:
         try:
             spec = ModelSpec(formula, na_action="ignore")
             matrix = spec.get_model_matrix(
-                pd.DataFrame(index=range(rows)), context={names[text]: factors[text] for text in factors}
+                pd.DataFrame(index=range(len(frame))),
+                context={names[text]: factors[text] for text in factors},
             )
         except FormulaicError as error:
             raise InputError(str(error).replace("\0", "")) from None
@@ -182,8 +183,12 @@ class Design:
             for term, part in built
         }
 
-    def _computed(self, factor: Factor, values: dict[str, Any]) -> Any:
+    def _computed(self, factor: Factor, values: dict[str, Any], frame: pd.DataFrame) -> Any:
         columns = {name: values[name] for name in factor.variables()}
+        for name in columns:
+            # Widened, a float32 0.3 would be greater than 0.3.
+            if str(frame[name].dtype).lower().startswith("float32") and factor.jumps():
+                columns[name] = columns[name].astype(np.float32)
         for name in columns.keys() & self.orders.keys():
             columns[name] = columns[name].set_categories(self.orders[name], ordered=True)
         return evaluate(factor, columns, self.state)
