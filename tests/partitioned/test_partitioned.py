@@ -3,6 +3,7 @@
 import json
 import os
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -251,3 +252,34 @@ def test_rows_in_hives_default_partition_are_missing(client, tmp_path, capfd):
     assert json.loads(capfd.readouterr().out)["loglik"] == pytest.approx(
         ordinate.fit("duration ~ .", data.dropna()).loglik_
     )
+
+
+@pytest.mark.parametrize("scheduler", ["threads", None])
+@pytest.mark.parametrize(
+    "shuffled",
+    [
+        lambda frame: frame.sort_values("age"),
+        lambda frame: frame.set_index("tv_news"),
+        lambda frame: frame.shuffle("tv_news"),
+        lambda frame: frame.merge(dd.from_pandas(pd.DataFrame({"tv_news": range(8)}), 3), broadcast=False),
+    ],
+)
+def test_columns_of_a_shuffled_frame_stay_in_their_rows(shuffled, scheduler):
+    data, columns = (
+        DATA.assign(r=DATA.party.cat.codes)[["r", "age", "ideology", "tv_news"]],
+        ["ideology", "age"],
+    )
+    whole = OrdinalRegression().fit(data[columns], data.r)
+    with dask.config.set({"scheduler": scheduler} if scheduler else {}):
+        lazy = shuffled(dd.from_pandas(data, 4))
+        assert_allclose(OrdinalRegression().fit(lazy[columns], lazy.r).coef_, whole.coef_, rtol=1e-6)
+        for predict in (whole.predict, whole.predict_distribution):
+            found = metrics.mean_absolute_error(lazy.r, predict(lazy))
+            assert found == pytest.approx(metrics.mean_absolute_error(data.r, whole.predict(data)))
+
+
+def test_a_boolean_that_names_folders_is_still_one(tmp_path):
+    data = DATA.assign(r=DATA.party.cat.codes, old=DATA.age > 50)[["r", "old", "ideology"]]
+    data.to_parquet(tmp_path / "folders", partition_cols=["old"], index=False)
+    model = ordinate.fit("r ~ ideology + old", data)
+    assert model.predict(dd.read_parquet(tmp_path / "folders")).sum().compute() == model.predict(data).sum()

@@ -94,6 +94,10 @@ def require_columns(columns: Collection[str], names: Any) -> None:
         hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing(columns)}."
         if dotted := [name for name in columns if name.startswith(f"{missing[0]}.")]:
             hint = f"Inside a function, write `{dotted[0]}` in backticks."
+        elif missing[0] in ("TRUE", "FALSE"):
+            hint = "Write True or False."
+        elif ".dt." in str(missing[0]):
+            hint = "Compute the parts of a date as columns of the data first."
         elif missing[0] in ("pd", "scipy", "math"):
             hint = "A formula can call np, but no other library. Compute that column in the data first."
         raise InputError(f"The data has no column {listing(missing)}. {hint}")
@@ -140,6 +144,12 @@ def numbers(column: pd.Series, kind: str = "number") -> np.ndarray:
             raise ValueError("it holds dates")
         if column.dtype.kind == "m":
             column = column / pd.Timedelta(days=1)
+        if isinstance(column.dtype, pd.CategoricalDtype) and set(column.dtype.categories) <= {
+            "true",
+            "false",
+        }:
+            # As a folder of Parquet files names a boolean.
+            column = column.cat.rename_categories(lambda word: float(word == "true"))
         return column.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"The column {column.name!r} must hold {kind}s: {error}.") from None
