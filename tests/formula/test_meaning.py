@@ -141,3 +141,33 @@ def test_a_cell_with_no_rows_gets_no_prediction(order):
     assert (np.isnan(pmf[:, 0]) == is_empty).all()
     cells = fit("y ~ cell + x", data.assign(cell=D.a + D.b)[~is_empty])
     assert_allclose(pmf[~is_empty], cells.predict_proba(D.assign(cell=D.a + D.b)[~is_empty]), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("term", "advice"),
+    [
+        ("x %in% a", "a:b"),
+        ("I(k %% 2)", "remainder"),
+        ("I(!f)", "~a"),
+        ("as.factor(k)", "C"),
+        ("x - offset(z)", "subtract an offset"),
+        ("log(k, 2)", "log2"),
+        ("poly(x, 2, raw=TRUE)", "True or False"),
+        ("I(x > 0 | k > 2)", "in brackets"),
+    ],
+)
+def test_syntax_of_r_is_refused_with_ours(term, advice):
+    with pytest.raises(InputError, match=advice):
+        fit(f"y ~ {term}", DATA)
+
+
+def test_a_comparison_means_the_same_in_float32():
+    tenths = D.assign(t=D.k / 10)
+    wide, narrow = (fit("y ~ I(t > 0.3)", rows) for rows in (tenths, tenths.astype({"t": "float32"})))
+    assert narrow.loglik_ == pytest.approx(wide.loglik_)
+
+
+@pytest.mark.parametrize("term", ["I(k.isin([1, 2]))", "I(x.between(-1, 1))", "C(np.digitize(x, [0, 1]))"])
+def test_the_spellings_that_messages_advise_can_be_saved(term, tmp_path):
+    ordinate.save(model := fit(f"y ~ {term}", D), tmp_path / "model.ord")
+    assert_allclose(ordinate.load(tmp_path / "model.ord").predict_proba(D), model.predict_proba(D))

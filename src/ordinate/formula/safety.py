@@ -5,7 +5,7 @@ import ast
 from ordinate.errors import ModelFileError
 from ordinate.formula.terms import Factor
 
-_NUMPY = "abs arctan ceil clip cos exp expm1 floor log log10 log1p log2 maximum minimum round sign sin sqrt square tanh where"
+_NUMPY = "abs arctan ceil clip cos digitize exp expm1 floor log log10 log1p log2 maximum minimum round sign sin sqrt square tanh where"
 _FUNCTIONS = "C offset bs cr cc abs round sqrt log1p sin cos exp10 I center exp exp2 log log10 log2 poly scale Treatment Sum Helmert Diff Poly"
 _CALLABLE = {
     *_FUNCTIONS.split(),
@@ -59,6 +59,8 @@ def _is_safe(node: ast.expr) -> bool:
             is_bounded = not isinstance(node.op, ast.Pow) or _has_column(node) or all(map(_is_small, sides))
             is_arithmetic = isinstance(node.op, _OPERATORS) and all(map(_is_numeric, sides))
             return is_arithmetic and is_bounded and all(map(_is_safe, sides))
+        case ast.Call(func=ast.Attribute(value=ast.Name(), attr="isin" | "between"), keywords=[]):
+            return all(map(_is_safe, node.args)) and not any(map(_has_column, node.args))
         case ast.Call():
             return _is_safe_call(node)
     return False
