@@ -247,3 +247,14 @@ DAYS = pd.Timestamp("2024-01-01") + pd.to_timedelta(wine.judge, "D")
 def test_groups_are_recognised_in_another_spelling(fitted, other):
     model = fit("rating ~ temp + (1 | judge)", wine.assign(judge=fitted))
     assert_allclose(*(model.predict_proba(wine.assign(judge=judge)) for judge in (other, fitted)))
+
+
+def test_intervals_of_group_effects_cover_with_few_groups():
+    group, hits = np.arange(600) // 100, []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        effects = rng.normal(size=6)
+        data = {"g": group, "y": np.digitize(effects[group] + rng.logistic(size=600), [-1, 1])}
+        table = ordinate.fit("y ~ 1 + (1 | g)", data).group_effects()
+        hits.append((table["ci_low"] < effects) & (effects < table["ci_high"]))
+    assert 0.9 < np.mean(hits) < 0.99

@@ -148,14 +148,19 @@ class MixedProblem:
         solution = replace(
             fixed, parameters=parameters[:count], loss=optimum.loss, steps=optimum.steps, converged=converged
         )
-        random = RandomEffects(raw_root(entries), self._group_effects(data, parameters), optimum.points)
+        groups = self._group_effects(data, parameters, inverse_root[:count])
+        random = RandomEffects(raw_root(entries), groups, optimum.points)
         degrees, spent = degrees_of_freedom(data, parameters, held)
         covariance = NO_BAND, np.vstack([inverse_root[:count], by_root])
         return solution, Uncertainty(covariance, 0, None, degrees, rows.counts.sum(), spent), random
 
-    def _group_effects(self, data: Grouped, parameters: np.ndarray) -> list[GroupEffects]:
+    def _group_effects(
+        self, data: Grouped, parameters: np.ndarray, uncertainty: np.ndarray
+    ) -> list[GroupEffects]:
+        """`uncertainty` is a root of the covariance of the thresholds and slopes."""
         modes, found, column = laplace.Laplace(data).modes(parameters), {}, 0
         covariances, places = modes.precision.row_covariances(), modes.precision.loadings.places
+        following = _following(data, modes, uncertainty)
         for place, grouping, root in zip(self.order, data.groupings, data.split(parameters)[2], strict=True):
             rows = np.unique(grouping.codes, return_index=True)[1]
             own = slice(column, column := column + grouping.width)
@@ -163,8 +168,21 @@ class MixedProblem:
             variances = np.einsum("ab,gbc,ac->ga", root, covariances[rows][:, own, own], root)
             effects = modes.effects[places[rows, own]] @ root.T
             labels, errors = self.labels[place], np.sqrt(variances)
-            found[place] = GroupEffects(**asdict(terms), labels=labels, effects=effects, errors=errors)
+            whole = np.sqrt(variances + sum((moved[places[rows, own]] @ root.T) ** 2 for moved in following))
+            found[place] = GroupEffects(
+                **asdict(terms), labels=labels, effects=effects, errors=errors, whole_errors=whole
+            )
         return [found[place] for place in range(len(found))]
+
+
+def _following(data: Grouped, modes: laplace.Modes, uncertainty: np.ndarray) -> list[np.ndarray]:
+    """How the modes move for each independent error in the slopes and the thresholds' common level."""
+    layout, counts = data.likelihood.layout, data.rows.counts
+    level = np.average(uncertainty[: layout.cuts], 0, counts[1:] + counts[:-1])
+    errors = np.linalg.qr(np.vstack([level, uncertainty[layout.slopes]]).T, "r")
+    shifts = (data.rows.features @ error[1:] - error[0] for error in errors)
+    precision, curvature = modes.precision, modes.terms.score_curvature
+    return [precision.solve(precision.loadings.transpose_times(curvature * shift)) for shift in shifts]
 
 
 def _require_estimable(terms: GroupTerms, codes: np.ndarray, columns: np.ndarray, rows: float) -> None:

@@ -34,6 +34,9 @@ class GroupEffects(GroupTerms):
     effects: np.ndarray
     """Conditional modes, (G, k)."""
     errors: np.ndarray
+    """Given the estimates."""
+    whole_errors: np.ndarray
+    """With the uncertainty of the thresholds and slopes, against which the effects are measured."""
 
     @cached_property
     def _index(self) -> tuple[list[list[Any]], pd.MultiIndex]:

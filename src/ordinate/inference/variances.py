@@ -6,7 +6,7 @@ import pandas as pd
 from ordinate.errors import InputError
 from ordinate.fitting import Fit, RandomEffects
 from ordinate.formula import INTERCEPT
-from ordinate.inference.tables import critical_value
+from ordinate.inference.tables import Errors
 
 
 def variance_components(fit: Fit, random: RandomEffects) -> pd.DataFrame:
@@ -36,15 +36,24 @@ def intraclass_correlation(fit: Fit, random: RandomEffects) -> pd.Series:
     return (variances / (variances.sum() + link.variance)).rename("intraclass_correlation")
 
 
-def group_effects(random: RandomEffects, confidence: float) -> pd.DataFrame:
-    tables = []
+def group_effects(fit: Fit, random: RandomEffects, confidence: float) -> pd.DataFrame:
+    degrees, tables = fit.reference.degrees[:1] if fit.reference else np.full(1, np.inf), []
     for groups in random.groups:
         labels = groups.labels[0]
         if len(groups.labels) > 1:
             labels = [":".join(map(str, key)) for key in zip(*groups.labels, strict=True)]
-        for name, estimate, error in zip(groups.names, groups.effects.T, groups.errors.T, strict=True):
+        for place, name in enumerate(groups.names):
+            estimate, error, whole = (
+                each[:, place] for each in (groups.effects, groups.errors, groups.whole_errors)
+            )
+            # A variance estimated at 0 does not show that every effect is 0.
+            margin = Errors.of(fit, error, np.where(whole > 0, whole, np.nan), degrees).margins(confidence)
             keys = {"factor": groups.name, "group": labels, "term": name}
-            tables.append(pd.DataFrame(keys | {"estimate": estimate, "std_error": error}))
-    table = pd.concat(tables, ignore_index=True)
-    margin = critical_value(confidence) * table["std_error"]
-    return table.assign(ci_low=table["estimate"] - margin, ci_high=table["estimate"] + margin)
+            values = {
+                "estimate": estimate,
+                "std_error": error,
+                "ci_low": estimate - margin,
+                "ci_high": estimate + margin,
+            }
+            tables.append(pd.DataFrame(keys | values))
+    return pd.concat(tables, ignore_index=True)

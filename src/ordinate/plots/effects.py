@@ -322,7 +322,7 @@ def caterpillar(
     """
     if (random := _fit_of(model).random) is None:
         raise InputError("This figure is for a mixed model, with a term such as (1 | group).")
-    groups, table = random.named(factor), group_effects(random, level)
+    groups, table = random.named(factor), group_effects(model.fit_, random, level)
     term = one_of("term", term or groups.names[0], groups.names)
     table = table[(table["factor"] == groups.name) & (table["term"] == term)].sort_values("estimate")
     is_few, y = len(table) <= 40, np.arange(len(table))

@@ -70,5 +70,7 @@ KINDS = {
         Predictor, "location nominal_terms dispersion dispersion_origins random random_intercepts"
     ),
     "random effects": Kind(RandomEffects, "root groups quadrature_points=points"),
-    "group effects": Kind(GroupEffects, "variables names places free labels effects errors", _check_groups),
+    "group effects": Kind(
+        GroupEffects, "variables names places free labels effects errors whole_errors", _check_groups
+    ),
 }

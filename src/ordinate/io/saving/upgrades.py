@@ -43,6 +43,8 @@ def _from_version_1(record: Record) -> Record:
         names["names"] = "column_names"
     fields = {names.get(name, name.rstrip("_")): value for name, value in record.fields.items()}
     fields.pop("estimator", None)
+    if kind == "group effects":
+        fields["whole_errors"] = fields["errors"]
     if kind == "design":
         fields["transform_state"] = _states_by_real_names(fields["transform_state"], fields["kinds"])
     if kind == "factor" and fields["is_code"]:

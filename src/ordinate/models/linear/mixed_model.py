@@ -81,7 +81,7 @@ class MixedModel(FormulaModel):
         DataFrame
             One row for each group and term: factor, group, term, estimate, std_error, ci_low, ci_high.
         """
-        return variances.group_effects(self._random, level)
+        return variances.group_effects(self.fit_, self._random, level)
 
     @property
     def _random(self) -> RandomEffects:
