@@ -11,6 +11,10 @@ import ordinate
     ("statement", "unwanted"),
     [
         ("from ordinate import *", {"torch", "lightgbm", "dask", "matplotlib"}),
+        (
+            "import ordinate; ordinate.OrdinalEnsemble().fit([[1], [2]] * 9, [0, 1] * 9).predict([[1]])",
+            {"torch"},
+        ),
         ("import ordinate.nn", {"pandas", "sklearn"}),
     ],
 )

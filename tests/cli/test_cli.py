@@ -172,7 +172,7 @@ def test_a_slip_gets_one_message_and_costs_nothing(run, arguments, message, tmp_
 def test_a_missing_extra_says_how_to_add_it(run, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     assert 'pip install ".[boosting]"' in run(*FIT, "--model", "boosting", fails=True)
-    assert list(run("compare", *FIT[1:], "--json")["models"]) == ["no features", "linear"]
+    assert list(run("compare", *FIT[1:], "--json")["models"]) == ["no features", "linear", "mlp"]
 
 
 def test_help_imports_nothing_heavy():

@@ -73,8 +73,8 @@ def test_files_of_every_released_version_still_open(path):
 
 def test_a_model_that_needs_an_extra_says_so(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
-    with pytest.raises(ImportError, match=r"ordinate\[torch\]"):
-        load(FOLDER / "v1" / "mlp.ord")
+    with pytest.raises(ImportError, match=r"ordinate\[boosting\]"):
+        load(FOLDER / "v1" / "boosting.ord")
 
 
 def test_the_training_rows_stay_out_of_the_file():

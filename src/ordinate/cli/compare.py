@@ -16,7 +16,7 @@ from ordinate.core import one_of
 from ordinate.errors import InputError, warn
 from ordinate.inference import text_table
 
-_NEEDS = {"linear": (), "boosting": ("lightgbm",), "mlp": ("torch",), "ensemble": ("lightgbm", "torch")}
+_NEEDS = {"linear": (), "boosting": ("lightgbm",), "mlp": (), "ensemble": ("lightgbm",)}
 
 
 def run(arguments: Namespace) -> None:

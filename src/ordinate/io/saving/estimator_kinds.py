@@ -84,6 +84,6 @@ KINDS = {
     "boosted member": Kind(BoostedMember, "encoder slopes centre trees shift top"),
     "cuts member": Kind(CutsMember, "starts trees"),
     "forest member": Kind(ForestMember, "encoder roots column threshold children leaves", _check_forest),
-    "network member": Kind(NetworkMember, "encoder weights", lambda _: extras.require("This model", "torch")),
+    "network member": Kind(NetworkMember, "encoder weights"),
     "blend member": Kind(BlendMember, "members weights sharpener"),
 }

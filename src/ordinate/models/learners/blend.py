@@ -11,6 +11,7 @@ from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, fit_boosted
 from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.models.learners.forest import fit_forest
 from ordinate.models.learners.latent import fit_linear
+from ordinate.models.learners.network_training import Shape, fit_network
 from ordinate.models.learners.table import Member, Table
 
 # In rows' worth of error: how far weights are shrunk towards equal, so that small tables do not overfit them.
@@ -31,8 +32,6 @@ class BlendMember:
 
 def fit_blend(table: Table) -> tuple[BlendMember, dict[str, float], dict[str, float]]:
     """The blend, each member's weight, and out-of-fold scores. Members are tuned to be quick and unlike."""
-    from ordinate.models.learners.network_training import Shape, fit_network
-
     rounds = 240 if len(table.splits) > 1 else 1000
     quick = {"learning_rate": 0.3, "num_leaves": 20}
     fits = {

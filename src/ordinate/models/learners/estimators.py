@@ -13,6 +13,7 @@ from ordinate.errors import InputError, listing
 from ordinate.models.learners.base import TableLearner
 from ordinate.models.learners.blend import fit_blend
 from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, BoostedMember, fit_boosted
+from ordinate.models.learners.network_training import Shape, fit_network
 from ordinate.models.learners.table import Member, Table
 
 
@@ -159,7 +160,7 @@ class OrdinalBoosting(TableLearner):
 
 
 class OrdinalMLP(TableLearner):
-    """A neural network for tables, on `ordinate.nn`: one shared score, plus damped terms for each cut.
+    """A neural network for tables: one shared score, plus damped terms for each cut.
 
     Numbers get learned sine features. Copies are bagged and stopped as in `OrdinalBoosting`.
 
@@ -170,7 +171,7 @@ class OrdinalMLP(TableLearner):
     effort : float
         Multiplies the number of training steps, which grows with the root of the number of rows.
     device : str
-        Where to train, such as "cuda". Prediction runs on the CPU.
+        Where to train. Any other than "cpu", such as "cuda", needs torch. Prediction runs on the CPU.
     levels, decode, class_weight, random_state, verbose
         As in `OrdinalBoosting`.
 
@@ -202,13 +203,12 @@ class OrdinalMLP(TableLearner):
         super().__init__(levels, decode, class_weight, random_state, verbose)
 
     def _fit_table(self, table: Table) -> Member:
-        extras.require("OrdinalMLP", "torch")
-        import torch
+        if self.device != "cpu":
+            extras.require(f"OrdinalMLP on {self.device}", "torch")
+            import torch
 
-        from ordinate.models.learners.network_training import Shape, fit_network
-
-        if str(self.device).startswith("cuda") and not torch.cuda.is_available():
-            raise InputError(f"device is {self.device!r}, but torch finds no GPU. Use device='cpu'.")
+            if str(self.device).startswith("cuda") and not torch.cuda.is_available():
+                raise InputError(f"device is {self.device!r}, but torch finds no GPU. Use device='cpu'.")
         _require_above(0, width=self.width, depth=self.depth)
         _require_above(0, Real, effort=self.effort)
         return fit_network(table, Shape(self.width, self.depth, effort=self.effort), self.device).member
@@ -258,7 +258,7 @@ class OrdinalEnsemble(TableLearner):
         return pd.Series(self.member_scores_, name="ranked_probability_score")
 
     def _fit_table(self, table: Table) -> Member:
-        extras.require("OrdinalEnsemble", "torch", "lightgbm")
+        extras.require("OrdinalEnsemble", "lightgbm")
         member, self.member_weights_, self.member_scores_ = fit_blend(table)
         return member
 

@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from ordinate._utils.progress import progress
-from ordinate.core import get_family
-from ordinate.models.learners.network import NetworkMember, logits, pmf_of
+from ordinate._utils.threads import single_threaded_blas
+from ordinate.core import Array, get_family
+from ordinate.models.learners.network import NetworkMember, Pass, Weights, pmf_of, sigmoid
 from ordinate.models.learners.table import Fitted, Table
-from ordinate.nn import CumulativeLinkLoss
 
 _GAIN, _CUT_DAMPING = 3.0, 0.3
 _CHECKS, _CHECKS_OF_PATIENCE = 12, 3
@@ -31,60 +28,99 @@ class Shape:
     effort: float = 1.0
 
 
+class AdamW:
+    """All trained weights lie in one vector, so that a step is a few operations. It keeps their running average."""
+
+    def __init__(self, start: dict[str, np.ndarray], decay: float, xp: Any, put: Any) -> None:
+        fixed = {name: put(start[name].astype(np.float32)) for name in ("start", "mixing")}
+        trained = {name: values for name, values in start.items() if name not in fixed}
+        flat = np.concatenate([values.ravel() for values in trained.values()], dtype=np.float32)
+        is_decayed = [name.startswith(("matrix", "waves", "gate")) for name in trained]
+        sizes = [values.size for values in trained.values()]
+        self._flat, self._average, self._gradient, self._mean, self._square = (
+            put(flat * share) for share in (1, 1, 0, 0, 0)
+        )
+        self._decay, self._xp, self._steps = put(np.repeat(is_decayed, sizes) * np.float32(decay)), xp, 0
+        spans = dict(zip(trained, pairwise(accumulate(sizes, initial=0)), strict=True))
+        self.weights, self.averaged, self.gradients = (
+            fixed | {name: vector[slice(*span)].reshape(start[name].shape) for name, span in spans.items()}
+            for vector in (self._flat, self._average, self._gradient)
+        )
+
+    def step(self, rate: float) -> None:
+        self._steps += 1
+        self._mean *= 0.9
+        self._mean += self._gradient
+        self._gradient *= self._gradient
+        self._square *= 0.95
+        self._square += self._gradient
+        move = self._xp.sqrt(self._square)
+        move += 1e-8
+        self._xp.divide(self._mean, move, out=move)
+        move *= rate * 0.1 / (1 - 0.9**self._steps) * ((1 - 0.95**self._steps) / 0.05) ** 0.5
+        self._flat -= move
+        if self._steps % _STEPS_PER_AVERAGE == 0:
+            self._flat *= 1 - _STEPS_PER_AVERAGE * rate * self._decay
+            self._average += (self._flat - self._average) * max(
+                _AVERAGE_RATE, _STEPS_PER_AVERAGE / self._steps
+            )
+
+
 def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
     """AdamW on the CORAL objective, keeping the running average of the weights that does best out of fold."""
     rng, size = np.random.default_rng(table.seed), len(table.splits[0][0])
     batch = int(np.clip(size // 6, 32, max(128, min(size // 100, 2048))))
     wanted = int(shape.effort * (150 + 8 * size**0.5 + min(size, 250_000) / 25))
     steps = max(wanted, _CHECKS * _STEPS_PER_AVERAGE)
-    floats = partial(torch.tensor, dtype=torch.float32, device=device)
-    weights = {name: floats(values) for name, values in _start(table, shape, rng).items()}
-    averaged = {name: values.clone() for name, values in weights.items()}
-    trained = {name: weights[name].requires_grad_() for name in weights if name not in ("start", "mixing")}
-    decayed = [name for name in trained if name.startswith(("matrix", "waves", "gate"))]
-    decay = _WEIGHT_DECAY * (3000 / max(size, 300)) ** 0.5
-    groups = [
-        {"params": [trained[name] for name in decayed], "weight_decay": decay},
-        {"params": [trained[name] for name in trained if name not in decayed], "weight_decay": 0},
-    ]
-    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
-
-    dense = torch.from_numpy(table.dense).to(device)
-    ranks = torch.from_numpy(table.ranks).to(device)
-    loss_fn = CumulativeLinkLoss()
-    row_weight = None if (table.weight == 1).all() else floats(table.weight)
-
-    def loss_of(weights: dict[str, Tensor], rows: Tensor) -> tuple[Tensor, Tensor]:
-        outputs, flat = logits(weights, functional.embedding(rows, dense)), rows.flatten()
-        weight = None if row_weight is None else row_weight[flat]
-        return loss_fn(outputs.flatten(0, 1), ranks.index_select(0, flat), sample_weight=weight), outputs
-
+    xp, put, fetch = _arrays_on(device)
+    optimizer = AdamW(_start(table, shape, rng), _WEIGHT_DECAY * (3000 / max(size, 300)) ** 0.5, xp, put)
+    above = table.ranks[:, None] > np.arange(table.size - 1)
+    dense, targets, weight = (
+        put(np.asarray(each, np.float32)) for each in (table.dense, above, table.weight)
+    )
     order = np.array([_shuffles(rows, steps * batch, rng).reshape(steps, batch) for rows, _ in table.splits])
-    batches = torch.from_numpy(order.swapaxes(0, 1).copy()).to(device)
-    longest = max(len(rows) for _, rows in table.splits)
-    held_out = torch.from_numpy(np.array([np.resize(rows, longest) for _, rows in table.splits])).to(device)
-    best_loss, idle = np.inf, 0
-    with progress("network", steps, table.verbose) as bar, torch.enable_grad():
+    batches = put(order.swapaxes(0, 1).copy())
+
+    def held_out_logits(weights: Weights) -> np.ndarray:
+        parts = [
+            fetch(Pass(_copies(weights, [place]), dense[put(rows)][None], xp).logits[0])
+            for place, (_, held_out) in enumerate(table.splits)
+            for rows in np.array_split(held_out, len(held_out) // 2048 + 1)
+            if len(rows)
+        ]
+        return np.concatenate(parts)
+
+    best_loss, idle, signs = np.inf, 0, np.where(above[table.held_out], np.float32(-1), np.float32(1))
+    with progress("network", steps, table.verbose) as bar, single_threaded_blas():
         for step in range(steps + 1):
             if (steps - step) % (steps // _CHECKS) == 0 or not step:
-                loss, outputs = loss_of(averaged, held_out)
+                logits = held_out_logits(optimizer.averaged)
+                loss = table.weight[table.held_out] @ np.logaddexp(0, signs * logits).sum(1)
                 idle = 0 if loss < best_loss else idle + 1
                 if not idle:
-                    best_loss = loss.item()
-                    best = ({name: v.cpu().numpy().copy() for name, v in averaged.items()}, outputs)
+                    best_loss, best_logits = loss, logits
+                    best = {name: fetch(values).copy() for name, values in optimizer.averaged.items()}
             if step == steps or idle == _CHECKS_OF_PATIENCE:
                 break
-            for group in optimizer.param_groups:
-                group["lr"] = _LEARNING_RATE * min(10 * step / steps + 0.1, (1 - step / steps) / 0.9)
-            optimizer.zero_grad()
-            loss_of(weights, batches[step])[0].backward()
-            optimizer.step()
-            if (step + 1) % _STEPS_PER_AVERAGE == 0:
-                for name, values in trained.items():
-                    averaged[name].lerp_(values.detach(), max(_AVERAGE_RATE, _STEPS_PER_AVERAGE / (step + 1)))
+            forward = Pass(optimizer.weights, dense[rows := batches[step]], xp)
+            by_logit = (sigmoid(forward.logits, xp) - targets[rows]) * (weight[rows][:, :, None] / batch)
+            forward.backward(by_logit, optimizer.gradients)
+            optimizer.step(_LEARNING_RATE * min(10 * step / steps + 0.1, (1 - step / steps) / 0.9))
             bar.update()
-    outputs = torch.cat([part[: len(rows)] for part, (_, rows) in zip(best[1], table.splits, strict=True)])
-    return Fitted(NetworkMember(table.dense_encoder, best[0]), pmf_of(outputs))
+    return Fitted(NetworkMember(table.dense_encoder, best), pmf_of(best_logits))
+
+
+def _arrays_on(device: str) -> tuple[Any, Any, Any]:
+    """The array library, and the functions that carry an array there and back."""
+    if device == "cpu":
+        return np, np.asarray, np.asarray
+    import torch
+
+    return torch, partial(torch.as_tensor, device=device), lambda tensor: tensor.cpu().numpy()
+
+
+def _copies(weights: Weights, places: list[int]) -> dict[str, Array]:
+    return {name: values[places] if values.ndim > 2 else values for name, values in weights.items()}
 
 
 def _start(table: Table, shape: Shape, rng: np.random.Generator) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """LightGBM, driven round by round over several splits at once."""
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -42,16 +43,21 @@ class Trees:
         return [lightgbm.Booster(model_str=text) for text in texts]
 
     def score(self, matrix: np.ndarray) -> np.ndarray:
-        scores = (booster.predict(matrix, raw_score=True) for booster in self._boosters)
+        scores = (booster.predict(matrix, raw_score=True, **_threads()) for booster in self._boosters)
         return sum(scores, np.zeros(len(matrix))) / len(self.texts)
 
     def contributions(self, matrix: np.ndarray) -> np.ndarray:
         """SHAP values (N, P), then the base value."""
-        parts = (booster.predict(matrix, pred_contrib=True) for booster in self._boosters)
+        parts = (booster.predict(matrix, pred_contrib=True, **_threads()) for booster in self._boosters)
         return sum(parts, np.zeros((len(matrix), matrix.shape[1] + 1))) / len(self.texts)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"texts": self.texts}
+
+
+def _threads() -> dict[str, int]:
+    """On macOS, LightGBM's OpenMP threads crash if the user has loaded torch's runtime too."""
+    return {"num_threads": 1} if sys.platform == "darwin" and "torch" in sys.modules else {}
 
 
 @lru_cache(maxsize=64)
@@ -59,14 +65,14 @@ def _silence(thread: threading.Thread) -> None:
     """LightGBM keeps its verbosity by thread, and sets it only when it reads parameters."""
     import lightgbm
 
-    lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1}).construct()
+    lightgbm.Dataset(np.zeros((1, 1)), params={"verbose": -1} | _threads()).construct()
 
 
 def binned(table: Table, parameters: dict[str, Any]) -> Any:
     import lightgbm
 
     categorical = np.flatnonzero(table.is_categorical).tolist()
-    options = _PARAMETERS | parameters | {"seed": table.seed}
+    options = _PARAMETERS | _threads() | parameters | {"seed": table.seed}
     labels = np.zeros(len(table.matrix))
     return lightgbm.Dataset(table.matrix, labels, categorical_feature=categorical, params=options).construct()
 
