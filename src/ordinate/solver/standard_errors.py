@@ -76,9 +76,10 @@ class ClusterJackknife(Clustered):
         _require_two(clusters := len(moves))
         total = Moves.of(moves, concentration)
         root = moves.T if clusters <= moves.shape[1] else _root(total.products)
-        return Uncertainty(
-            (NO_BAND, root), clusters, None, total.degrees(), clusters - 1, effective=effective
-        )
+        degrees, cuts = total.degrees(), solution.problem.layout.cuts
+        # The thresholds, and with them predictions, follow the large clusters most.
+        degrees[:cuts] = np.minimum(degrees[:cuts], max(effective - 1, 1))
+        return Uncertainty((NO_BAND, root), clusters, None, degrees, clusters - 1, effective=effective)
 
 
 class Survey(StandardErrors):
