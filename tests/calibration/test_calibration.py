@@ -34,7 +34,7 @@ def draw(rows, rng, scores=None):
 
 @pytest.mark.parametrize("sharpness", [1, 4])
 @pytest.mark.parametrize("scores", [None, [0.0], [-1.0, 2.0]], ids=["continuous", "one value", "two values"])
-def test_ninety_percent_intervals_cover_90_to_93(scores, sharpness):
+def test_ninety_percent_intervals_cover(scores, sharpness):
     rng, hits = np.random.default_rng(0), []
     for _ in range(600):
         logits, y = draw(300, rng, scores)
@@ -43,7 +43,17 @@ def test_ninety_percent_intervals_cover_90_to_93(scores, sharpness):
         assert ((low <= dist[100:].median()) & (dist[100:].median() <= high)).all()
         hits.append((low <= y[100:]) & (y[100:] <= high))
     # The guarantee is 91 / 101, and the simulation's own error is 0.0015.
-    assert 0.897 <= np.mean(hits) <= 0.93
+    assert np.mean(hits) >= 0.897
+    # Rows with equal probabilities get one interval, which covers more.
+    assert scores is not None or np.mean(hits) <= 0.93
+
+
+def test_an_interval_does_not_depend_on_its_batch():
+    logits, y = draw(300, np.random.default_rng(0), [-1.0, 2.0])
+    dist = OrdinalDistribution.from_logits(logits)
+    conformal = ConformalIntervals(0.9).fit(dist, y)
+    alone = np.hstack([conformal.predict(dist[[row]]) for row in range(300)])
+    assert (alone == conformal.predict(dist)).all()
 
 
 def test_coverage_for_each_level():

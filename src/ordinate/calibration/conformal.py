@@ -1,6 +1,7 @@
 """Intervals on the scale that hold the true level with a guaranteed probability."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,35 @@ from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.metrics.alignment import align_distribution
 
 # Far above rounding error, and far below any difference in probability that matters.
-_JITTER = 1e-9
+_TIE = 1e-9
+_MOST_SCORES_KEPT = 2_000
+
+
+@dataclass(frozen=True)
+class ScoreShares:
+    """How the scores of held-out rows are distributed: all that an interval needs, at any coverage."""
+
+    scores: np.ndarray
+    shares: np.ndarray
+    """The share of the weight at or below each score."""
+    count: float
+    """How many independent rows or groups they stand for."""
+
+    @classmethod
+    def of(cls, scores: np.ndarray, weight: np.ndarray, count: float) -> Self:
+        order = np.argsort(scores)
+        shares = weight[order].cumsum() / weight.sum()
+        kept = np.unique(np.searchsorted(shares, np.linspace(0, 1 - _TIE, _MOST_SCORES_KEPT + 1)))
+        return cls(scores[order[kept]], shares[kept], float(count))
+
+    def intervals(self, coverage: float, scale: Levels) -> "ConformalIntervals":
+        conformal = ConformalIntervals(coverage)
+        place = np.searchsorted(self.shares, coverage * (1 + 1 / self.count) - _TIE)
+        if place == len(self.scores):
+            warn(f"{_needed(coverage)} or groups; with {self.count:.0f}, every interval is the whole scale.")
+        conformal.scale_ = scale
+        conformal.thresholds_ = np.full(len(scale), np.append(self.scores, np.inf)[place])
+        return conformal
 
 
 class ConformalIntervals:
@@ -29,7 +58,7 @@ class ConformalIntervals:
     by_level : bool
         Guarantee that for the rows of each true level, not only overall.
     random_state : int or None
-        Seeds the draws that break ties between rows with equal probabilities.
+        Seeds the halves into which `Calibrated` divides the rows, where it has a calibrator too.
 
     References
     ----------
@@ -72,13 +101,11 @@ class ConformalIntervals:
         ranks, distribution, _ = align_distribution(y, distribution, None, None, skip_padding=True)
         assert distribution.scale is not None
         self.scale_, size = distribution.scale, len(distribution.levels)
-        scores = numpy_backend.pick(_scores(distribution), ranks)
-        scores += _JITTER * np.random.default_rng(self.random_state).random(len(scores))
+        scores = true_scores(distribution, ranks)
         groups = [scores[ranks == rank] for rank in range(size)] if self.by_level else [scores]
         self.thresholds_ = np.resize([self._threshold(group) for group in groups], size)
         if (is_short := np.isinf(self.thresholds_)).any():
-            least = math.ceil(self.coverage / (1 - self.coverage) - 1e-9)
-            needed = f"{self.coverage * 100:g}% coverage takes at least {least} calibration rows"
+            needed = _needed(self.coverage)
             if self.by_level:
                 short = listing(self.scale_.labels[is_short])
                 warn(f"{needed} of each level, so every interval will reach {short}.")
@@ -119,7 +146,7 @@ class ConformalIntervals:
         if not hasattr(self, "thresholds_"):
             raise InputError("Call fit on held-out predictions first.")
         table = on_scale(distribution, self.scale_)
-        inside = _scores(table) + _JITTER * self._draws(table)[:, None] <= self.thresholds_
+        inside = _scores(table) <= self.thresholds_ + _TIE
         inside[np.arange(len(inside)), table.ranks()] = True
         return table, inside.argmax(1), inside.shape[1] - 1 - inside[:, ::-1].argmax(1)
 
@@ -127,18 +154,13 @@ class ConformalIntervals:
         place = math.ceil((len(scores) + 1) * self.coverage - 1e-9)
         return np.partition(scores, place - 1)[place - 1] if place <= len(scores) else np.inf
 
-    def _draws(self, distribution: OrdinalDistribution) -> np.ndarray:
-        """Ties would all be taken in together, turning 90% into 97%, so m equal rows draw 0, 1/m, 2/m, ... in a
-        random order. That is repeatable, and errs on the safe side in small batches: a lone row draws 0.
-        """
-        rng = np.random.default_rng(self.random_state)
-        keys = (distribution.pmf * rng.random(len(distribution.levels))).sum(1).round(12)
-        shuffled = rng.permutation(len(keys))
-        order = shuffled[np.argsort(keys[shuffled], kind="stable")]
-        _, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
-        draws = np.empty(len(keys))
-        draws[order] = (np.arange(len(keys)) - starts.repeat(sizes)) / sizes.repeat(sizes)
-        return draws
+
+def _needed(coverage: float) -> str:
+    return f"{coverage * 100:g}% coverage takes at least {math.ceil(coverage / (1 - coverage) - 1e-9)} calibration rows"
+
+
+def true_scores(distribution: OrdinalDistribution, ranks: np.ndarray) -> np.ndarray:
+    return numpy_backend.pick(_scores(distribution), ranks)
 
 
 def _scores(distribution: OrdinalDistribution) -> np.ndarray:

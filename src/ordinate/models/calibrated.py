@@ -83,7 +83,8 @@ class Calibrated(OrdinalEstimator):
         require_same_order(X, y)
         predicted = as_model(self.model).predict_distribution(X, **options)
         ranks, predicted, _ = align_distribution(y, predicted, None, None)
-        labels, order = predicted.levels[ranks], np.random.default_rng(0).permutation(len(ranks))
+        rng = np.random.default_rng(self.conformal.random_state if self.conformal else 0)
+        labels, order = predicted.levels[ranks], rng.permutation(len(ranks))
         # The guarantee needs rows that the calibrator has not seen either.
         halves = np.array_split(order, 2 if self.calibrator and self.conformal else 1)
         if self.calibrator:
