@@ -1,7 +1,8 @@
 """What a table's columns are, and its rows as outcomes, batches and folds."""
 
 from ordinate.data.batch import Batch, Omissions
-from ordinate.data.folds import deal
+from ordinate.data.copies import originals, row_keys
+from ordinate.data.folds import HOLDS_FOR, Folds, Splits, deal, divide, group_codes, time_numbers
 from ordinate.data.frames import (
     as_frame,
     categories_of,
@@ -16,6 +17,7 @@ from ordinate.data.frames import (
     numbers,
     require_columns,
     select_columns,
+    take_rows,
     whole_labels,
 )
 from ordinate.data.identifiers import is_row_number, refuse_identifier

@@ -208,3 +208,10 @@ def _from_polars(column: Any) -> Any:
         codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes, list(column.dtype.categories), ordered=True)
     return column.to_numpy()
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """Of a frame, an array, a sparse matrix or a list."""
+    if isinstance(table, list | tuple):
+        return [table[row] for row in rows]
+    return table.iloc[rows] if hasattr(table, "iloc") else table[rows]

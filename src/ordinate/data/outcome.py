@@ -28,7 +28,7 @@ class Outcome:
     """Each entry's row, unless they are one to one."""
 
     @classmethod
-    def of(cls, y: Any, levels: Any, rows: int, sample_weight: Any = None) -> Outcome:
+    def of(cls, y: Any, levels: Any, rows: int, sample_weight: Any = None, least_levels: int = 2) -> Outcome:
         """From labels (N,) or rows of probabilities (N, K)."""
         shape = y.shape if hasattr(y, "shape") else np.shape(y)
         if len(shape) not in (1, 2) or shape[0] != rows:
@@ -63,7 +63,7 @@ class Outcome:
             raise LevelError(f"The outcome has {len(scale):,} levels; the limit is {MAX_LEVELS:,}. Round it.")
         is_seen = np.bincount(ranks, minlength=len(scale)) > 0
         observed = np.flatnonzero(is_seen)
-        if len(observed) < 2:
+        if len(observed) < least_levels:
             raise LevelError(
                 f"The rows hold only one class, {listing(scale.labels[observed])}. A fit needs at least 2 levels."
             )
