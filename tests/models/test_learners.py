@@ -25,7 +25,6 @@ from ordinate import (
     OrdinateWarning,
     metrics,
 )
-from ordinate.models.learners.table import Table
 
 LEARNERS = {
     "boosting": OrdinalBoosting,
@@ -150,16 +149,6 @@ def test_a_large_table_holds_out_one_part_and_comes_near_the_truth():
     assert len(model.member_.trees.texts) == 1
     assert abs(pmf[:, :3] - truth).mean() < 0.02
     assert 0 < pmf[:, 3].mean() < 0.001
-
-
-@pytest.mark.parametrize(("rows", "share"), [(1000, 1), (45_000, 0.1)])
-def test_held_out_rows_are_never_trained_on(rows, share):
-    ranks, origin = np.arange(rows) % 5, np.arange(rows) // 2
-    table = Table(np.zeros((rows, 1)), np.zeros(1, bool), ranks, np.ones(rows), 0, origin=origin)
-    assert len(set(table.held_out)) == rows * share
-    for train, held_out in table.splits:
-        assert len(train) + len(held_out) == rows
-        assert not set(origin[train]) & set(origin[held_out])
 
 
 def test_the_ensemble_leans_on_the_member_that_fits():

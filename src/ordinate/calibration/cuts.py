@@ -125,3 +125,8 @@ def _best_starts(
         if reached <= kappa + 1e-14:
             return best, kappa
         kappa, best = float(reached), starts
+
+
+def is_kappa(rule: object) -> bool:
+    """Whether a decoding rule asks for cuts that were learned for kappa."""
+    return isinstance(rule, str) and rule == "kappa"

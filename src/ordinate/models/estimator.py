@@ -48,6 +48,10 @@ class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scale_")
 
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
     def _column_names(self) -> list[str]:
         names = getattr(self, "feature_names_in_", None)
         return [f"x{column}" for column in range(self.n_features_in_)] if names is None else names.tolist()
@@ -55,8 +59,6 @@ class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
     def _features(self, X: Any, reset: bool, **array_options: Any) -> Any:
         """A table as a frame of the fitted columns, in their order; anything else as a checked array."""
         refuse_lazy(X)
-        if not reset and not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
         if not is_table(X):
             if reset:
                 self.had_numbered_columns_ = False

@@ -4,6 +4,7 @@ import numpy as np
 
 from ordinate._utils import extras
 from ordinate.calibration import Calibrator, ConformalIntervals, KappaCuts
+from ordinate.calibration.conformal import ScoreShares
 from ordinate.errors import ModelFileError
 from ordinate.io.saving.records import Kind, ModelKind
 from ordinate.io.saving.tree_text import require_sound_trees
@@ -54,7 +55,10 @@ def _check_forest(forest: ForestMember) -> None:
 
 _COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? numbered_columns=had_numbered_columns_? target=target_"
 _ESTIMATOR = f"declared_levels=levels decode class_weight levels=scale_ {_COLUMNS}"
-_LEARNER = f"{_ESTIMATOR} random_state verbose encoder=encoder_ member=member_ observed_ranks=observed_"
+_LEARNER = (
+    f"{_ESTIMATOR} random_state verbose encoder=encoder_ member=member_ observed_ranks=observed_ "
+    "score_shares=score_shares_ kappa_cuts=kappa_cuts_"
+)
 _BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_constraints lightgbm_params link"
 KINDS = {
     "regression": ModelKind(
@@ -76,6 +80,7 @@ KINDS = {
         KappaCuts,
         "declared_levels=levels levels=scale_ cuts=cuts_ kappa=kappa_ took_distribution=took_distribution_",
     ),
+    "score shares": Kind(ScoreShares, "scores shares count"),
     "table encoder": Kind(TableEncoder, "kinds categories"),
     "dense encoder": Kind(DenseEncoder, "numeric centre spread indicator_columns indicator_values"),
     "latent model": Kind(Latent, "link thresholds slopes"),

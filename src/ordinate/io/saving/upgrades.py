@@ -25,7 +25,12 @@ _FIELDS_OF_VERSION_1 = (
 )
 
 _COMPARISON = r"\([^()]*(?:[<>]|[=!]=)[^()]*\)"
+_LEARNER = dict.fromkeys(["score_shares", "kappa_cuts"])
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
+    "boosting": _LEARNER,
+    "mlp": _LEARNER,
+    "ensemble": _LEARNER,
+    "frank and hall": _LEARNER,
     "kappa cuts": {"took_distribution": None},
     "fit": dict.fromkeys(["reference", "kept_profiles", "indicators", "dispersion_means"]),
     "calibrator": {"floor": 0.0},

@@ -1,22 +1,36 @@
 """What the table learners share: raw frames in, a distribution out."""
 
 from abc import abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 
 from ordinate._utils.lazy import refuse_lazy
-from ordinate.core import OrdinalDistribution
+from ordinate.calibration import KappaCuts, OutOfFold
+from ordinate.calibration.conformal import ScoreShares
+from ordinate.calibration.cuts import is_kappa
+from ordinate.calibration.out_of_fold import kappa_cuts, score_shares
+from ordinate.core import Levels, OrdinalDistribution
 from ordinate.core.checks import require_same_order
 from ordinate.core.types import Features, Labels, Numbers
-from ordinate.data import Outcome, as_frame, is_frame, is_table, named_frame
+from ordinate.data import (
+    Outcome,
+    as_frame,
+    group_codes,
+    is_frame,
+    is_table,
+    named_frame,
+    take_rows,
+    time_numbers,
+)
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.models.base import Schema
 from ordinate.models.estimator import OrdinalEstimator
 from ordinate.models.learners.encoding import TableEncoder
-from ordinate.models.learners.table import Member, Table
+from ordinate.models.learners.examples import Examples, Validation
+from ordinate.models.learners.table import Fitted, Member, Table
 
 MAX_LEVELS = 256
 
@@ -25,6 +39,13 @@ class TableLearner(OrdinalEstimator):
     """A subclass supplies `_fit_table`."""
 
     member_: Member
+    out_of_fold_: OutOfFold | None = None
+    """None if no rows were held out, and in a model that was loaded from a file."""
+    score_shares_: ScoreShares | None
+    kappa_cuts_: KappaCuts | None
+    _folds = 4
+    # As a group splitter does, so that one `groups=` serves a search and its learner.
+    __metadata_request__fit: ClassVar = {"groups": True, "time": True}
 
     def __init__(self, levels: Any, decode: Any, class_weight: Any, random_state: Any, verbose: bool) -> None:
         self.levels = levels
@@ -33,8 +54,22 @@ class TableLearner(OrdinalEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> Self:
+    def fit(
+        self,
+        X: Features,
+        y: Labels,
+        sample_weight: Numbers | None = None,
+        *,
+        groups: Labels | None = None,
+        time: Labels | None = None,
+        X_val: Features | None = None,
+        y_val: Labels | None = None,
+        sample_weight_val: Numbers | None = None,
+    ) -> Self:
         """Fit to an array or a raw frame.
+
+        Held-out rows stop the training, weigh the members and calibrate the result. Say whom the model is for, and
+        they are chosen to be like them.
 
         Parameters
         ----------
@@ -43,21 +78,112 @@ class TableLearner(OrdinalEstimator):
         y : labels of shape (N,), or probabilities of shape (N, K)
         sample_weight : array of shape (N,), optional
             A row of weight 0 is dropped.
+        groups : labels of shape (N,), optional
+            Each row's person or other group, if the model is for new ones. It does not become a feature.
+        time : numbers or dates of shape (N,), optional
+            Each row's time, if the model is for later ones. It does not become a feature.
+        X_val, y_val, sample_weight_val : optional
+            Held-out rows of your own, which are never trained on. They take the place of `groups` and `time`.
 
         Returns
         -------
         Self
             The fitted learner.
         """
-        X, outcome = self._learnable(self._checked(X, reset=True), y, sample_weight)
-        self.encoder_ = TableEncoder.learn(X)
-        weight = np.ones(len(X)) if outcome.weight is None else outcome.weight / outcome.weight.mean()
-        seed = int(check_random_state(self.random_state).randint(2**30))
-        matrix, is_categorical = self.encoder_.encode(X), self.encoder_.is_categorical
-        table = Table(matrix, is_categorical, outcome.ranks, weight, seed, self.verbose, outcome.index)
-        self.member_ = self._fit_table(table)
+        require_same_order(X, y, sample_weight, groups, time)
+        raw = self._checked(X, reset=True)
+        outcome = self._outcome(_length(raw), y, sample_weight)
+        groups = outcome.for_entries(None if groups is None else group_codes(groups, _length(raw)))
+        time = outcome.for_entries(None if time is None else time_numbers(time, _length(raw)))
+        raw = raw if outcome.index is None else take_rows(raw, outcome.index)
+        examples = Examples.of(self._learn_columns(raw), outcome, groups, time)
+        if X_val is None and (y_val is not None or sample_weight_val is not None):
+            raise InputError("A validation set needs X_val and y_val.")
+        validation = None if X_val is None else self._validation(X_val, y_val, sample_weight_val, examples)
+        self.out_of_fold_ = held_out = self._fit_examples(raw, examples, validation)
+        self.score_shares_ = score_shares(held_out) if held_out else None
+        self.kappa_cuts_ = kappa_cuts(held_out) if held_out else None
         self._end_fit(outcome.scale)
         return self
+
+    def predict_interval(self, X: Features, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Predict an interval of levels for each row, calibrated on the fit's own held-out predictions.
+
+        Coverage is on average over rows like the held-out ones: new rows, new groups or later dates. It is close,
+        and usually a little above; an exact guarantee takes `Calibrated`, and rows that the fit never saw.
+
+        Parameters
+        ----------
+        X : table or array of shape (N, P)
+        coverage : float
+            The share of intervals that are to hold the true level.
+
+        Returns
+        -------
+        low, high : ndarrays of shape (N,)
+            The lowest and highest label of each interval.
+        """
+        distribution = self.predict_distribution(X)
+        return _from_held_out(self.score_shares_).intervals(coverage, self.scale_).predict(distribution)
+
+    def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
+        if not is_kappa(rule):
+            return super()._labels(X, rule, **options)
+        distribution = self._distribution(X, **options)
+        return _from_held_out(self.kappa_cuts_).predict(distribution)
+
+    def _end_fit(self, scale: Levels) -> None:
+        if is_kappa(self.decode):
+            _from_held_out(self.kappa_cuts_)
+            self.scale_ = scale
+        else:
+            super()._end_fit(scale)
+
+    def _learn_columns(self, raw: Any) -> list[Any]:
+        """Gives the rows as tables of numbers: a dense one, and any sparse ones."""
+        self.encoder_ = TableEncoder.learn(raw)
+        return [self.encoder_.encode(raw)]
+
+    def _validation(self, X: Any, y: Any, weight: Any, examples: Examples) -> Validation:
+        if y is None or examples.groups is not None or examples.time is not None:
+            raise InputError(
+                "A validation set needs X_val and y_val, and takes the place of groups and time."
+            )
+        require_same_order(X, y, weight)
+        raw = self._checked(X, reset=False)
+        return Validation.of(
+            raw, Outcome.of(y, examples.outcome.scale, _length(raw), weight, least_levels=1), examples.outcome
+        )
+
+    def _fit_examples(self, raw: Any, examples: Examples, validation: Validation | None) -> OutOfFold | None:
+        seed = int(check_random_state(self.random_state).randint(2**30))
+        matrix, ranks = examples.taken(examples.tables[0]), examples.ranks
+        weight = examples.weights(examples.outcome.reweighted(self.class_weight).weight)
+        weight, refits = weight / weight.mean(), 0
+        if validation is None:
+            judged, kind = examples.folds(matrix, seed, self._folds)
+            refits = 0 if examples.time is None else len(judged)
+        else:
+            judged = [(np.arange(len(ranks)), len(ranks) + np.arange(len(validation.outcome.ranks)))]
+            matrix = np.concatenate([matrix, self.encoder_.encode(validation.raw)])
+            ranks = np.append(ranks, validation.outcome.ranks)
+            weight = np.append(weight, validation.weights(examples.outcome, self.class_weight))
+        table = Table(
+            matrix,
+            self.encoder_.is_categorical,
+            ranks,
+            weight,
+            judged,
+            refits,
+            seed,
+            self.verbose,
+            len(ranks) - len(examples.ranks),
+        )
+        self.member_, pmf, _ = self._fit_table(table)
+        rows = np.concatenate([held_out for _, held_out in judged])
+        if validation is not None:
+            return validation.held_out(pmf[: len(rows)] if len(pmf) else self.member_.pmf(matrix[rows]))
+        return examples.held_out(rows, pmf[: len(rows)], kind) if len(pmf) else None
 
     @property
     def schema_(self) -> Schema:
@@ -73,7 +199,7 @@ class TableLearner(OrdinalEstimator):
         return tags
 
     @abstractmethod
-    def _fit_table(self, table: Table) -> Member: ...
+    def _fit_table(self, table: Table) -> Fitted: ...
 
     def _distribution(self, X: Any) -> OrdinalDistribution:
         return OrdinalDistribution.unchecked(self._pmf(X), None, None).placed_on(self.scale_, self.observed_)
@@ -84,8 +210,8 @@ class TableLearner(OrdinalEstimator):
         return self.member_.pmf(matrix)
 
     def _encoded(self, X: Any) -> np.ndarray:
-        checked = self._checked(X, reset=False)
-        return self.encoder_.encode(checked)
+        self._require_fitted()
+        return self.encoder_.encode(self._checked(X, reset=False))
 
     def _checked(self, X: Any, reset: bool) -> pd.DataFrame | np.ndarray:
         is_mixed = not reset and hasattr(self, "encoder_") and set(self.encoder_.kinds) != {"number"}
@@ -96,12 +222,9 @@ class TableLearner(OrdinalEstimator):
             raise InputError(f"X has shape {X.shape}; at least one row and one column are needed.")
         return as_frame(X) if is_frame(X) else X
 
-    def _learnable(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Outcome]:
-        """The rows to learn from, and their outcome. Weightless rows go, and a soft row repeats for each level."""
+    def _outcome(self, rows: int, y: Any, sample_weight: Any) -> Outcome:
         refuse_lazy(y, sample_weight)
-        require_same_order(X, y, sample_weight)
-        y, rows = self._begin_fit(y), X.shape[0] if hasattr(X, "shape") else len(X)
-        outcome = Outcome.of(y, self.levels, rows, sample_weight).reweighted(self.class_weight)
+        outcome = Outcome.of(self._begin_fit(y), self.levels, rows, sample_weight)
         size = len(outcome.observed)
         if size > MAX_LEVELS or size > max(20, len(outcome.ranks) / 2):
             raise LevelError(
@@ -112,4 +235,17 @@ class TableLearner(OrdinalEstimator):
             empty = np.delete(outcome.scale.labels, outcome.observed)
             warn(f"No row has the level {listing(empty)}: it gets probability 0.")
         self.observed_ = outcome.observed
-        return X if outcome.index is None else _safe_indexing(X, outcome.index), outcome
+        return outcome
+
+
+def _length(raw: Any) -> int:
+    return raw.shape[0] if hasattr(raw, "shape") else len(raw)
+
+
+def _from_held_out(part: Any) -> Any:
+    if part is None:
+        raise InputError(
+            "This needs held-out predictions at several levels, which a model has not got if it was fitted without "
+            "early stopping, on too few rows, or by version 0.1.0. Fit it again, if need be with X_val and y_val."
+        )
+    return part

@@ -12,7 +12,7 @@ from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.models.learners.forest import fit_forest
 from ordinate.models.learners.latent import fit_linear
 from ordinate.models.learners.network_training import Shape, fit_network
-from ordinate.models.learners.table import Member, Table
+from ordinate.models.learners.table import Fitted, Member, Table
 
 # In rows' worth of error: how far weights are shrunk towards equal, so that small tables do not overfit them.
 _SHRINKAGE = 3.0
@@ -30,7 +30,7 @@ class BlendMember:
         return self.sharpener.transform(OrdinalDistribution(pmf)).pmf
 
 
-def fit_blend(table: Table) -> tuple[BlendMember, dict[str, float], dict[str, float]]:
+def fit_blend(table: Table) -> tuple[Fitted, dict[str, float], dict[str, float]]:
     """The blend, each member's weight, and out-of-fold scores. Members are tuned to be quick and unlike."""
     rounds = 240 if len(table.splits) > 1 else 1000
     quick = {"learning_rate": 0.3, "num_leaves": 20}
@@ -51,7 +51,8 @@ def fit_blend(table: Table) -> tuple[BlendMember, dict[str, float], dict[str, fl
     shares = dict(zip(fits, weights.tolist(), strict=True))
     scores = dict(zip(fits, products.diagonal().tolist(), strict=True))
     scores["blend"] = float(weights @ products @ weights)
-    return BlendMember(kept, weights[weights > 0], sharpener), shares, scores
+    blend = BlendMember(kept, weights[weights > 0], sharpener)
+    return Fitted(blend, sharpener.transform(blended).pmf), shares, scores
 
 
 def error_products(pmfs: list[np.ndarray], ranks: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ def fit_boosted(
 ) -> Fitted:
     """Bagged over the table's splits, and stopped on all their held-out rows together."""
     family, everything = get_family("cumulative", link), np.arange(len(table.ranks))
-    splits = table.splits if early_stopping else [(everything, everything[:0])]
+    splits = table.splits if early_stopping else [(table.training, everything[:0])]
     # A linear start would not respect monotone constraints.
     encoder = None if any(parameters.get("monotone_constraints", ())) else table.dense_encoder
     if encoder is None:
@@ -108,7 +108,7 @@ def fit_boosted(
         for (rows, _), fit in zip(splits, fits, strict=True)
     ]
     grower = Grower(binned(table, parameters), splits, starts, objectives)
-    slopes = np.mean([fit.slopes for fit in fits], 0)
+    slopes = np.mean([fit.slopes for fit in fits[table.kept]], 0)
 
     centre = table.dense.mean(0, np.float64) if encoder else np.zeros(0)
     best_loss, idle, done = np.inf, 0, 0
@@ -122,7 +122,7 @@ def fit_boosted(
                 top, loss = Latent.of_score(score, table.ranks[held_out], table.weight[held_out], link)
                 idle = 0 if loss < best_loss * (1 - _LEAST_IMPROVEMENT) else idle + 1
                 if loss < best_loss:
-                    best_loss, best = loss, (grower.sizes(), float(np.mean(shifts)), top, score)
+                    best_loss, best = loss, (grower.sizes(), float(np.mean(shifts[table.kept])), top, score)
             if done == rounds or idle >= _CHECKS_OF_PATIENCE:
                 break
             grower.grow(step := min(_ROUNDS_PER_CHECK, rounds - done))
@@ -131,4 +131,6 @@ def fit_boosted(
     if not early_stopping:
         best = grower.sizes(), 0.0, Latent(link, objectives[0].thresholds, np.ones(1)), np.zeros(0)
     sizes, shift, top, score = best
-    return Fitted(BoostedMember(encoder, slopes, centre, grower.trees(sizes), shift, top), top.pmf(score))
+    return Fitted(
+        BoostedMember(encoder, slopes, centre, grower.trees(sizes, table.kept), shift, top), top.pmf(score)
+    )

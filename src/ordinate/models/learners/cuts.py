@@ -51,7 +51,7 @@ def fit_cuts(table: Table, parameters: dict[str, Any]) -> Fitted:
                 if loss > previous * (1 - _LEAST_IMPROVEMENT):
                     break
                 grower.grow(_ROUNDS_PER_CHECK)
-            all_trees.append(grower.trees(best[0]))
+            all_trees.append(grower.trees(best[0], table.kept))
             all_scores.append(best[1])
             bar.update()
     return Fitted(CutsMember(starts, all_trees), pmf_of_exceedance(special.expit(np.array(all_scores).T)))

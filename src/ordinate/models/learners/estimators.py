@@ -14,7 +14,7 @@ from ordinate.models.learners.base import TableLearner
 from ordinate.models.learners.blend import fit_blend
 from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, BoostedMember, fit_boosted
 from ordinate.models.learners.network_training import Shape, fit_network
-from ordinate.models.learners.table import Member, Table
+from ordinate.models.learners.table import Fitted, Table
 
 
 class OrdinalBoosting(TableLearner):
@@ -126,7 +126,7 @@ class OrdinalBoosting(TableLearner):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(values.T, index, [*self._column_names(), "base"])
 
-    def _fit_table(self, table: Table) -> Member:
+    def _fit_table(self, table: Table) -> Fitted:
         extras.require("OrdinalBoosting", "lightgbm")
         _require_above(0, n_estimators=self.n_estimators)
         _require_above(1, num_leaves=self.num_leaves)
@@ -138,7 +138,7 @@ class OrdinalBoosting(TableLearner):
         if self.monotone_constraints is not None:
             parameters["monotone_constraints"] = self._directions(self.monotone_constraints)
         parameters |= given
-        return fit_boosted(table, self.link, parameters, self.n_estimators, self.early_stopping).member
+        return fit_boosted(table, self.link, parameters, self.n_estimators, self.early_stopping)
 
     def _directions(self, given: Any) -> list[int]:
         """The constraint on each encoded column."""
@@ -202,7 +202,7 @@ class OrdinalMLP(TableLearner):
         self.device = device
         super().__init__(levels, decode, class_weight, random_state, verbose)
 
-    def _fit_table(self, table: Table) -> Member:
+    def _fit_table(self, table: Table) -> Fitted:
         if self.device != "cpu":
             extras.require(f"OrdinalMLP on {self.device}", "torch")
             import torch
@@ -211,7 +211,7 @@ class OrdinalMLP(TableLearner):
                 raise InputError(f"device is {self.device!r}, but torch finds no GPU. Use device='cpu'.")
         _require_above(0, width=self.width, depth=self.depth)
         _require_above(0, Real, effort=self.effort)
-        return fit_network(table, Shape(self.width, self.depth, effort=self.effort), self.device).member
+        return fit_network(table, Shape(self.width, self.depth, effort=self.effort), self.device)
 
 
 class OrdinalEnsemble(TableLearner):
@@ -257,10 +257,10 @@ class OrdinalEnsemble(TableLearner):
         """Each member's out-of-fold ranked probability score, then the blend's, (6,)."""
         return pd.Series(self.member_scores_, name="ranked_probability_score")
 
-    def _fit_table(self, table: Table) -> Member:
+    def _fit_table(self, table: Table) -> Fitted:
         extras.require("OrdinalEnsemble", "lightgbm")
-        member, self.member_weights_, self.member_scores_ = fit_blend(table)
-        return member
+        fitted, self.member_weights_, self.member_scores_ = fit_blend(table)
+        return fitted
 
 
 def _require_above(least: int, kind: Any = Integral, **options: Any) -> None:

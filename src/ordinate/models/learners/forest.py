@@ -54,8 +54,8 @@ def fit_forest(table: Table) -> Fitted:
     edges = np.unique(np.linspace(0, table.size - 1, _MOST_OUTPUTS + 1).round())
     above = table.ranks[:, None].clip(edges[:-1], edges[1:])
     trees = _TREES if len(table.ranks) < 2_500 else _TREES // 2
-    everything = np.arange(len(table.ranks))
-    splits = [*table.splits, *[(everything, everything[:1])] * (len(table.splits) // 2)]
+    judged = table.splits[: len(table.judged)]
+    splits = [*judged, *[(table.training, table.training[:1])] * (2 * table.refits or len(judged) // 2)]
 
     def grow(place: int) -> tuple[Any, np.ndarray, np.ndarray]:
         rng = np.random.default_rng([table.seed, place])
@@ -74,8 +74,11 @@ def fit_forest(table: Table) -> Fitted:
         return tree, pmf[tree.children_left < 0], pmf[tree.apply(dense[held_out])]
 
     grown = map_threaded(grow, range(trees))
+    kept = [
+        each for place, each in enumerate(grown) if not table.refits or place % len(splits) >= len(judged)
+    ]
     roots, columns, thresholds, children, splits_before, leaves_before = [], [], [], [], 0, 0
-    for tree, leaves, _ in grown:
+    for tree, leaves, _ in kept:
         is_split = tree.children_left >= 0
         leaf = leaves_before + (~is_split).cumsum() - 1
         place = np.where(is_split, splits_before + is_split.cumsum() - 1, ~leaf)
@@ -90,15 +93,15 @@ def fit_forest(table: Table) -> Fitted:
         np.concatenate(columns, dtype=np.int32),
         np.concatenate(thresholds, dtype=np.float32),
         np.concatenate(children, dtype=np.int32),
-        np.concatenate([leaves for _, leaves, _ in grown]),
+        np.concatenate([leaves for _, leaves, _ in kept]),
     )
     # Each held-out row meets few trees, whose noise the whole forest averages away.
     total = table.weight[table.held_out].sum()
     means, noise = [], 0.0
-    for place, (_, rows) in enumerate(table.splits):
+    for place, (_, rows) in enumerate(judged):
         pmfs = np.array([pmf for *_, pmf in grown[place :: len(splits)]], np.float64)
         means.append(pmfs.mean(0))
         spread = pmfs[..., :-1].cumsum(-1).var(0, ddof=1).mean(1)
-        noise += table.weight[rows] @ spread * (1 / len(pmfs) - 1 / trees) / total
+        noise += table.weight[rows] @ spread * (1 / len(pmfs) - 1 / len(kept)) / total
     held_out = np.concatenate(means)
     return Fitted(member, held_out / held_out.sum(1, keepdims=True), noise)

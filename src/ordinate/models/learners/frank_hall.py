@@ -1,25 +1,32 @@
 """Any binary classifier, made ordinal."""
 
-from typing import Any, Self
+import warnings
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ordinate._utils import extras
 from ordinate._utils.progress import progress
+from ordinate.calibration import OutOfFold
 from ordinate.core import pmf_of_exceedance
-from ordinate.core.types import ClassWeight, DecodeRule, Features, Labels, LevelOrder, Numbers, Seed
-from ordinate.data import as_frame, is_all_numbers, is_frame
+from ordinate.core.types import ClassWeight, DecodeRule, LevelOrder, Seed
+from ordinate.data import as_frame, is_all_numbers, is_frame, take_rows
 from ordinate.errors import InputError
 from ordinate.models.base import Schema
 from ordinate.models.learners.base import TableLearner
+from ordinate.models.learners.classifiers import seeded, weight_option
 from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.models.learners.encoding import DenseEncoder, TableEncoder
-from ordinate.models.learners.table import Member, Table
+from ordinate.models.learners.examples import Examples, Validation
+from ordinate.models.learners.table import Fitted, Table
+
+_ENOUGH_HELD_OUT = 1_000
 
 
 class FrankHall(TableLearner):
@@ -62,38 +69,66 @@ class FrankHall(TableLearner):
         self.estimator = estimator
         super().__init__(levels, decode, class_weight, random_state, verbose)
 
-    def fit(self, X: Features, y: Labels, sample_weight: Numbers | None = None) -> Self:
-        """Fit one classifier for each cut.
-
-        Parameters
-        ----------
-        X : frame, array or sparse matrix of shape (N, P)
-            Sparse only for a classifier of your own.
-        y : labels (N,), or rows of probabilities (N, K)
-        sample_weight : numbers (N,), optional
-        """
+    def _checked(self, X: Any, reset: bool) -> Any:
         if self.estimator is None:
-            return super().fit(X, y, sample_weight)
-        if not hasattr(self.estimator, "predict_proba"):
-            raise InputError(f"{self.estimator!r} has no predict_proba. Wrap it in CalibratedClassifierCV.")
-        X, outcome = self._learnable(self._passable(X, reset=True), y, sample_weight)
-        self._dense: DenseEncoder | None = None
-        if not isinstance(self.estimator, Pipeline) and not _is_plain(X):
-            self.encoder_ = TableEncoder.learn(checked := self._checked(X, reset=True))
-            matrix = self.encoder_.encode(checked)
-            self._dense = DenseEncoder.learn(matrix, self.encoder_.is_categorical)
-            X = self._dense.encode(matrix)
-        options = {} if outcome.weight is None else {_weight_option(self.estimator): outcome.weight}
-        rng, self.estimators_ = check_random_state(self.random_state), []
-        given, cuts = self.estimator.get_params(), len(outcome.observed) - 1
-        unseeded = [key for key in given if key.endswith("random_state") and given[key] is None]
-        with progress("classifiers", cuts, self.verbose, "cut") as bar:
+            return super()._checked(X, reset)
+        if reset:
+            if not hasattr(self.estimator, "predict_proba"):
+                raise InputError(
+                    f"{self.estimator!r} has no predict_proba. Wrap it in CalibratedClassifierCV."
+                )
+            self._is_encoded = not isinstance(self.estimator, Pipeline) and not _is_plain(
+                self._passable(X, reset)
+            )
+        return super()._checked(X, reset) if self._is_encoded else self._passable(X, reset)
+
+    def _learn_columns(self, raw: Any) -> list[Any]:
+        if self.estimator is None or self._is_encoded:
+            return super()._learn_columns(raw)
+        # Only to find copies and neighbours. A Pipeline may take what no table holds, and then none are found.
+        self.__dict__.pop("encoder_", None)
+        if sparse.issparse(raw):
+            return [np.zeros((raw.shape[0], 1)), sparse.csr_array(raw)]
+        with suppress(InputError):
+            frame = as_frame(raw) if is_frame(raw) else pd.DataFrame(raw) if np.ndim(raw) < 3 else None
+            if frame is not None:
+                return [TableEncoder.learn(frame).encode(frame)]
+        return [np.arange(len(raw))[:, None]]
+
+    def _fit_examples(self, raw: Any, examples: Examples, validation: Validation | None) -> OutOfFold | None:
+        if self.estimator is None:
+            return super()._fit_examples(raw, examples, validation)
+        outcome, rng = examples.outcome.reweighted(self.class_weight), check_random_state(self.random_state)
+        if self._is_encoded:
+            self._dense = DenseEncoder.learn(examples.tables[0], self.encoder_.is_categorical)
+            raw = self._dense.encode(examples.tables[0])
+        self.estimators_ = self._classifiers(raw, outcome.ranks, outcome.weight, rng)
+        if validation is not None:
+            return validation.held_out(_pmf_of(self.estimators_, self._inputs(validation.raw)))
+        splits, kind = examples.folds(examples.taken(examples.tables[0]), rng.randint(2**30), self._folds)
+        rows, pmfs = np.zeros(0, np.intp), []
+        # A classifier may refuse a part of the rows that it took whole, as one with few rows of a rare level.
+        with suppress(ValueError, IndexError), warnings.catch_warnings(action="ignore"):
+            for train, held_out in splits[::-1]:
+                if len(rows) < _ENOUGH_HELD_OUT:
+                    own = np.flatnonzero(np.isin(examples.of_entry, train))
+                    weight = None if outcome.weight is None else outcome.weight[own]
+                    fitted = self._classifiers(take_rows(raw, own), outcome.ranks[own], weight, rng)
+                    pmfs.append(_pmf_of(fitted, take_rows(raw, examples.first[held_out])))
+                    rows = np.append(rows, held_out)
+        return examples.held_out(rows, np.concatenate(pmfs), kind) if pmfs else None
+
+    def _classifiers(self, X: Any, ranks: np.ndarray, weight: np.ndarray | None, rng: Any) -> list[Any]:
+        if (option := weight_option(self.estimator)) is None and weight is not None:
+            raise InputError(
+                f"{type(self.estimator).__name__} takes no sample_weight, so it cannot fit weighted or soft rows."
+            )
+        options, classifiers = {} if weight is None else {str(option): weight}, []
+        with progress("classifiers", cuts := len(self.observed_) - 1, self.verbose, "cut") as bar:
             for cut in range(cuts):
-                classifier = clone(self.estimator).set_params(**{key: rng.randint(2**30) for key in unseeded})
-                self.estimators_.append(classifier.fit(X, (outcome.ranks > cut).astype(int), **options))
+                classifiers.append(seeded(self.estimator, rng).fit(X, (ranks > cut).astype(int), **options))
                 bar.update()
-        self._end_fit(outcome.scale)
-        return self
+        return classifiers
 
     @property
     def schema_(self) -> Schema:
@@ -105,19 +140,20 @@ class FrankHall(TableLearner):
     def _pmf(self, X: Any) -> np.ndarray:
         if self.estimator is None:
             return super()._pmf(X)
-        check_is_fitted(self)
-        X = self._passable(X, reset=False) if self._dense is None else self._dense.encode(self._encoded(X))
-        above = np.array([classifier.predict_proba(X)[:, 1] for classifier in self.estimators_], np.float64).T
-        return pmf_of_exceedance(above)
+        self._require_fitted()
+        return _pmf_of(self.estimators_, self._inputs(self._checked(X, reset=False)))
+
+    def _inputs(self, raw: Any) -> Any:
+        return self._dense.encode(self.encoder_.encode(raw)) if self._is_encoded else raw
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.estimator is not None
         return tags
 
-    def _fit_table(self, table: Table) -> Member:
+    def _fit_table(self, table: Table) -> Fitted:
         extras.require("FrankHall with no estimator", "lightgbm")
-        return fit_cuts(table, CUT_PARAMETERS).member
+        return fit_cuts(table, CUT_PARAMETERS)
 
     def _passable(self, X: Any, reset: bool) -> Any:
         is_pipeline = isinstance(self.estimator, Pipeline)
@@ -130,11 +166,5 @@ def _is_plain(X: Any) -> bool:
     return sparse.issparse(X) or bool(np.isfinite(X).all())
 
 
-def _weight_option(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline):
-        return f"{estimator.steps[-1][0]}__{_weight_option(estimator[-1])}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise InputError(
-            f"{type(estimator).__name__} takes no sample_weight, so it cannot fit weighted or soft rows."
-        )
-    return "sample_weight"
+def _pmf_of(classifiers: list[Any], X: Any) -> np.ndarray:
+    return pmf_of_exceedance(np.array([each.predict_proba(X)[:, 1] for each in classifiers], np.float64).T)

@@ -8,8 +8,9 @@ import numpy as np
 
 from ordinate.core import OrdinalDistribution
 from ordinate.core.types import LinkName
+from ordinate.data import Splits
 from ordinate.models.learners.encoding import DenseEncoder
-from ordinate.models.learners.table import Fitted, Splits, Table
+from ordinate.models.learners.table import Fitted, Table
 from ordinate.solver import Rows, Settings, solve, to_raw_origins
 
 # In rows' worth of information: enough to keep a perfect predictor finite, and a rare dummy modest.
@@ -75,6 +76,6 @@ class LinearMember:
 def fit_linear(table: Table) -> Fitted:
     fits = linear_fits(table, table.splits, "logit")
     held_out = [fit.pmf(table.dense[rows]) for fit, (_, rows) in zip(fits, table.splits, strict=True)]
-    thresholds = np.mean([fit.thresholds for fit in fits], 0)
-    mean = Latent("logit", thresholds, np.mean([fit.slopes for fit in fits], 0))
+    thresholds = np.mean([fit.thresholds for fit in fits[table.kept]], 0)
+    mean = Latent("logit", thresholds, np.mean([fit.slopes for fit in fits[table.kept]], 0))
     return Fitted(LinearMember(table.dense_encoder, mean), np.concatenate(held_out))

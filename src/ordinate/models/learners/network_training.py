@@ -83,7 +83,7 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
 
     def held_out_logits(weights: Weights) -> np.ndarray:
         parts = [
-            fetch(Pass(_copies(weights, [place]), dense[put(rows)][None], xp).logits[0])
+            fetch(Pass(_copies(weights, slice(place, place + 1)), dense[put(rows)][None], xp).logits[0])
             for place, (_, held_out) in enumerate(table.splits)
             for rows in np.array_split(held_out, len(held_out) // 2048 + 1)
             if len(rows)
@@ -107,7 +107,7 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
             forward.backward(by_logit, optimizer.gradients)
             optimizer.step(_LEARNING_RATE * min(10 * step / steps + 0.1, (1 - step / steps) / 0.9))
             bar.update()
-    return Fitted(NetworkMember(table.dense_encoder, best), pmf_of(best_logits))
+    return Fitted(NetworkMember(table.dense_encoder, _copies(best, table.kept)), pmf_of(best_logits))
 
 
 def _arrays_on(device: str) -> tuple[Any, Any, Any]:
@@ -119,7 +119,7 @@ def _arrays_on(device: str) -> tuple[Any, Any, Any]:
     return torch, partial(torch.as_tensor, device=device), lambda tensor: tensor.cpu().numpy()
 
 
-def _copies(weights: Weights, places: list[int]) -> dict[str, Array]:
+def _copies(weights: Weights, places: slice) -> dict[str, Array]:
     return {name: values[places] if values.ndim > 2 else values for name, values in weights.items()}
 
 

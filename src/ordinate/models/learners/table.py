@@ -6,14 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ordinate.data import deal
+from ordinate.data import Splits
 from ordinate.models.learners.encoding import DenseEncoder
-
-# Past this, one held-out tenth judges a model well enough, and bagging adds little.
-_MOST_ROWS_TO_BAG = 40_000
-_FOLDS = 4
-Splits = list[tuple[np.ndarray, np.ndarray]]
-"""Pairs of training rows and held-out rows."""
 
 
 class Member(Protocol):
@@ -39,14 +33,18 @@ class Table:
     ranks: np.ndarray
     weight: np.ndarray
     """With mean 1."""
+    judged: Splits
+    """The rows that each model trains on, and those that stop and judge it."""
+    refits: int
+    """How many more models train on every row, for as long as those do. If any, they alone make the member."""
     seed: int
     verbose: bool = False
-    origin: np.ndarray | None = None
-    """Entries that come from one soft row share a number here, and so a fold."""
+    validation_rows: int = 0
+    """So many of the last rows are never trained on."""
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.ranks, self.weight)
+        return np.bincount(self.ranks[self.training], self.weight[self.training])
 
     @property
     def size(self) -> int:
@@ -61,18 +59,28 @@ class Table:
         return self.dense_encoder.encode(self.matrix)
 
     @cached_property
+    def training(self) -> np.ndarray:
+        """All the rows but those of the user's own validation set."""
+        return np.arange(len(self.ranks) - self.validation_rows)
+
+    @cached_property
     def splits(self) -> Splits:
-        """Stratified (training, held-out) rows. A level too rare to share out is lent to both sides."""
-        is_bagged, rows = len(self.ranks) <= _MOST_ROWS_TO_BAG, np.arange(len(self.ranks))
-        fold = deal(self.ranks, _FOLDS if is_bagged else 10, self.seed, self.origin)
-        used = range(fold.max() + 1 if is_bagged else 1)
-        splits = [(self.with_every_level(rows[fold != k]), rows[fold == k]) for k in used]
-        return splits if is_bagged else [(splits[0][0], self.with_every_level(splits[0][1]))]
+        """The judged splits and then the refits. A level too rare to share out is lent to both sides."""
+        splits = [(np.sort(self.with_every_level(train)), held_out) for train, held_out in self.judged]
+        held_out = np.concatenate([rows for _, rows in splits])
+        splits[-1] = splits[-1][0], np.append(splits[-1][1], self.with_every_level(held_out)[len(held_out) :])
+        return splits + [(self.training, self.training[:0])] * self.refits
+
+    @property
+    def kept(self) -> slice:
+        """The splits whose models make the member."""
+        return slice(-self.refits, None)
 
     @cached_property
     def held_out(self) -> np.ndarray:
+        """Any that were lent come last."""
         return np.concatenate([rows for _, rows in self.splits])
 
     def with_every_level(self, rows: np.ndarray) -> np.ndarray:
         absent = np.flatnonzero(np.bincount(self.ranks[rows], minlength=self.size) == 0)
-        return np.sort(np.append(rows, np.array([np.argmax(self.ranks == rank) for rank in absent], np.intp)))
+        return np.append(rows, np.array([np.argmax(self.ranks == rank) for rank in absent], np.intp))

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ordinate._utils.threads import map_threaded
-from ordinate.models.learners.table import Splits, Table
+from ordinate.data import Splits
+from ordinate.models.learners.table import Table
 
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From the training rows' scores, each row's gradient and curvature."""
@@ -86,6 +87,8 @@ class Grower:
         import lightgbm
 
         self._objectives, self._boosters = objectives, []
+        # LightGBM holds a subset's rows in their sorted order.
+        self._places = [np.argsort(np.argsort(held_out)) for _, held_out in splits]
         self._starts = [[start[rows] for rows in split] for start, split in zip(starts, splits, strict=True)]
         # LightGBM aborts if no column can be split at all.
         can_split = any(map(data.feature_num_bin, range(data.num_feature())))
@@ -110,10 +113,14 @@ class Grower:
 
     def held_out_scores(self) -> list[np.ndarray]:
         scores = [start.copy() for _, start in self._starts]
-        for score, booster in zip(scores, self._boosters, strict=False):
+        for score, places, booster in zip(filter(len, scores), self._places, self._boosters, strict=False):
             # LightGBM keeps these up to date, but shows them only to a metric.
             booster.eval_valid(
-                lambda grown, _, score=score: ("", len(np.add(score, grown, out=score)), False)
+                lambda grown, _, score=score, places=places: (
+                    "",
+                    len(np.add(score, grown[places], out=score)),
+                    False,
+                )
             )
         return scores
 
@@ -121,7 +128,7 @@ class Grower:
         """The trees so far. A round that finds no split adds none."""
         return [booster.current_iteration() for booster in self._boosters]
 
-    def trees(self, sizes: list[int]) -> Trees:
-        pairs = zip(self._boosters, sizes, strict=True)
+    def trees(self, sizes: list[int], kept: slice) -> Trees:
+        pairs = zip(self._boosters[kept], sizes[kept], strict=True)
         texts = [booster.model_to_string(num_iteration=size) if size else "" for booster, size in pairs]
         return Trees(texts or [""])

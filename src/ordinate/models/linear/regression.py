@@ -195,6 +195,8 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A pandas frame, or a matrix of numbers."""
+        if not reset:
+            self._require_fitted()
         # scikit-learn's checks take longer than a small prediction, and a plain matrix needs none of them.
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
         is_expected = is_plain and (reset or (hasattr(self, "scale_") and X.shape[1] == self.n_features_in_))
