@@ -20,5 +20,5 @@ from ordinate.data.frames import (
     take_rows,
     whole_labels,
 )
-from ordinate.data.identifiers import is_row_number, refuse_identifier
+from ordinate.data.identifiers import is_free_text, is_row_number, refuse_identifier
 from ordinate.data.outcome import MAX_LEVELS, Outcome

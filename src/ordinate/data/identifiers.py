@@ -2,12 +2,16 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from ordinate.errors import InputError
 
 # Where the rows are not yet counted, as on partitions, more distinct values than this make an identifier.
 _MOST_CATEGORIES = 100_000
+_FEWEST_TEXTS = 20
+# The second kind is for scripts that leave no spaces, at two characters to a word.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\s\d\W]\S*")
 _USUAL_NAMES = re.compile(r"column 1|unnamed: 0|(.*[ _.])?id|index|row", re.IGNORECASE)
 
 
@@ -23,3 +27,15 @@ def refuse_identifier(name: str, distinct: int, rows: int = 2 * _MOST_CATEGORIES
 def is_row_number(column: pd.Series) -> bool:
     """Numbers that never repeat may be a measurement, so the name must suggest it too."""
     return bool(_USUAL_NAMES.fullmatch(str(column.name))) and column.is_unique
+
+
+def is_free_text(column: pd.Series) -> bool:
+    """Sentences, or phrases too varied to be categories."""
+    if column.dtype.kind != "O" or getattr(column.dtype, "ordered", False):
+        return False
+    texts = pd.unique(column.dropna())
+    some = list(texts[:: len(texts) // 500 + 1])
+    if len(texts) < _FEWEST_TEXTS or not all(isinstance(text, str) for text in some):
+        return False
+    words = np.mean([len(_WORD.findall(text)) for text in some])
+    return bool(words >= 6 or (words >= 2 and len(texts) > 0.15 * column.count()))

@@ -12,7 +12,7 @@ from ordinate.errors import InputError
 from ordinate.models.base import Model
 from ordinate.models.linear.base import LinearModel
 
-_EXAMPLES = {"number": 1.0, "date": pd.Timestamp("2020-01-01")}
+_EXAMPLES = {"number": 1.0, "text": "some words", "date": pd.Timestamp("2020-01-01")}
 
 
 def try_out(model: Any) -> None:

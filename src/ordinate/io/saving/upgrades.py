@@ -50,6 +50,8 @@ def _from_version_1(record: Record) -> Record:
     fields.pop("estimator", None)
     if kind == "group effects":
         fields["whole_errors"] = fields["errors"]
+    if kind == "table encoder":
+        fields |= {"is_needed": [False] * len(fields["kinds"]), "vocabularies": [], "digests": []}
     if kind == "design":
         fields["transform_state"] = _states_by_real_names(fields["transform_state"], fields["kinds"])
     if kind == "factor" and fields["is_code"]:

@@ -1,10 +1,10 @@
 """What the table learners share: raw frames in, a distribution out."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.utils import check_random_state
 
 from ordinate._utils.lazy import refuse_lazy
@@ -17,6 +17,7 @@ from ordinate.core.checks import require_same_order
 from ordinate.core.types import Features, Labels, Numbers
 from ordinate.data import (
     Outcome,
+    Splits,
     as_frame,
     group_codes,
     is_frame,
@@ -28,7 +29,8 @@ from ordinate.data import (
 from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.models.base import Schema
 from ordinate.models.estimator import OrdinalEstimator
-from ordinate.models.learners.encoding import TableEncoder
+from ordinate.models.learners.digest import fit_digest
+from ordinate.models.learners.encoding import TableEncoder, WideEncoder, learn_encoder
 from ordinate.models.learners.examples import Examples, Validation
 from ordinate.models.learners.table import Fitted, Member, Table
 
@@ -38,6 +40,7 @@ MAX_LEVELS = 256
 class TableLearner(OrdinalEstimator):
     """A subclass supplies `_fit_table`."""
 
+    encoder_: TableEncoder | WideEncoder
     member_: Member
     out_of_fold_: OutOfFold | None = None
     """None if no rows were held out, and in a model that was loaded from a file."""
@@ -73,8 +76,8 @@ class TableLearner(OrdinalEstimator):
 
         Parameters
         ----------
-        X : table or array of shape (N, P)
-            Columns may hold numbers, categories, dates and missing values.
+        X : table, array or sparse matrix of shape (N, P)
+            Columns may hold numbers, categories, dates, free text and missing values.
         y : labels of shape (N,), or probabilities of shape (N, K)
         sample_weight : array of shape (N,), optional
             A row of weight 0 is dropped.
@@ -96,7 +99,7 @@ class TableLearner(OrdinalEstimator):
         groups = outcome.for_entries(None if groups is None else group_codes(groups, _length(raw)))
         time = outcome.for_entries(None if time is None else time_numbers(time, _length(raw)))
         raw = raw if outcome.index is None else take_rows(raw, outcome.index)
-        examples = Examples.of(self._learn_columns(raw), outcome, groups, time)
+        examples = Examples.of(self._learn_columns(raw, outcome.ranks), outcome, groups, time)
         if X_val is None and (y_val is not None or sample_weight_val is not None):
             raise InputError("A validation set needs X_val and y_val.")
         validation = None if X_val is None else self._validation(X_val, y_val, sample_weight_val, examples)
@@ -139,10 +142,20 @@ class TableLearner(OrdinalEstimator):
         else:
             super()._end_fit(scale)
 
-    def _learn_columns(self, raw: Any) -> list[Any]:
+    def _learn_columns(self, raw: Any, ranks: np.ndarray) -> list[Any]:
         """Gives the rows as tables of numbers: a dense one, and any sparse ones."""
-        self.encoder_ = TableEncoder.learn(raw)
-        return [self.encoder_.encode(raw)]
+        self.encoder_, tables = learn_encoder(raw, ranks)
+        return tables
+
+    def _with_digests(
+        self, matrix: np.ndarray, examples: Examples, weight: np.ndarray, judged: Splits, seed: int
+    ) -> np.ndarray:
+        if not (bags := [examples.taken(bag) for bag in examples.tables[1:]]):
+            return matrix
+        splits = examples.covering(judged, seed, self._folds)
+        digests, values = zip(*(fit_digest(bag, examples.ranks, weight, splits) for bag in bags), strict=True)
+        self.encoder_ = replace(self.encoder_, digests=list(digests))
+        return np.hstack([matrix, *values])
 
     def _validation(self, X: Any, y: Any, weight: Any, examples: Examples) -> Validation:
         if y is None or examples.groups is not None or examples.time is not None:
@@ -163,7 +176,9 @@ class TableLearner(OrdinalEstimator):
         if validation is None:
             judged, kind = examples.folds(matrix, seed, self._folds)
             refits = 0 if examples.time is None else len(judged)
+            matrix = self._with_digests(matrix, examples, weight, judged, seed)
         else:
+            matrix = self._with_digests(matrix, examples, weight, [], seed)
             judged = [(np.arange(len(ranks)), len(ranks) + np.arange(len(validation.outcome.ranks)))]
             matrix = np.concatenate([matrix, self.encoder_.encode(validation.raw)])
             ranks = np.append(ranks, validation.outcome.ranks)
@@ -187,7 +202,7 @@ class TableLearner(OrdinalEstimator):
 
     @property
     def schema_(self) -> Schema:
-        if not hasattr(self, "feature_names_in_"):
+        if not hasattr(self, "feature_names_in_") or isinstance(self.encoder_, WideEncoder):
             return Schema(None, target=self.target_)
         kinds = ["category" if kind == "ordered" else kind for kind in self.encoder_.kinds]
         types = [known or kind for known, kind in zip(self.encoder_.categories, kinds, strict=True)]
@@ -195,7 +210,7 @@ class TableLearner(OrdinalEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     @abstractmethod
@@ -211,13 +226,16 @@ class TableLearner(OrdinalEstimator):
 
     def _encoded(self, X: Any) -> np.ndarray:
         self._require_fitted()
-        return self.encoder_.encode(self._checked(X, reset=False))
+        matrix = self.encoder_.encode(raw := self._checked(X, reset=False))
+        if isinstance(self.encoder_, TableEncoder):
+            self.encoder_.require_columns(raw, matrix, self._column_names())
+        return matrix
 
-    def _checked(self, X: Any, reset: bool) -> pd.DataFrame | np.ndarray:
-        is_mixed = not reset and hasattr(self, "encoder_") and set(self.encoder_.kinds) != {"number"}
+    def _checked(self, X: Any, reset: bool) -> Any:
+        is_mixed = not reset and bool(set(getattr(self.encoder_, "kinds", ())) - {"number"})
         if is_mixed and not is_table(X):
             return named_frame(X, self._column_names())
-        X = self._features(X, reset, dtype=[np.float64, np.float32])
+        X = self._features(X, reset, dtype=[np.float64, np.float32], accept_sparse="csr")
         if 0 in X.shape:
             raise InputError(f"X has shape {X.shape}; at least one row and one column are needed.")
         return as_frame(X) if is_frame(X) else X

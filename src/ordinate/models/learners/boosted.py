@@ -9,7 +9,7 @@ from ordinate._utils.progress import progress
 from ordinate._utils.threads import map_shares
 from ordinate.core import Family, blocks, get_family
 from ordinate.core.types import LinkName
-from ordinate.models.learners.encoding import DenseEncoder
+from ordinate.models.learners.dense import DenseEncoder
 from ordinate.models.learners.latent import Latent, linear_fits
 from ordinate.models.learners.table import Fitted, Table
 from ordinate.models.learners.trees import Grower, Trees, binned

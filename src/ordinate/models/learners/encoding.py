@@ -1,57 +1,104 @@
-"""Raw frames to numbers: first with category codes and NaN, then dense for the learners that need it."""
+"""Raw tables to one matrix of numbers, with category codes and NaN. It ends with the digests of sparse parts."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from ordinate.core import blocks
-from ordinate.data import categories_of, category_codes, column_kind, numbers
+from ordinate.data import categories_of, category_codes, column_kind, is_free_text, numbers
 from ordinate.data.dates import as_dates, holds_iso_text
+from ordinate.errors import InputError, listing, warn
+from ordinate.models.learners.digest import WIDTH, Digest
+from ordinate.models.learners.text import Vocabulary
 
-_MOST_DUMMIES, _MOST_DUMMY_CELLS = 400, 2 * 10**8
 _CODED = ("category", "ordered")
-_LEAST_ROWS_FOR_A_DUMMY = 3
-_MOST_ROWS_FOR_STATISTICS = 50_000
+_MOST_SPARSE_COLUMNS_KEPT, _COMMONEST_KEPT = 300, 60
+# A column is lost if so many rows all lack it, and in training most had it.
+_ROWS_TO_MISS, _MOST_MISSING, _FEW_CATEGORIES = 20, 0.2, 20
 
 
 @dataclass(frozen=True)
 class TableEncoder:
-    """Categories become codes, and a date becomes its time, month, weekday and hour. Unseen counts as missing."""
+    """Categories become codes, a date its time, month, weekday and hour, and a text its length and its digest."""
 
     kinds: list[str]
-    """ "number", "date", "category" or "ordered", for each column."""
+    """ "number", "date", "category", "ordered" or "text", for each column."""
     categories: list[list[Any]]
+    is_needed: list[bool]
+    """Whether training seldom lacked each column."""
+    vocabularies: list[Vocabulary] = field(default_factory=list)
+    digests: list[Digest] = field(default_factory=list)
 
     @classmethod
-    def learn(cls, X: pd.DataFrame | np.ndarray) -> TableEncoder:
-        if isinstance(X, np.ndarray):
-            return cls(["number"] * X.shape[1], [[]] * X.shape[1])
+    def learn(cls, X: Any) -> tuple[TableEncoder, list[Any]]:
+        """The encoder, which has no digests yet, and the rows as its dense table and a sparse one for each text."""
+        if not isinstance(X, pd.DataFrame):
+            some, width = _dense(X[:: X.shape[0] // 10_000 + 1]), X.shape[1]
+            encoder = cls(["number"] * width, [[]] * width, (np.isnan(some).mean(0) < _MOST_MISSING).tolist())
+            return encoder, [encoder._plain(X)]
         columns = [column for _, column in X.items()]
-        kinds = [_kind(column) for column in columns]
-        pairs = zip(columns, kinds, strict=True)
-        return cls(kinds, [categories_of(column) if kind in _CODED else [] for column, kind in pairs])
+        pairs = list(zip(columns, kinds := [_kind(column) for column in columns], strict=True))
+        categories = [categories_of(column) if kind in _CODED else [] for column, kind in pairs]
+        texts = [Vocabulary.learn(column) for column, kind in pairs if kind == "text"]
+        encoder = cls(
+            kinds, categories, (X.isna().mean() < _MOST_MISSING).tolist(), [each for each, _ in texts]
+        )
+        return encoder, [encoder._plain(X), *(bag for _, bag in texts)]
 
     @property
     def sources(self) -> np.ndarray:
         """The raw column behind each encoded one."""
-        return np.repeat(np.arange(len(self.kinds)), [4 if kind == "date" else 1 for kind in self.kinds])
+        plain = np.repeat(np.arange(len(self.kinds)), [4 if kind == "date" else 1 for kind in self.kinds])
+        return np.append(plain, self._texts[: len(self.digests)].repeat(WIDTH))
 
     @property
     def is_categorical(self) -> np.ndarray:
         return (np.array(self.kinds) == "category")[self.sources]
 
-    def encode(self, X: pd.DataFrame | np.ndarray) -> np.ndarray:
-        if isinstance(X, np.ndarray) and X.dtype.kind == "f" and set(self.kinds) == {"number"}:
-            return X
+    @property
+    def _texts(self) -> np.ndarray:
+        return np.flatnonzero(np.array(self.kinds) == "text")
+
+    def encode(self, X: Any) -> np.ndarray:
+        parts = zip(self._texts, self.vocabularies, self.digests, strict=False)
+        digests = [digest.encode(words.bag(pd.DataFrame(X).iloc[:, place])) for place, words, digest in parts]
+        return np.hstack([self._plain(X), *digests]) if digests else self._plain(X)
+
+    def require_columns(self, X: Any, matrix: np.ndarray, names: list[str]) -> None:
+        """Missing values are expected one by one. A whole column of them is a fault on the way to the model."""
+        if len(matrix) < _ROWS_TO_MISS:
+            return
+        first = np.searchsorted(
+            self.sources[: matrix.shape[1] - WIDTH * len(self.digests)], range(len(names))
+        )
+        for place in np.flatnonzero(np.isnan(matrix[0, first]) & self.is_needed):
+            if not np.isnan(matrix[:, first[place]]).all():
+                continue
+            if not isinstance(X, pd.DataFrame) or X.iloc[:, place].isna().all():
+                raise InputError(
+                    f"The column {names[place]!r} is missing in all {len(matrix):,} rows, and training seldom lacked "
+                    "it. Restore its values, or fit a model without it."
+                )
+            if len(known := self.categories[place]) <= _FEW_CATEGORIES:
+                found = listing(X.iloc[:, place].dropna().unique())
+                warn(
+                    f"The column {names[place]!r} holds only {found}, and training had {listing(known)}. They count as missing."
+                )
+
+    def _plain(self, X: Any) -> np.ndarray:
+        if not isinstance(X, pd.DataFrame) and X.dtype.kind == "f" and set(self.kinds) == {"number"}:
+            return _dense(X)
         columns, encoded = pd.DataFrame(X).items(), []
         for (_, column), kind, categories in zip(columns, self.kinds, self.categories, strict=True):
             if kind in _CODED:
                 codes = category_codes(column, categories, refuse_unseen=False)
                 encoded.append(np.where(codes < 0, np.nan, codes))
+            elif kind == "text":
+                encoded.append(np.log1p(column.astype("string").str.len().to_numpy(float, na_value=np.nan)))
             else:
                 encoded.append(numbers(column, kind))
             if kind == "date":
@@ -60,62 +107,69 @@ class TableEncoder:
         return np.array(encoded).T
 
 
+@dataclass(frozen=True)
+class WideEncoder:
+    """Of a wide sparse matrix, the members get the commonest and the most telling columns, and a digest of all."""
+
+    kept: np.ndarray
+    used: np.ndarray
+    """The columns that any training row fills."""
+    units: np.ndarray
+    digests: list[Digest] = field(default_factory=list)
+
+    @classmethod
+    def learn(cls, X: sparse.csr_array, ranks: np.ndarray) -> tuple[WideEncoder, list[Any]]:
+        """As `TableEncoder.learn`."""
+        used, counts = np.unique(X.indices, return_counts=True)
+        units = np.maximum(abs(_scaled(X, used, np.ones(len(used)))).max(axis=0).toarray().ravel(), 1e-30)
+        bag = _scaled(X, used, units)
+        spread = np.sqrt(np.maximum(bag.power(2).sum(0) - bag.sum(0) ** 2 / len(ranks), 1e-9))
+        z = abs(bag.T @ ((ranks - ranks.mean()) / ranks.std())) / spread
+        # Chance alone picks hardly any at this bar, so the choice tells nothing of the held-out labels.
+        telling = np.argsort(-z)[
+            : min(
+                (z > np.sqrt(2 * np.log(len(used) + 1)) + 0.5).sum(),
+                _MOST_SPARSE_COLUMNS_KEPT - _COMMONEST_KEPT,
+            )
+        ]
+        encoder = cls(
+            used[np.union1d(telling, np.argsort(-counts, kind="stable")[:_COMMONEST_KEPT])], used, units
+        )
+        return encoder, [encoder.encode(X), bag]
+
+    @property
+    def is_categorical(self) -> np.ndarray:
+        return np.zeros(len(self.kept) + WIDTH * len(self.digests), bool)
+
+    def encode(self, X: Any) -> np.ndarray:
+        X = sparse.csr_array(X)
+        return np.hstack(
+            [
+                X[:, self.kept].toarray(),
+                *(digest.encode(_scaled(X, self.used, self.units)) for digest in self.digests),
+            ]
+        )
+
+
+def _scaled(X: sparse.csr_array, used: np.ndarray, units: np.ndarray) -> sparse.csr_array:
+    bag = X[:, used].astype(np.float32)
+    bag.data = np.nan_to_num(bag.data, posinf=0, neginf=0) / units[bag.indices].astype(np.float32)
+    return bag
+
+
+def learn_encoder(X: Any, ranks: np.ndarray) -> tuple[Any, list[Any]]:
+    if sparse.issparse(X) and X.shape[1] > _MOST_SPARSE_COLUMNS_KEPT and X.nnz:
+        return WideEncoder.learn(sparse.csr_array(X), ranks)
+    return TableEncoder.learn(X)
+
+
+def _dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
+
+
 def _kind(column: pd.Series) -> str:
     if getattr(column.dtype, "ordered", False):
         return "ordered"
-    kind = column_kind(column)
-    return "date" if kind == "category" and holds_iso_text(column) else kind
-
-
-@dataclass(frozen=True)
-class DenseEncoder:
-    """Numbers are standardised and softly bounded; common categories and missingness get indicators."""
-
-    numeric: np.ndarray
-    centre: np.ndarray
-    spread: np.ndarray
-    indicator_columns: np.ndarray
-    indicator_values: np.ndarray
-    """NaN indicates a missing value."""
-
-    @classmethod
-    def learn(cls, matrix: np.ndarray, is_categorical: np.ndarray) -> DenseEncoder:
-        rows = np.random.default_rng(0).permutation(len(matrix))[:_MOST_ROWS_FOR_STATISTICS]
-        affordable = min(_MOST_DUMMIES, _MOST_DUMMY_CELLS // len(matrix))
-        dummies = max(affordable // max(is_categorical.sum() // 2, 1), 16)
-        numeric, centres, spreads, indicators = [], [], [], []
-        for place, column in enumerate(matrix[np.sort(rows)].T.astype(np.float64, order="C")):
-            present = np.sort(column[~np.isnan(column)])
-            if 0 < len(present) < len(column):
-                indicators.append((place, np.nan))
-            present = present[np.isfinite(present)]
-            if is_categorical[place]:
-                counts = np.bincount(present.astype(np.intp))
-                common = np.argsort(-counts, kind="stable")[:dummies]
-                indicators += [(place, code) for code in common if counts[code] >= _LEAST_ROWS_FOR_A_DUMMY]
-            elif len(present) and present[0] < present[-1]:
-                low, middle, high = present[np.array([1, 2, 3]) * len(present) // 4]
-                numeric.append(place)
-                centres.append(middle)
-                spreads.append(high - low or (present[-1] - present[0]) / 2)
-        columns, values = np.array(indicators, float).reshape(-1, 2).T
-        return cls(
-            np.array(numeric, np.intp), np.array(centres), np.array(spreads), columns.astype(np.intp), values
-        )
-
-    @property
-    def sources(self) -> np.ndarray:
-        return np.concatenate([self.numeric, self.indicator_columns])
-
-    def encode(self, matrix: np.ndarray) -> np.ndarray:
-        """Float32, with the numbers first."""
-        dense = np.empty((len(matrix), len(self.sources)), np.float32)
-        for rows in blocks(len(matrix), 4 * matrix.shape[1]):
-            standard = (matrix[rows][:, self.numeric] - self.centre) / self.spread
-            standard = standard.clip(-1e6, 1e6).astype(np.float32)
-            standard[np.isnan(standard)] = 0
-            dense[rows, : len(self.numeric)] = standard / np.sqrt(1 + standard * standard / 9)
-            codes = matrix[rows][:, self.indicator_columns]
-            is_missing = np.isnan(codes) & np.isnan(self.indicator_values)
-            dense[rows, len(self.numeric) :] = (codes == self.indicator_values) | is_missing
-        return dense
+    if (kind := column_kind(column)) != "category":
+        return kind
+    return "date" if holds_iso_text(column) else "text" if is_free_text(column) else kind

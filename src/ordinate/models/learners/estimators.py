@@ -13,6 +13,7 @@ from ordinate.errors import InputError, listing
 from ordinate.models.learners.base import TableLearner
 from ordinate.models.learners.blend import fit_blend
 from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, BoostedMember, fit_boosted
+from ordinate.models.learners.encoding import TableEncoder
 from ordinate.models.learners.network_training import Shape, fit_network
 from ordinate.models.learners.table import Fitted, Table
 
@@ -122,7 +123,7 @@ class OrdinalBoosting(TableLearner):
         matrix = self._encoded(X)
         by_encoded = self.member_.contributions(matrix)
         values = np.zeros((self.n_features_in_ + 1, len(matrix)))
-        np.add.at(values, np.append(self.encoder_.sources, -1), by_encoded.T)
+        np.add.at(values, np.append(self._table_encoder("contributions").sources, -1), by_encoded.T)
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(values.T, index, [*self._column_names(), "base"])
 
@@ -142,7 +143,7 @@ class OrdinalBoosting(TableLearner):
 
     def _directions(self, given: Any) -> list[int]:
         """The constraint on each encoded column."""
-        names = self._column_names()
+        names, encoder = self._column_names(), self._table_encoder("monotone_constraints")
         if isinstance(given, Mapping):
             if unknown := set(given) - set(names):
                 raise InputError(
@@ -151,12 +152,19 @@ class OrdinalBoosting(TableLearner):
             given = [given.get(name, 0) for name in names]
         if np.shape(given) != (len(names),) or not np.isin(given, (-1, 0, 1)).all():
             raise InputError(f"monotone_constraints needs -1, 0 or 1 for each of the {len(names)} columns.")
-        for name, kind, direction in zip(names, self.encoder_.kinds, given, strict=True):
-            if direction and kind in ("category", "date"):
+        for name, kind, direction in zip(names, encoder.kinds, given, strict=True):
+            if direction and kind in ("category", "date", "text"):
                 raise InputError(
                     f"{name!r} is a {kind}. Make it a number or an ordered Categorical to constrain it."
                 )
-        return np.array(given, int)[self.encoder_.sources].tolist()
+        return np.array(given, int)[encoder.sources].tolist()
+
+    def _table_encoder(self, feature: str) -> TableEncoder:
+        if not isinstance(self.encoder_, TableEncoder):
+            raise InputError(
+                f"A wide sparse matrix is digested, which rules out {feature}. Fit to a dense one."
+            )
+        return self.encoder_
 
 
 class OrdinalMLP(TableLearner):
@@ -235,6 +243,8 @@ class OrdinalEnsemble(TableLearner):
     >>> list(OrdinalEnsemble(random_state=0).fit(X, np.digitize(X[:, 0], [-1, 1])).weights_.index)
     ['linear', 'latent boosting', 'binary boosting', 'extra trees', 'network']
     """
+
+    _folds = 8
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordinate.calibration import OutOfFold
 from ordinate.core import OrdinalDistribution
-from ordinate.data import HOLDS_FOR, Folds, Outcome, divide, originals, row_keys, take_rows
+from ordinate.data import HOLDS_FOR, Folds, Outcome, Splits, deal, divide, originals, row_keys, take_rows
 from ordinate.errors import InputError
 
 # Past this, one held-out tenth judges a model well enough, and bagging adds little.
@@ -74,6 +74,17 @@ class Examples:
             (self.unit[self.of_entry] if self.groups is None else self.groups)[entries],
             self.groups is not None,
         )
+
+    def covering(self, judged: Splits, seed: int, count: int) -> Splits:
+        """`judged`, and further splits among the examples that those never hold out."""
+        rest = np.setdiff1d(
+            np.arange(len(self.first)), np.concatenate([[], *(held_out for _, held_out in judged)])
+        )
+        if not len(rest):
+            return judged
+        units = self.unit[rest] if self.groups is None else self.groups[self.first[rest]]
+        fold = deal(self.ranks[rest], count, seed, units if np.ptp(units) else None)
+        return [*judged, *((rest[fold != k], rest[fold == k]) for k in np.unique(fold))]
 
     def folds(self, matrix: np.ndarray, seed: int, count: int) -> Folds:
         """`matrix` has a row for each example."""

@@ -22,7 +22,8 @@ from ordinate.models.base import Schema
 from ordinate.models.learners.base import TableLearner
 from ordinate.models.learners.classifiers import seeded, weight_option
 from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
-from ordinate.models.learners.encoding import DenseEncoder, TableEncoder
+from ordinate.models.learners.dense import DenseEncoder
+from ordinate.models.learners.encoding import TableEncoder
 from ordinate.models.learners.examples import Examples, Validation
 from ordinate.models.learners.table import Fitted, Table
 
@@ -82,9 +83,9 @@ class FrankHall(TableLearner):
             )
         return super()._checked(X, reset) if self._is_encoded else self._passable(X, reset)
 
-    def _learn_columns(self, raw: Any) -> list[Any]:
+    def _learn_columns(self, raw: Any, ranks: np.ndarray) -> list[Any]:
         if self.estimator is None or self._is_encoded:
-            return super()._learn_columns(raw)
+            return super()._learn_columns(raw, ranks)
         # Only to find copies and neighbours. A Pipeline may take what no table holds, and then none are found.
         self.__dict__.pop("encoder_", None)
         if sparse.issparse(raw):
@@ -92,7 +93,7 @@ class FrankHall(TableLearner):
         with suppress(InputError):
             frame = as_frame(raw) if is_frame(raw) else pd.DataFrame(raw) if np.ndim(raw) < 3 else None
             if frame is not None:
-                return [TableEncoder.learn(frame).encode(frame)]
+                return TableEncoder.learn(frame)[1]
         return [np.arange(len(raw))[:, None]]
 
     def _fit_examples(self, raw: Any, examples: Examples, validation: Validation | None) -> OutOfFold | None:
@@ -100,11 +101,22 @@ class FrankHall(TableLearner):
             return super()._fit_examples(raw, examples, validation)
         outcome, rng = examples.outcome.reweighted(self.class_weight), check_random_state(self.random_state)
         if self._is_encoded:
-            self._dense = DenseEncoder.learn(examples.tables[0], self.encoder_.is_categorical)
-            raw = self._dense.encode(examples.tables[0])
+            weights = examples.weights(outcome.weight)
+            matrix = self._with_digests(
+                examples.taken(examples.tables[0]), examples, weights / weights.mean(), [], 0
+            )
+            self._dense = DenseEncoder.learn(
+                matrix := matrix[examples.of_entry], self.encoder_.is_categorical
+            )
+            raw = self._dense.encode(matrix)
         self.estimators_ = self._classifiers(raw, outcome.ranks, outcome.weight, rng)
         if validation is not None:
-            return validation.held_out(_pmf_of(self.estimators_, self._inputs(validation.raw)))
+            inputs = (
+                self._dense.encode(self.encoder_.encode(validation.raw))
+                if self._is_encoded
+                else validation.raw
+            )
+            return validation.held_out(_pmf_of(self.estimators_, inputs))
         splits, kind = examples.folds(examples.taken(examples.tables[0]), rng.randint(2**30), self._folds)
         rows, pmfs = np.zeros(0, np.intp), []
         # A classifier may refuse a part of the rows that it took whole, as one with few rows of a rare level.
@@ -141,15 +153,10 @@ class FrankHall(TableLearner):
         if self.estimator is None:
             return super()._pmf(X)
         self._require_fitted()
-        return _pmf_of(self.estimators_, self._inputs(self._checked(X, reset=False)))
-
-    def _inputs(self, raw: Any) -> Any:
-        return self._dense.encode(self.encoder_.encode(raw)) if self._is_encoded else raw
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.estimator is not None
-        return tags
+        return _pmf_of(
+            self.estimators_,
+            self._dense.encode(self._encoded(X)) if self._is_encoded else self._passable(X, reset=False),
+        )
 
     def _fit_table(self, table: Table) -> Fitted:
         extras.require("FrankHall with no estimator", "lightgbm")

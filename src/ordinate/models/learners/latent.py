@@ -9,7 +9,7 @@ import numpy as np
 from ordinate.core import OrdinalDistribution
 from ordinate.core.types import LinkName
 from ordinate.data import Splits
-from ordinate.models.learners.encoding import DenseEncoder
+from ordinate.models.learners.dense import DenseEncoder
 from ordinate.models.learners.table import Fitted, Table
 from ordinate.solver import Rows, Settings, solve, to_raw_origins
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ordinate._utils.threads import map_threaded
 from ordinate.core import Array, OrdinalDistribution, blocks
-from ordinate.models.learners.encoding import DenseEncoder
+from ordinate.models.learners.dense import DenseEncoder
 
 _FREQUENCY_GAIN = 4.0
 Weights = dict[str, Array]

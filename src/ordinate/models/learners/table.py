@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ordinate.data import Splits
-from ordinate.models.learners.encoding import DenseEncoder
+from ordinate.models.learners.dense import DenseEncoder
 
 
 class Member(Protocol):
