@@ -189,7 +189,10 @@ def test_bad_input_is_refused(model, y, message):
 def expected_failures(estimator):
     failures = {"check_classifiers_classes": FORCED_BY_DESIGN["check_classifiers_classes"]}
     if getattr(estimator, "estimator", None) is None:
-        failures["check_sample_weight_equivalence_on_dense_data"] = "repeated rows fall into different folds"
+        for kind in ("dense", "sparse"):
+            failures[f"check_sample_weight_equivalence_on_{kind}_data"] = (
+                "so few distinct rows are not taken for copies"
+            )
     return failures
 
 
@@ -232,3 +235,10 @@ def test_local_time_infinities_and_nullable_columns(make):
     )
     y = (when.dt.day_of_week >= 5).astype(int) + (x > 0.3)
     assert make().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+
+
+def test_the_ensemble_finds_the_ratio_of_two_close_columns():
+    rng = np.random.default_rng(0)
+    size, ratio = rng.lognormal(size=1200), rng.normal(size=1200)
+    X, y = np.c_[size, size * np.exp(0.01 * ratio)], np.digitize(ratio, [-0.5, 0.5])
+    assert OrdinalEnsemble(random_state=0).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9

@@ -12,12 +12,16 @@ from ordinate.models.calibrated import Calibrated
 from ordinate.models.learners.blend import BlendMember
 from ordinate.models.learners.boosted import BoostedMember
 from ordinate.models.learners.cuts import CutsMember
-from ordinate.models.learners.encoding import DenseEncoder, TableEncoder
+from ordinate.models.learners.dense import DenseEncoder
+from ordinate.models.learners.digest import Digest
+from ordinate.models.learners.encoding import TableEncoder, WideEncoder
 from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
 from ordinate.models.learners.forest import ForestMember
 from ordinate.models.learners.frank_hall import FrankHall
 from ordinate.models.learners.latent import Latent, LinearMember
 from ordinate.models.learners.network import NetworkMember
+from ordinate.models.learners.pairs import PairedMember, Pairs
+from ordinate.models.learners.text import Vocabulary
 from ordinate.models.learners.trees import Trees
 from ordinate.models.linear.regression import OrdinalRegression
 
@@ -81,7 +85,10 @@ KINDS = {
         "declared_levels=levels levels=scale_ cuts=cuts_ kappa=kappa_ took_distribution=took_distribution_",
     ),
     "score shares": Kind(ScoreShares, "scores shares count"),
-    "table encoder": Kind(TableEncoder, "kinds categories"),
+    "table encoder": Kind(TableEncoder, "kinds categories is_needed vocabularies digests"),
+    "wide encoder": Kind(WideEncoder, "kept used units digests"),
+    "vocabulary": Kind(Vocabulary, "hashes weights"),
+    "digest": Kind(Digest, "centre slopes"),
     "dense encoder": Kind(DenseEncoder, "numeric centre spread indicator_columns indicator_values"),
     "latent model": Kind(Latent, "link thresholds slopes"),
     "trees": Kind(Trees, "texts", _check_trees),
@@ -90,5 +97,7 @@ KINDS = {
     "cuts member": Kind(CutsMember, "starts trees"),
     "forest member": Kind(ForestMember, "encoder roots column threshold children leaves", _check_forest),
     "network member": Kind(NetworkMember, "encoder weights"),
+    "pairs": Kind(Pairs, "columns floors centres mixing"),
+    "paired member": Kind(PairedMember, "pairs member"),
     "blend member": Kind(BlendMember, "members weights sharpener"),
 }

@@ -1,6 +1,7 @@
 """A weighted mean of members, with the weights that score best out of fold."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import nnls
@@ -12,6 +13,7 @@ from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.models.learners.forest import fit_forest
 from ordinate.models.learners.latent import fit_linear
 from ordinate.models.learners.network_training import Shape, fit_network
+from ordinate.models.learners.pairs import Pairs, fit_paired
 from ordinate.models.learners.table import Fitted, Member, Table
 
 # In rows' worth of error: how far weights are shrunk towards equal, so that small tables do not overfit them.
@@ -34,12 +36,13 @@ def fit_blend(table: Table) -> tuple[Fitted, dict[str, float], dict[str, float]]
     """The blend, each member's weight, and out-of-fold scores. Members are tuned to be quick and unlike."""
     rounds = 240 if len(table.splits) > 1 else 1000
     quick = {"learning_rate": 0.3, "num_leaves": 20}
+    pairs = Pairs.learn(table)
     fits = {
         "linear": fit_linear(table),
         "latent boosting": fit_boosted(table, "logit", BOOSTING_PARAMETERS | quick, rounds, True),
-        "binary boosting": fit_cuts(table, CUT_PARAMETERS | quick),
+        "binary boosting": fit_paired(partial(fit_cuts, parameters=CUT_PARAMETERS | quick), pairs, table),
         "extra trees": fit_forest(table),
-        "network": fit_network(table, Shape(waves=0, effort=0.85)),
+        "network": fit_paired(partial(fit_network, shape=Shape(depth=3, waves=0, effort=1.2)), pairs, table),
     }
     ranks, weight = table.ranks[table.held_out], table.weight[table.held_out]
     pmfs = [fit.held_out_pmf for fit in fits.values()]

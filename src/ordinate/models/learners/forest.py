@@ -7,10 +7,10 @@ import numpy as np
 
 from ordinate._utils.threads import map_threaded
 from ordinate.core import blocks
-from ordinate.models.learners.encoding import DenseEncoder
+from ordinate.models.learners.dense import DenseEncoder
 from ordinate.models.learners.table import Fitted, Table
 
-_TREES, _MOST_ROWS_PER_TREE, _MOST_OUTPUTS = 96, 30_000, 3
+_TREES, _MOST_ROWS_PER_TREE, _MOST_OUTPUTS = 192, 30_000, 3
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def fit_forest(table: Table) -> Fitted:
     # Neighbouring indicators are summed, as each output costs the splitter another pass.
     edges = np.unique(np.linspace(0, table.size - 1, _MOST_OUTPUTS + 1).round())
     above = table.ranks[:, None].clip(edges[:-1], edges[1:])
-    trees = _TREES if len(table.ranks) < 2_500 else _TREES // 2
+    trees = _TREES // (1 if len(table.ranks) < 2_500 else 2 if len(table.judged) > 1 else 4)
     judged = table.splits[: len(table.judged)]
     splits = [*judged, *[(table.training, table.training[:1])] * (2 * table.refits or len(judged) // 2)]
 
