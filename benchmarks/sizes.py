@@ -1,4 +1,4 @@
-"""How often each 5% test rejects a true null, and its power. A 95% interval misses exactly as often.
+"""How often each 5% test rejects a true null, its power, and how often each 95% interval misses.
 
 python benchmarks/sizes.py [runs] [words in a cell's name]
 """
@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy import special
 
 import ordinate
 
@@ -23,12 +24,20 @@ def table(rng, effect, rows=None, groups=None, treated=None, levels=5, variance=
     arm = (group < (treated or len(sizes) // 2)).astype(int)
     x = rng.normal(size=len(group)) + 0.5 * rng.normal(size=len(sizes))[group]
     kind = rng.integers(3, size=len(group))
-    latent = effect * (arm + x / 2 + kind / 2) + variance**0.5 * rng.normal(size=len(sizes))[group]
-    latent += rng.logistic(size=len(group)) * spread**arm
-    y = np.searchsorted(np.quantile(latent, np.arange(1, levels) / levels), latent)
+    shared = variance**0.5 * rng.normal(size=len(sizes))[group]
+    latent = effect * (arm + x / 2 + kind / 2 - 1) + shared + rng.logistic(size=len(group)) * spread**arm
+    y = np.searchsorted(special.logit(np.arange(1, levels) / levels), latent)
     weight = rng.lognormal(0, 0.6, len(group))
     return pd.DataFrame(
-        {"y": y, "arm": arm, "x": x, "kind": np.take(list("abc"), kind), "g": group, "w": weight}
+        {
+            "y": y,
+            "arm": arm,
+            "x": x,
+            "kind": np.take(list("abc"), kind),
+            "g": group,
+            "w": weight,
+            "shared": shared,
+        }
     )
 
 
@@ -43,18 +52,69 @@ def p_values(model):
     }
 
 
+def misses(row, truth):
+    """NaN where no interval is given."""
+    return np.where(np.isnan(row["ci_low"]), np.nan, (truth < row["ci_low"]) | (truth > row["ci_high"]))
+
+
+def intervals(null, data, levels, variance):
+    """At the cut above two thirds of the rows. Averaged over groups, its threshold moves towards 0."""
+    cut, (nodes, weights) = round(levels * 2 / 3) - 1, np.polynomial.hermite_e.hermegauss(30)
+    threshold = special.logit((cut + 1) / levels)
+    above = np.average(special.expit(variance**0.5 * nodes - threshold), weights=weights)
+    place = np.searchsorted(null.levels_, cut, "right") - 1
+    predicted = null.predictions({"arm": 0, "x": 1, "kind": "a"}, "exceedance").iloc[place]
+    is_mixed = hasattr(null, "group_effects")
+    found = {
+        "prediction": misses(predicted, above),
+        "threshold": misses(
+            null.threshold_table().iloc[place], threshold if is_mixed else -special.logit(above)
+        ),
+    }
+    if is_mixed:
+        found["group"] = misses(null.group_effects(), data.groupby("g")["shared"].first().to_numpy()).mean()
+    return found
+
+
 def one_run(seed, design, formula, options):
     warnings.simplefilter("ignore")
 
-    def fitted(effect, **more):
-        return ordinate.fit(formula, table(np.random.default_rng(seed), effect, **design, **more), **options)
+    def drawn(effect, **more):
+        return table(np.random.default_rng(seed), effect, **design | more)
 
-    null, found = fitted(0), {}
-    found["size"], found["power"] = p_values(null), p_values(fitted(1))
-    if "|" not in formula:
-        for kind, model in (("size", null), ("power", fitted(0, spread=2.7))):
+    null, real = (ordinate.fit(formula, drawn(effect), **options) for effect in (0, 1))
+    found = {"size": p_values(null), "power": p_values(real)}
+    found["miss"] = intervals(null, drawn(0), design.get("levels", 5), design.get("variance", 0))
+    if "cluster" not in options:
+        found["miss"]["slope"] = misses(real.coefficients().loc["x"], 0.5)
+    if not options:
+        for kind, model, effect in (("size", null, 0), ("power", real, 1)):
+            smaller = ordinate.fit(formula.replace("arm + ", ""), drawn(effect))
+            found[kind]["ratio"] = ordinate.likelihood_ratio_test(smaller, model)["p_value"].iloc[1]
+        found["miss"]["profile"] = misses(real.profile_intervals("x").iloc[0], 0.5)
+    if "|" in formula:
+        for kind, data in (("size", drawn(0, variance=0)), ("power", drawn(0))):
+            pair = (ordinate.fit(each, data) for each in (FORMULA, formula))
+            found[kind]["variance"] = ordinate.likelihood_ratio_test(*pair)["p_value"].iloc[1]
+    else:
+        for kind, model in (
+            ("size", null),
+            ("power", ordinate.fit(formula, drawn(0, spread=2.7), **options)),
+        ):
             found[kind]["odds"] = model.proportional_odds_test().table["p_value"].iloc[-1]
-    return {(test, kind): value for kind, tests in found.items() for test, value in tests.items()}
+    return {(test, kind): float(value) for kind, tests in found.items() for test, value in tests.items()}
+
+
+def summary(found, name):
+    """A share is among the runs that print a p-value or an interval; one that prints none has no power."""
+    if name not in found:
+        return ""
+    own = found[name]
+    if own.iloc[:, 0].count() < len(own) / 10:
+        return "none"
+    if "miss" in own:
+        return f"{100 * own['miss'].mean():.1f}"
+    return f"{100 * (own['size'] < 0.05).sum() / own['size'].count():.1f} ({100 * (own['power'] < 0.05).mean():.0f})"
 
 
 def cells():
@@ -86,18 +146,25 @@ def cells():
 
 if __name__ == "__main__":
     runs, wanted = int(sys.argv[1]) if sys.argv[1:] else 1000, sys.argv[2:]
-    tests = ["arm", "x", "term", "joint", "effect", "odds"]
-    print(f"| size (power), % | {' | '.join(tests)} |\n|{'---|' * 7}")
+    names = [
+        "arm",
+        "x",
+        "term",
+        "joint",
+        "effect",
+        "ratio",
+        "variance",
+        "odds",
+        "slope",
+        "profile",
+        "threshold",
+        "prediction",
+        "group",
+    ]
+    print(f"| % | {' | '.join(names)} |\n|{'---|' * (len(names) + 1)}")
     with Parallel(-1) as parallel:
         for name, *cell in cells():
-            if wanted and not any(word in name for word in wanted):
-                continue
-            found = pd.DataFrame(parallel(delayed(one_run)(seed, *cell) for seed in range(runs)))
-            # The size is among the runs that print a p-value; one that prints none has no power.
-            shown = [
-                f"{100 * (null < 0.05).sum() / null.count():.1f} ({100 * (found[test, 'power'] < 0.05).mean():.0f})"
-                if (test, "size") in found and (null := found[test, "size"]).count() > runs / 10
-                else "none"
-                for test in tests
-            ]
-            print(f"| {name} | {' | '.join(shown)} |", flush=True)
+            if not wanted or any(word in name for word in wanted):
+                found = pd.DataFrame(parallel(delayed(one_run)(seed, *cell) for seed in range(runs)))
+                found.columns = pd.MultiIndex.from_tuples(found.columns)
+                print(f"| {name} | {' | '.join(summary(found, each) for each in names)} |", flush=True)
