@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from ordinate.io.saving.archive import load, save
     from ordinate.models.base import Model
     from ordinate.models.calibrated import Calibrated
-    from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
+    from ordinate.models.learners.ensemble import OrdinalEnsemble
+    from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalMLP
     from ordinate.models.learners.frank_hall import FrankHall
     from ordinate.models.linear.base import likelihood_ratio_test
     from ordinate.models.linear.formula_model import FormulaModel
@@ -70,7 +71,8 @@ _NAMES = {
     "io.saving.archive": "load save",
     "models.base": "Model",
     "models.calibrated": "Calibrated",
-    "models.learners.estimators": "OrdinalBoosting OrdinalEnsemble OrdinalMLP",
+    "models.learners.ensemble": "OrdinalEnsemble",
+    "models.learners.estimators": "OrdinalBoosting OrdinalMLP",
     "models.learners.frank_hall": "FrankHall",
     "models.linear.base": "likelihood_ratio_test",
     "models.linear.formula_model": "FormulaModel",

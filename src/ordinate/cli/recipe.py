@@ -122,7 +122,8 @@ class Recipe:
     def fit(self, kind: str, frame: Any) -> Any:
         if kind == "linear":
             return fit_frame(self.specification(), self.formula, frame)
-        from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
+        from ordinate.models.learners.ensemble import OrdinalEnsemble
+        from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalMLP
 
         if (unlabelled := frame[self.formula.target].isna()).any():
             warn(

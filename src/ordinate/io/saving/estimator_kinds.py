@@ -15,7 +15,8 @@ from ordinate.models.learners.cuts import CutsMember
 from ordinate.models.learners.dense import DenseEncoder
 from ordinate.models.learners.digest import Digest
 from ordinate.models.learners.encoding import TableEncoder, WideEncoder
-from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalEnsemble, OrdinalMLP
+from ordinate.models.learners.ensemble import OrdinalEnsemble
+from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalMLP
 from ordinate.models.learners.forest import ForestMember
 from ordinate.models.learners.frank_hall import FrankHall
 from ordinate.models.learners.latent import Latent, LinearMember
@@ -31,6 +32,14 @@ def _check_frank_hall(model: FrankHall) -> None:
         raise ModelFileError(
             "A FrankHall over your own classifier cannot be saved: storing that takes pickle, which runs code when "
             "loaded. Use the default estimator, or pickle the model yourself."
+        )
+
+
+def _check_ensemble(model: OrdinalEnsemble) -> None:
+    if model.members:
+        raise ModelFileError(
+            "An ensemble with members of your own cannot be saved: storing those takes pickle, which runs code when "
+            "loaded. Fit it without them, or pickle the model yourself."
         )
 
 
@@ -70,7 +79,11 @@ KINDS = {
     ),
     "boosting": ModelKind(OrdinalBoosting, f"{_LEARNER} {_BOOSTING}"),
     "mlp": ModelKind(OrdinalMLP, f"{_LEARNER} width depth effort device"),
-    "ensemble": ModelKind(OrdinalEnsemble, f"{_LEARNER} weights=member_weights_ scores=member_scores_"),
+    "ensemble": ModelKind(
+        OrdinalEnsemble,
+        f"{_LEARNER} time_budget weights=member_weights_ scores=member_scores_",
+        _check_ensemble,
+    ),
     "frank and hall": ModelKind(FrankHall, _LEARNER, _check_frank_hall),
     "calibrated model": ModelKind(Calibrated, "model calibrator conformal"),
     "calibrator": ModelKind(

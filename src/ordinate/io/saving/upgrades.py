@@ -29,7 +29,7 @@ _LEARNER = dict.fromkeys(["score_shares", "kappa_cuts"])
 _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "boosting": _LEARNER,
     "mlp": _LEARNER,
-    "ensemble": _LEARNER,
+    "ensemble": _LEARNER | {"time_budget": None},
     "frank and hall": _LEARNER,
     "kappa cuts": {"took_distribution": None},
     "fit": dict.fromkeys(["reference", "kept_profiles", "indicators", "dispersion_means"]),

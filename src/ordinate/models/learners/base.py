@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -193,6 +194,7 @@ class TableLearner(OrdinalEstimator):
             seed,
             self.verbose,
             len(ranks) - len(examples.ranks),
+            lambda: examples.raw_rows(raw, validation),
         )
         self.member_, pmf, _ = self._fit_table(table)
         rows = np.concatenate([held_out for _, held_out in judged])
@@ -221,7 +223,10 @@ class TableLearner(OrdinalEstimator):
 
     def _pmf(self, X: Any) -> np.ndarray:
         """Of the observed levels."""
-        matrix = self._encoded(X)
+        self._require_fitted()
+        return self._member_pmf(self._encoded(raw := self._checked(X, reset=False)), raw)
+
+    def _member_pmf(self, matrix: np.ndarray, raw: Any) -> np.ndarray:
         return self.member_.pmf(matrix)
 
     def _encoded(self, X: Any) -> np.ndarray:
@@ -267,3 +272,11 @@ def _from_held_out(part: Any) -> Any:
             "early stopping, on too few rows, or by version 0.1.0. Fit it again, if need be with X_val and y_val."
         )
     return part
+
+
+def require_above(least: int, kind: Any = Integral, **options: Any) -> None:
+    for name, value in options.items():
+        if not (isinstance(value, kind) and least < value < np.inf):
+            raise InputError(
+                f"{name} must be a {'whole ' * (kind is Integral)}number above {least}; got {value!r}."
+            )

@@ -11,7 +11,7 @@ from ordinate.core import Family, blocks, get_family
 from ordinate.core.types import LinkName
 from ordinate.models.learners.dense import DenseEncoder
 from ordinate.models.learners.latent import Latent, linear_fits
-from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.table import NEVER, Deadline, Fitted, Table
 from ordinate.models.learners.trees import Grower, Trees, binned
 from ordinate.solver import Band, backtrack
 
@@ -90,7 +90,12 @@ class LatentObjective:
 
 
 def fit_boosted(
-    table: Table, link: LinkName, parameters: dict[str, Any], rounds: int, early_stopping: bool
+    table: Table,
+    link: LinkName,
+    parameters: dict[str, Any],
+    rounds: int,
+    early_stopping: bool,
+    deadline: Deadline = NEVER,
 ) -> Fitted:
     """Bagged over the table's splits, and stopped on all their held-out rows together."""
     family, everything = get_family("cumulative", link), np.arange(len(table.ranks))
@@ -123,9 +128,9 @@ def fit_boosted(
                 idle = 0 if loss < best_loss * (1 - _LEAST_IMPROVEMENT) else idle + 1
                 if loss < best_loss:
                     best_loss, best = loss, (grower.sizes(), float(np.mean(shifts[table.kept])), top, score)
-            if done == rounds or idle >= _CHECKS_OF_PATIENCE:
+            if done == rounds or idle >= _CHECKS_OF_PATIENCE or deadline.left < 0:
                 break
-            grower.grow(step := min(_ROUNDS_PER_CHECK, rounds - done))
+            grower.grow(step := min(_ROUNDS_PER_CHECK, rounds - done), deadline)
             done += step
             bar.update(step)
     if not early_stopping:

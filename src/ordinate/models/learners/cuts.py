@@ -9,7 +9,7 @@ from scipy import special
 
 from ordinate._utils.progress import progress
 from ordinate.core import pmf_of_exceedance
-from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.table import NEVER, Deadline, Fitted, Table
 from ordinate.models.learners.trees import Grower, Trees, binned
 
 _ROUNDS_PER_CHECK, _MOST_ROUNDS, _LEAST_IMPROVEMENT = 15, 600, 2e-3
@@ -32,7 +32,7 @@ class CutsMember:
         return pmf_of_exceedance(special.expit(scores + self.starts))
 
 
-def fit_cuts(table: Table, parameters: dict[str, Any]) -> Fitted:
+def fit_cuts(table: Table, parameters: dict[str, Any], deadline: Deadline = NEVER) -> Fitted:
     data, held_out = binned(table, parameters), table.held_out
     starts = -special.logit(table.counts.cumsum()[:-1] / table.counts.sum())
     all_trees, all_scores = [], []
@@ -41,16 +41,16 @@ def fit_cuts(table: Table, parameters: dict[str, Any]) -> Fitted:
             above = table.ranks > cut
             objectives = [partial(_logistic, above[rows], table.weight[rows]) for rows, _ in table.splits]
             grower = Grower(data, table.splits, [np.full(len(above), start)] * len(objectives), objectives)
-            best_loss = np.inf
+            best_loss, own = np.inf, deadline.share(1 / (len(starts) - cut))
             for _ in range(_MOST_ROUNDS // _ROUNDS_PER_CHECK):
                 score = np.concatenate(grower.held_out_scores())
                 loss = table.weight[held_out] @ (special.expit(score) - above[held_out]) ** 2
                 previous = best_loss
                 if loss < best_loss:
                     best_loss, best = loss, (grower.sizes(), score)
-                if loss > previous * (1 - _LEAST_IMPROVEMENT):
+                if loss > previous * (1 - _LEAST_IMPROVEMENT) or own.left < 0:
                     break
-                grower.grow(_ROUNDS_PER_CHECK)
+                grower.grow(_ROUNDS_PER_CHECK, own)
             all_trees.append(grower.trees(best[0], table.kept))
             all_scores.append(best[1])
             bar.update()

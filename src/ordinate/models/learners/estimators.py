@@ -1,7 +1,7 @@
 """The table learners as scikit-learn estimators."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,7 @@ import pandas as pd
 from ordinate._utils import extras
 from ordinate.core.types import ClassWeight, DecodeRule, Features, LevelOrder, LinkName, Numbers, Seed
 from ordinate.errors import InputError, listing
-from ordinate.models.learners.base import TableLearner
-from ordinate.models.learners.blend import fit_blend
+from ordinate.models.learners.base import TableLearner, require_above
 from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, BoostedMember, fit_boosted
 from ordinate.models.learners.encoding import TableEncoder
 from ordinate.models.learners.network_training import Shape, fit_network
@@ -129,9 +128,9 @@ class OrdinalBoosting(TableLearner):
 
     def _fit_table(self, table: Table) -> Fitted:
         extras.require("OrdinalBoosting", "lightgbm")
-        _require_above(0, n_estimators=self.n_estimators)
-        _require_above(1, num_leaves=self.num_leaves)
-        _require_above(0, Real, learning_rate=self.learning_rate)
+        require_above(0, n_estimators=self.n_estimators)
+        require_above(1, num_leaves=self.num_leaves)
+        require_above(0, Real, learning_rate=self.learning_rate)
         given = self.lightgbm_params or {}
         if owned := {"objective", "monotone_constraints", "linear_tree", "boosting"} & set(given):
             raise InputError(f"lightgbm_params cannot set {listing(owned)}, which OrdinalBoosting controls.")
@@ -217,65 +216,6 @@ class OrdinalMLP(TableLearner):
 
             if str(self.device).startswith("cuda") and not torch.cuda.is_available():
                 raise InputError(f"device is {self.device!r}, but torch finds no GPU. Use device='cpu'.")
-        _require_above(0, width=self.width, depth=self.depth)
-        _require_above(0, Real, effort=self.effort)
+        require_above(0, width=self.width, depth=self.depth)
+        require_above(0, Real, effort=self.effort)
         return fit_network(table, Shape(self.width, self.depth, effort=self.effort), self.device)
-
-
-class OrdinalEnsemble(TableLearner):
-    """The choice for just predicting well: a blend of five unlike models, weighted by how they do out of fold.
-
-    Parameters
-    ----------
-    levels, decode, class_weight, random_state, verbose
-        As in `OrdinalBoosting`.
-
-    Attributes
-    ----------
-    weights_ : Series
-        Each member's share of the blend.
-    scores_ : Series
-        Each member's out-of-fold ranked probability score, and the blend's.
-
-    Examples
-    --------
-    >>> X = np.random.default_rng(0).normal(size=(200, 2))
-    >>> list(OrdinalEnsemble(random_state=0).fit(X, np.digitize(X[:, 0], [-1, 1])).weights_.index)
-    ['linear', 'latent boosting', 'binary boosting', 'extra trees', 'network']
-    """
-
-    _folds = 8
-
-    def __init__(
-        self,
-        *,
-        levels: LevelOrder | None = None,
-        decode: DecodeRule = "median",
-        class_weight: ClassWeight | None = None,
-        random_state: Seed | None = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(levels, decode, class_weight, random_state, verbose)
-
-    @property
-    def weights_(self) -> pd.Series:
-        """Each member's share of the blend, (5,)."""
-        return pd.Series(self.member_weights_, name="weight")
-
-    @property
-    def scores_(self) -> pd.Series:
-        """Each member's out-of-fold ranked probability score, then the blend's, (6,)."""
-        return pd.Series(self.member_scores_, name="ranked_probability_score")
-
-    def _fit_table(self, table: Table) -> Fitted:
-        extras.require("OrdinalEnsemble", "lightgbm")
-        fitted, self.member_weights_, self.member_scores_ = fit_blend(table)
-        return fitted
-
-
-def _require_above(least: int, kind: Any = Integral, **options: Any) -> None:
-    for name, value in options.items():
-        if not (isinstance(value, kind) and least < value < np.inf):
-            raise InputError(
-                f"{name} must be a {'whole ' * (kind is Integral)}number above {least}; got {value!r}."
-            )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ordinate.calibration import OutOfFold
 from ordinate.core import OrdinalDistribution
@@ -74,6 +75,13 @@ class Examples:
             (self.unit[self.of_entry] if self.groups is None else self.groups)[entries],
             self.groups is not None,
         )
+
+    def raw_rows(self, raw: Any, validation: "Validation | None") -> Any:
+        """The examples as the user gave them, and then any validation rows."""
+        parts = [take_rows(raw, self.first), *([validation.raw] if validation else [])]
+        if isinstance(raw, pd.DataFrame):
+            return pd.concat([pd.DataFrame(part).set_axis(raw.columns, axis=1) for part in parts])
+        return sparse.vstack(parts, "csr") if sparse.issparse(raw) else np.vstack(parts)
 
     def covering(self, judged: Splits, seed: int, count: int) -> Splits:
         """`judged`, and further splits among the examples that those never hold out."""

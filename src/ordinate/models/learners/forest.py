@@ -1,6 +1,7 @@
 """Extremely randomised trees on the indicators "above k?", kept as plain arrays."""
 
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ordinate._utils.threads import map_threaded
 from ordinate.core import blocks
 from ordinate.models.learners.dense import DenseEncoder
-from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.table import NEVER, Deadline, Fitted, Table
 
 _TREES, _MOST_ROWS_PER_TREE, _MOST_OUTPUTS = 192, 30_000, 3
 
@@ -45,7 +46,7 @@ class ForestMember:
         return self.leaves.take(~reached, axis=0).reshape(len(self.roots), len(dense), -1)
 
 
-def fit_forest(table: Table) -> Fitted:
+def fit_forest(table: Table, deadline: Deadline = NEVER) -> Fitted:
     """Some trees train on each split, so that the forest can be judged; the rest train on every row."""
     from sklearn.tree import ExtraTreeRegressor
 
@@ -73,7 +74,10 @@ def fit_forest(table: Table) -> Fitted:
         pmf = (counts / np.maximum(counts.sum(1, keepdims=True), np.finfo(float).tiny)).astype(np.float32)
         return tree, pmf[tree.children_left < 0], pmf[tree.apply(dense[held_out])]
 
-    grown = map_threaded(grow, range(trees))
+    # Two for each split show their noise, and how many more there is time for.
+    began, grown = monotonic(), map_threaded(grow, range(2 * len(splits)))
+    affordable = len(grown) * (1 + deadline.left / max(monotonic() - began, 1e-6))
+    grown += map_threaded(grow, range(len(grown), int(min(trees, affordable))))
     kept = [
         each for place, each in enumerate(grown) if not table.refits or place % len(splits) >= len(judged)
     ]

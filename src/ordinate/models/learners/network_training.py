@@ -11,7 +11,7 @@ from ordinate._utils.progress import progress
 from ordinate._utils.threads import single_threaded_blas
 from ordinate.core import Array, get_family
 from ordinate.models.learners.network import NetworkMember, Pass, Weights, pmf_of, sigmoid
-from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.table import NEVER, Deadline, Fitted, Table
 
 _GAIN, _CUT_DAMPING = 3.0, 0.3
 _CHECKS, _CHECKS_OF_PATIENCE = 12, 3
@@ -66,7 +66,7 @@ class AdamW:
             )
 
 
-def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
+def fit_network(table: Table, shape: Shape, device: str = "cpu", deadline: Deadline = NEVER) -> Fitted:
     """AdamW on the CORAL objective, keeping the running average of the weights that does best out of fold."""
     rng, size = np.random.default_rng(table.seed), len(table.splits[0][0])
     batch = int(np.clip(size // 6, 32, max(128, min(size // 100, 2048))))
@@ -92,20 +92,24 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu") -> Fitted:
 
     best_loss, idle, signs = np.inf, 0, np.where(above[table.held_out], np.float32(-1), np.float32(1))
     with progress("network", steps, table.verbose) as bar, single_threaded_blas():
+        allowed, checks = max(deadline.left, 1e-6), 0
         for step in range(steps + 1):
-            if (steps - step) % (steps // _CHECKS) == 0 or not step:
+            # Short of time, the schedule follows the clock.
+            done = max(step / steps, 0 if np.isinf(allowed) else 1 - deadline.left / allowed)
+            if done * _CHECKS >= checks:
+                checks = int(done * _CHECKS) + 1
                 logits = held_out_logits(optimizer.averaged)
                 loss = table.weight[table.held_out] @ np.logaddexp(0, signs * logits).sum(1)
                 idle = 0 if loss < best_loss else idle + 1
                 if not idle:
                     best_loss, best_logits = loss, logits
                     best = {name: fetch(values).copy() for name, values in optimizer.averaged.items()}
-            if step == steps or idle == _CHECKS_OF_PATIENCE:
+            if done >= 1 or idle == _CHECKS_OF_PATIENCE:
                 break
             forward = Pass(optimizer.weights, dense[rows := batches[step]], xp)
             by_logit = (sigmoid(forward.logits, xp) - targets[rows]) * (weight[rows][:, :, None] / batch)
             forward.backward(by_logit, optimizer.gradients)
-            optimizer.step(_LEARNING_RATE * min(10 * step / steps + 0.1, (1 - step / steps) / 0.9))
+            optimizer.step(_LEARNING_RATE * min(10 * done + 0.1, (1 - done) / 0.9))
             bar.update()
     return Fitted(NetworkMember(table.dense_encoder, _copies(best, table.kept)), pmf_of(best_logits))
 

@@ -1,8 +1,10 @@
 """The training data as every learner sees it, with the splits on which each stops and is judged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from time import monotonic
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,6 +28,24 @@ class Fitted(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Deadline:
+    """When a member must stop with what it has."""
+
+    end: float = np.inf
+
+    @property
+    def left(self) -> float:
+        return self.end - monotonic()
+
+    def share(self, share: float) -> "Deadline":
+        """The deadline of a part that may take this share of the time left."""
+        return Deadline(monotonic() + self.left * share)
+
+
+NEVER = Deadline()
+
+
+@dataclass(frozen=True)
 class Table:
     matrix: np.ndarray
     """(N, P), with category codes and NaN."""
@@ -41,6 +61,8 @@ class Table:
     verbose: bool = False
     validation_rows: int = 0
     """So many of the last rows are never trained on."""
+    raw: Callable[[], Any] | None = None
+    """Gives the rows as the user did."""
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from ordinate._utils.threads import map_threaded
 from ordinate.data import Splits
-from ordinate.models.learners.table import Table
+from ordinate.models.learners.table import NEVER, Deadline, Table
 
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From the training rows' scores, each row's gradient and curvature."""
@@ -86,7 +87,7 @@ class Grower:
     ) -> None:
         import lightgbm
 
-        self._objectives, self._boosters = objectives, []
+        self._objectives, self._boosters, self._pace = objectives, [], np.inf
         # LightGBM holds a subset's rows in their sorted order.
         self._places = [np.argsort(np.argsort(held_out)) for _, held_out in splits]
         self._starts = [[start[rows] for rows in split] for start, split in zip(starts, splits, strict=True)]
@@ -102,14 +103,23 @@ class Grower:
                 booster.add_valid(data.subset(held_out.tolist()), "held out")
             self._boosters.append(booster)
 
-    def grow(self, rounds: int) -> None:
+    def grow(self, rounds: int, deadline: Deadline) -> None:
+        # So that the splits stay level, a round that might be the last is taken by all before the next.
+        if rounds > 1 and deadline.left < rounds * self._pace:
+            for _ in range(rounds):
+                if deadline.left > 0:
+                    self.grow(1, NEVER)
+            return
+
         def grow_one(place: int) -> None:
             _silence(threading.current_thread())
             objective, start = self._objectives[place], self._starts[place][0]
             for _ in range(rounds):
                 self._boosters[place].update(fobj=lambda score, _: objective(score + start))
 
+        began = monotonic()
         map_threaded(grow_one, range(len(self._boosters)))
+        self._pace = 2 * (monotonic() - began) / rounds
 
     def held_out_scores(self) -> list[np.ndarray]:
         scores = [start.copy() for _, start in self._starts]
