@@ -242,3 +242,19 @@ def test_the_ensemble_finds_the_ratio_of_two_close_columns():
     size, ratio = rng.lognormal(size=1200), rng.normal(size=1200)
     X, y = np.c_[size, size * np.exp(0.01 * ratio)], np.digitize(ratio, [-0.5, 0.5])
     assert OrdinalEnsemble(random_state=0).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9
+
+
+@pytest.mark.parametrize("name", list(LEARNERS)[:4])
+def test_importances_are_shares_of_the_variance_by_raw_column(name):
+    rng = np.random.default_rng(0)
+    x, shop, days = rng.normal(size=3000), rng.integers(2, size=3000), rng.integers(700, size=3000)
+    X = pd.DataFrame({"day": pd.to_datetime(days, unit="D"), "x": x, "shop": np.take(["a", "b"], shop)})
+    # The shop's part of the score has a quarter of the variance of x's.
+    y = np.digitize(x + shop + 0.3 * rng.normal(size=3000), np.arange(-2, 3.1, 0.5))
+    assert_allclose(LEARNERS[name](random_state=0).fit(X, y).feature_importances_, [0, 0.8, 0.2], atol=0.05)
+
+
+def test_the_best_round_is_the_number_of_trees():
+    X, y, _ = raw_frame(600, 0)
+    assert OrdinalBoosting(levels=ORDER, n_estimators=7, early_stopping=False).fit(X, y).best_iteration_ == 7
+    assert 7 < OrdinalBoosting(levels=ORDER, random_state=0).fit(X, y).best_iteration_ < 200

@@ -106,6 +106,7 @@ def test_a_wide_sparse_matrix_is_learned_and_saved(name, tmp_path):
     score = 2 * rng.normal(size=40)[columns[:, :2]].sum(1)
     y = np.digitize(score + rng.logistic(size=3000), [-2, 0, 2])
     ordinate.save(LEARNERS[name](random_state=0).fit(X[:2000], y[:2000]), tmp_path / "model.ord")
+    assert ordinate.load(tmp_path / "model.ord").feature_importances_[:40].sum() > 0.8
     assert error(ordinate.load(tmp_path / "model.ord"), X[2000:], y[2000:]) < 1.2 * least_error(
         score[2000:], y[2000:]
     )

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_random_state
 
 from ordinate._utils.lazy import refuse_lazy
@@ -33,9 +34,11 @@ from ordinate.models.estimator import OrdinalEstimator
 from ordinate.models.learners.digest import fit_digest
 from ordinate.models.learners.encoding import TableEncoder, WideEncoder, learn_encoder
 from ordinate.models.learners.examples import Examples, Validation
+from ordinate.models.learners.importance import importances
 from ordinate.models.learners.table import Fitted, Member, Table
 
 MAX_LEVELS = 256
+_MOST_SPARSE_ROWS = 5_000
 
 
 class TableLearner(OrdinalEstimator):
@@ -148,6 +151,23 @@ class TableLearner(OrdinalEstimator):
         self.encoder_, tables = learn_encoder(raw, ranks)
         return tables
 
+    def _importances(self, raw: Any, seed: int) -> np.ndarray:
+        encoder = self.encoder_
+        if sparse.issparse(raw):
+            raw = raw[:: _length(raw) // _MOST_SPARSE_ROWS + 1]
+        if isinstance(encoder, WideEncoder):
+            first = raw[:1]
+            found = encoder.by_column(
+                importances(
+                    lambda rows: self._member_pmf(rows, first[[0] * len(rows)]), encoder.encode(raw), seed
+                ),
+                raw,
+            )
+        else:
+            table = raw.toarray() if sparse.issparse(raw) else raw
+            found = importances(lambda rows: self._member_pmf(encoder.encode(rows), rows), table, seed)
+        return found / (found.sum() or 1)
+
     def _with_digests(
         self, matrix: np.ndarray, examples: Examples, weight: np.ndarray, judged: Splits, seed: int
     ) -> np.ndarray:
@@ -197,6 +217,9 @@ class TableLearner(OrdinalEstimator):
             lambda: examples.raw_rows(raw, validation),
         )
         self.member_, pmf, _ = self._fit_table(table)
+        self.feature_importances_ = self._importances(
+            take_rows(raw, examples.first) if len(examples.first) < _length(raw) else raw, seed
+        )
         rows = np.concatenate([held_out for _, held_out in judged])
         if validation is not None:
             return validation.held_out(pmf[: len(rows)] if len(pmf) else self.member_.pmf(matrix[rows]))

@@ -150,6 +150,17 @@ class WideEncoder:
             ]
         )
 
+    def by_column(self, values: np.ndarray, X: Any) -> np.ndarray:
+        """From a value for each encoded column. A digest's is shared out by what each column adds to its square."""
+        shared = (
+            _scaled(sparse.csr_array(X), self.used, self.units).power(2).sum(0)[:, None]
+            * self.digests[0].slopes ** 2
+        )
+        found = np.zeros(X.shape[1])
+        found[self.used] = shared / np.maximum(shared.sum(0), 1e-30) @ values[-WIDTH:]
+        found[self.kept] += values[:-WIDTH]
+        return found
+
 
 def _scaled(X: sparse.csr_array, used: np.ndarray, units: np.ndarray) -> sparse.csr_array:
     bag = X[:, used].astype(np.float32)

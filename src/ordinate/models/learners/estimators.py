@@ -89,6 +89,11 @@ class OrdinalBoosting(TableLearner):
         """The thresholds between the observed levels, (K-1,) if all are observed."""
         return self.member_.top.thresholds
 
+    @property
+    def best_iteration_(self) -> int:
+        """The round at which boosting did best on held-out rows, and was cut. 0 if no tree helped."""
+        return max(text.count("\nTree=") for text in self.member_.trees.texts)
+
     def latent_score(self, X: Features) -> np.ndarray:
         """Compute each row's score: P(Y <= k) is the link's CDF at thresholds_[k] - score.
 

@@ -110,6 +110,7 @@ class FrankHall(TableLearner):
             )
             raw = self._dense.encode(matrix)
         self.estimators_ = self._classifiers(raw, outcome.ranks, outcome.weight, rng)
+        self.__dict__.pop("feature_importances_", None)
         if validation is not None:
             inputs = (
                 self._dense.encode(self.encoder_.encode(validation.raw))
