@@ -178,6 +178,13 @@ def test_frank_hall_passes_raw_columns_to_a_pipeline():
         (OrdinalBoosting(), np.arange(60) / 7, "continuous"),
         (OrdinalBoosting(monotone_constraints=[1]), np.arange(60) % 3, "each of the 3"),
         (OrdinalBoosting(learning_rate=0), np.arange(60) % 3, "learning_rate"),
+        (OrdinalBoosting(lightgbm_params={"max_dept": 2}), np.arange(60) % 3, "Did you mean 'max_depth'"),
+        (OrdinalBoosting(lightgbm_params={"boosting_type": "dart"}), np.arange(60) % 3, "cannot set"),
+        (
+            OrdinalBoosting(lightgbm_params={"monotone_constraint": [1, 0, 0]}),
+            np.arange(60) % 3,
+            "own monotone",
+        ),
         (OrdinalMLP(), ORDER * 20, "no known order"),
     ],
 )
@@ -258,3 +265,23 @@ def test_the_best_round_is_the_number_of_trees():
     X, y, _ = raw_frame(600, 0)
     assert OrdinalBoosting(levels=ORDER, n_estimators=7, early_stopping=False).fit(X, y).best_iteration_ == 7
     assert 7 < OrdinalBoosting(levels=ORDER, random_state=0).fit(X, y).best_iteration_ < 200
+
+
+@pytest.mark.parametrize(
+    ("alias", "name", "value"),
+    [
+        ("reg_lambda", "lambda_l2", 500),
+        ("min_child_samples", "min_data_in_leaf", 99),
+        ("eta", "learning_rate", 0.01),
+        ("subsample", "bagging_fraction", 0.3),
+        ("random_state", "seed", 5),
+    ],
+)
+def test_lightgbm_aliases_are_honoured(alias, name, value):
+    X, y, _ = raw_frame(400, 0)
+    plain, main, other = (
+        OrdinalBoosting(levels=ORDER, lightgbm_params=given, random_state=0).fit(X, y).predict_proba(X)
+        for given in (None, {name: value}, {alias: value})
+    )
+    assert_array_equal(other, main)
+    assert abs(main - plain).max() > 0.01

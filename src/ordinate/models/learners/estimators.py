@@ -15,6 +15,22 @@ from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, BoostedMember,
 from ordinate.models.learners.encoding import TableEncoder
 from ordinate.models.learners.network_training import Shape, fit_network
 from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.trees import by_main_names
+
+_OWNED = {
+    "num_iterations": "Use n_estimators.",
+    "monotone_constraints": "Use OrdinalBoosting's own monotone_constraints.",
+    "categorical_feature": "Make those columns Categorical.",
+    **dict.fromkeys(["early_stopping_round", "early_stopping_min_delta", "metric"], "Use early_stopping."),
+    **dict.fromkeys(
+        ["is_unbalance", "scale_pos_weight", "pos_bagging_fraction", "neg_bagging_fraction"],
+        "Use class_weight.",
+    ),
+    **dict.fromkeys(
+        ["objective", "num_class", "linear_tree", "boosting"],
+        "For a LightGBM call of your own, use OrdinalObjective.",
+    ),
+}
 
 
 class OrdinalBoosting(TableLearner):
@@ -34,7 +50,7 @@ class OrdinalBoosting(TableLearner):
     monotone_constraints : dict by column name, or one value for each column
         1 if the level may only rise with the column, -1 if it may only fall, 0 if free.
     lightgbm_params : dict, optional
-        Other LightGBM parameters, by their main names.
+        Other LightGBM parameters, by any of their names.
     link, levels, decode, class_weight
         As in `OrdinalRegression`.
     random_state : int or RandomState, optional
@@ -136,12 +152,18 @@ class OrdinalBoosting(TableLearner):
         require_above(0, n_estimators=self.n_estimators)
         require_above(1, num_leaves=self.num_leaves)
         require_above(0, Real, learning_rate=self.learning_rate)
-        given = self.lightgbm_params or {}
-        if owned := {"objective", "monotone_constraints", "linear_tree", "boosting"} & set(given):
-            raise InputError(f"lightgbm_params cannot set {listing(owned)}, which OrdinalBoosting controls.")
+        given = by_main_names(self.lightgbm_params or {})
+        if given.get("boosting") in ("gbdt", "gbrt"):
+            del given["boosting"]
+        for name in given.keys() & _OWNED.keys():
+            raise InputError(f"lightgbm_params cannot set {name!r} or its aliases. {_OWNED[name]}")
         parameters = dict(BOOSTING_PARAMETERS, learning_rate=self.learning_rate, num_leaves=self.num_leaves)
         if self.monotone_constraints is not None:
             parameters["monotone_constraints"] = self._directions(self.monotone_constraints)
+        # LightGBM would otherwise ignore the fraction.
+        parameters |= (
+            {"bagging_freq": 1} if "bagging_fraction" in given and "data_sample_strategy" not in given else {}
+        )
         parameters |= given
         return fit_boosted(table, self.link, parameters, self.n_estimators, self.early_stopping)
 

@@ -2,8 +2,9 @@
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from time import monotonic
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 
 from ordinate._utils.threads import map_threaded
 from ordinate.data import Splits
+from ordinate.errors import InputError
 from ordinate.models.learners.table import NEVER, Deadline, Table
 
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -74,7 +76,7 @@ def binned(table: Table, parameters: dict[str, Any]) -> Any:
     import lightgbm
 
     categorical = np.flatnonzero(table.is_categorical).tolist()
-    options = _PARAMETERS | _threads() | parameters | {"seed": table.seed}
+    options = _PARAMETERS | {"seed": table.seed} | _threads() | parameters
     labels = np.zeros(len(table.matrix))
     return lightgbm.Dataset(table.matrix, labels, categorical_feature=categorical, params=options).construct()
 
@@ -142,3 +144,23 @@ class Grower:
         pairs = zip(self._boosters[kept], sizes[kept], strict=True)
         texts = [booster.model_to_string(num_iteration=size) if size else "" for booster, size in pairs]
         return Trees(texts or [""])
+
+
+def by_main_names(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """LightGBM ignores a name that it does not know, and an alias whose main name is set too."""
+    # It publishes its names in no other way.
+    from lightgbm.basic import _ConfigAliases
+
+    names = _ConfigAliases._get_all_param_aliases()  # noqa: SLF001
+    main = {alias: name for name, aliases in names.items() for alias in aliases}
+    found: dict[str, Any] = {}
+    for alias, value in parameters.items():
+        if alias not in main:
+            close = get_close_matches(str(alias), main, 1)
+            raise InputError(
+                f"LightGBM has no parameter {alias!r}." + (f" Did you mean {close[0]!r}?" if close else "")
+            )
+        if main[alias] in found:
+            raise InputError(f"lightgbm_params sets {main[alias]!r} twice, under two of its names. Keep one.")
+        found[main[alias]] = value
+    return found
