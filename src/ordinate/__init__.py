@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ordinate.models.learners.ensemble import OrdinalEnsemble
     from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalMLP
     from ordinate.models.learners.frank_hall import FrankHall
+    from ordinate.models.learners.objective import OrdinalObjective
     from ordinate.models.linear.base import likelihood_ratio_test
     from ordinate.models.linear.formula_model import FormulaModel
     from ordinate.models.linear.from_formula import fit
@@ -44,6 +45,7 @@ __all__ = [
     "OrdinalDistribution",
     "OrdinalEnsemble",
     "OrdinalMLP",
+    "OrdinalObjective",
     "OrdinalRegression",
     "OrdinateWarning",
     "SeparationWarning",
@@ -74,6 +76,7 @@ _NAMES = {
     "models.learners.ensemble": "OrdinalEnsemble",
     "models.learners.estimators": "OrdinalBoosting OrdinalMLP",
     "models.learners.frank_hall": "FrankHall",
+    "models.learners.objective": "OrdinalObjective",
     "models.linear.base": "likelihood_ratio_test",
     "models.linear.formula_model": "FormulaModel",
     "models.linear.from_formula": "fit",

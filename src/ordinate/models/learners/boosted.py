@@ -56,14 +56,22 @@ class BoostedMember:
 class LatentObjective:
     """The rows' derivatives in their scores. Now and then, it also gives the thresholds a Newton step."""
 
-    def __init__(self, family: Family, ranks: np.ndarray, weight: np.ndarray, thresholds: np.ndarray) -> None:
+    def __init__(
+        self,
+        family: Family,
+        ranks: np.ndarray,
+        weight: np.ndarray,
+        thresholds: np.ndarray,
+        rounds_per_step: int = _ROUNDS_PER_THRESHOLD_STEP,
+    ) -> None:
+        self._rounds_per_step = rounds_per_step
         self.family, self.ranks, self.thresholds, self._calls = family, ranks, thresholds, 0
         self.weight = None if (weight == 1).all() else weight
 
     def __call__(self, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gradient, curvature = np.empty((2, len(score)), np.float32)
         self._calls += 1
-        is_stepping = self._calls % _ROUNDS_PER_THRESHOLD_STEP == 0
+        is_stepping = self._calls % self._rounds_per_step == 0
 
         def fill(share: Any) -> np.ndarray:
             sums = np.zeros((3, len(self.thresholds)))
