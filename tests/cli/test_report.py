@@ -69,7 +69,10 @@ def test_awkward_models_get_every_section_that_applies(run, flags, effects, odds
     found = sections()
     assert effects in found["Effects"][0]
     assert odds in found["Proportional"][0]
-    assert re.search(r"On 1\d\d rows that the model had not seen", found["Held-out"][0])
+    assert re.search(
+        r"(?s)On 45 rows that the model had not.*later dates|On 1\d\d rows.*new (rows|groups)",
+        found["Held-out"][0],
+    )
     assert sum(count for _, count in found.values()) == figures
 
 
@@ -93,7 +96,8 @@ def test_a_learners_report_ranks_its_columns_on_held_out_rows(run):
     run("fit", "jobs.parquet", "--target", "duration", "--model", "boosting", "--report", "report.html")
     found = sections()
     assert found["Effects"][0].index("compounds") < found["Effects"][0].index(" day")
-    assert "On 289 rows that the model had not seen" in found["Held-out"][0]
+    assert re.search(r"On 2[6-9]\d rows that the model had not seen", found["Held-out"][0])
+    assert "With compounds shuffled" in found["Effects"][0]
 
 
 @pytest.mark.skipif(

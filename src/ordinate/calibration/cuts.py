@@ -130,3 +130,14 @@ def _best_starts(
 def is_kappa(rule: object) -> bool:
     """Whether a decoding rule asks for cuts that were learned for kappa."""
     return isinstance(rule, str) and rule == "kappa"
+
+
+def costs_of(cuts: KappaCuts, scale: Levels) -> np.ndarray:
+    """The cost matrix (K, K) on a model's `scale` that decodes as these cuts on the expected rank do.
+
+    Passing cut k costs its place less the true rank, which pays on average just where the expected rank is above it.
+    """
+    size = len(cuts.scale_)
+    costs = np.insert((cuts.cuts_.clip(-1, size) - np.arange(size)[:, None]).cumsum(1), 0, 0, 1)
+    own = cuts.scale_.encode(scale.labels)
+    return (costs - costs.min(1, keepdims=True))[np.ix_(own, own)]

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from ordinate._version import __version__
 
 MODELS = ("linear", "boosting", "mlp", "ensemble")
-_DECODERS = ("median", "mode", "mean")
+_DECODERS = ("median", "mode", "mean", "kappa")
 _COMMANDS = {
     "fit": "fit a model and print its summary",
     "predict": "write each row's predicted level and probabilities",
@@ -87,8 +87,11 @@ def _add_flags(command: _Parser, name: str) -> None:
         _flag(command, "--model", "default: linear; the others need extras", choices=MODELS, default="linear")
         _flag(command, "--save FILE", "write the model here")
         _flag(command, "--report FILE", "write a self-contained HTML report here")
-        text = "hold out a fifth of the rows to calibrate conformal intervals, such as 0.9"
+        text = "calibrate intervals on out-of-fold predictions, such as 0.9"
         _flag(command, "--coverage P", text, type=float)
+        _flag(
+            command, "--decode", "how the saved model chooses the level; default: median", choices=_DECODERS
+        )
     elif name == "predict":
         text = "a CSV or Parquet file; default: standard output"
         command.add_argument("--output", "-o", metavar="FILE", help=text)
@@ -102,7 +105,9 @@ def _add_flags(command: _Parser, name: str) -> None:
         _flag(command, "--folds N", "default: 5", type=int, default=5)
         command.set_defaults(scheduler=None, model="linear")
     if uses_saved_model:
-        _flag(command, "--decode", "how to choose the level; default: median", choices=_DECODERS)
+        _flag(
+            command, "--decode", "how to choose the level; default: the model's own rule", choices=_DECODERS
+        )
     if name != "predict":
         _flag(command, "--json", "print one JSON object", action="store_true")
     group = command.add_argument_group("reading the file (needed only where a message asks)")
@@ -121,6 +126,8 @@ def _add_model_flags(command: _Parser) -> None:
     _column_list(command, "--drop", "columns to leave out")
     _flag(command, "--levels LOW,...,HIGH", "the outcome's order; needed if it is text", type=_names)
     _column_list(command, "--categorical", "columns to read as categories")
+    _flag(command, "--group COLUMN", "hold out whole groups, such as people; it is no predictor")
+    _flag(command, "--time COLUMN", "hold out the latest rows; it is no predictor")
     _flag(command, "--seed N", "for folds and learners; default: 0", type=_seed, default=0)
     group = command.add_argument_group("the linear model")
     _flag(group, "--link", "default: logit", choices=("logit", "probit", "cloglog", "loglog", "cauchit"))

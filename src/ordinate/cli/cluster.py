@@ -53,9 +53,14 @@ def fit(recipe: Recipe, file: TableFile) -> Any:
     from ordinate.partitioned.graph import identity, task, total
 
     arguments = recipe.arguments
-    if arguments.model != "linear" or arguments.report or arguments.coverage is not None:
+    if (
+        arguments.model != "linear"
+        or arguments.report
+        or arguments.coverage is not None
+        or arguments.decode == "kappa"
+    ):
         raise InputError(
-            "Only the linear model runs on partitions, without --report or --coverage. Give those one file."
+            "Only the linear model runs on partitions, without --report, --coverage or kappa. Give those one file."
         )
     wanted = recipe.wanted(file)
     first = _first_values(

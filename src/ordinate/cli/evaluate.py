@@ -12,7 +12,7 @@ import pandas as pd
 from ordinate.cli import batches
 from ordinate.cli.inputs import open_data
 from ordinate.cli.output import print_json
-from ordinate.cli.saved import load_model, predict_where_possible
+from ordinate.cli.saved import decoding_rule, load_model, predict_where_possible
 from ordinate.errors import InputError, listing, warn
 from ordinate.inference import text_table
 from ordinate.io.reading.columns import fold
@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> None:
     if not weights and schema.weights and fold(schema.weights) in map(fold, open_data(arguments).names):
         weights = schema.weights
     wanted = [(target, known), *inputs, *([(weights, "number")] if weights else [])]
-    work = partial(_totals, model, arguments.decode or model.decode, bool(weights))
+    work = partial(_totals, model, decoding_rule(model, arguments.decode), bool(weights))
     totals = reduce(add, batches.mapped(arguments, wanted, work), ScoreTotals.empty())
     if not totals.rows:
         raise InputError("No row has both a label and a prediction.")

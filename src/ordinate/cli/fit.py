@@ -10,6 +10,7 @@ from ordinate._utils.files import replacing
 from ordinate.cli.inputs import check_outputs, data_files, is_partitioned, open_data
 from ordinate.cli.output import print_json
 from ordinate.cli.recipe import Recipe
+from ordinate.data import HOLDS_FOR
 from ordinate.errors import InputError
 from ordinate.inference import Summary
 
@@ -19,19 +20,27 @@ def run(arguments: Namespace) -> None:
     file, kind = open_data(arguments), arguments.model
     recipe = Recipe.of(arguments, file)
     recipe.refuse_linear_options(kind)
+    is_calibrated = arguments.coverage is not None or arguments.decode == "kappa"
+    holds_out = kind != "linear" or is_calibrated or bool(arguments.report)
+    if not holds_out and (arguments.group or arguments.time):
+        raise InputError(
+            "--group and --time choose held-out rows, and this fit has none. For errors that allow for groups, use "
+            "--cluster; to leave a column out, --drop."
+        )
     if is_partitioned(arguments):
         from ordinate.cli import cluster
 
         model = to_save = cluster.fit(recipe, file)
-        frame = used = pd.DataFrame()
+        frame = pd.DataFrame()
     else:
-        recipe, frame = recipe.read(file)
-        model, to_save, used = _fit(recipe, kind, frame)
-    facts, summary = _describe_linear(model) if kind == "linear" else _describe_learner(recipe, model, used)
-    if arguments.coverage is not None:
-        summary.notes.append(
-            f"A fifth of the rows was held out, to calibrate {arguments.coverage * 100:g}% intervals."
-        )
+        recipe, frame = recipe.read(file, holds_out)
+        model = to_save = recipe.fit(kind, frame)
+    facts, summary = _describe_linear(model) if kind == "linear" else _describe_learner(recipe, model, frame)
+    if arguments.decode:
+        model.decode = arguments.decode
+    if is_calibrated:
+        to_save, facts["holds_for"], notes = _calibrated(recipe, kind, frame, model)
+        summary.notes.extend(notes)
     if arguments.save:
         from ordinate.io.saving.archive import save
 
@@ -48,28 +57,39 @@ def run(arguments: Namespace) -> None:
             output.write(page.encode())
 
 
-def _fit(recipe: Recipe, kind: str, frame: pd.DataFrame) -> tuple[Any, Any, pd.DataFrame]:
-    """The model, the model to save (with its conformal calibration, if any), and the training rows."""
-    if recipe.arguments.coverage is None:
-        model = recipe.fit(kind, frame)
-        return model, model, frame
-    from ordinate.calibration import ConformalIntervals
+def _calibrated(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any) -> tuple[Any, str, list[str]]:
+    """The model with the intervals and the cuts that were asked for, whom they hold for, and notes that say so."""
+    from ordinate.calibration.cuts import costs_of
+    from ordinate.calibration.out_of_fold import kappa_cuts, score_shares
     from ordinate.cli.validation import Folds
     from ordinate.models.calibrated import Calibrated
 
-    if recipe.formula.weights:
-        raise InputError(
-            "Conformal intervals need rows that count equally, so --coverage cannot go with weights."
+    coverage, notes = recipe.arguments.coverage, []
+    if kind == "linear":
+        folds = Folds(recipe, frame, 5, True)
+        held_out = folds.pooled(list(folds.predictions(kind)))
+        holds_for, scale = held_out.holds_for, folds.scale
+    else:
+        held_out, holds_for, scale = model.out_of_fold_, _holds_for(recipe, model), model.scale_
+    if recipe.arguments.decode == "kappa":
+        if (cuts := kappa_cuts(held_out)) is None:
+            raise InputError(
+                "The held-out rows are all of one level, so kappa is undefined. Drop --decode kappa."
+            )
+        model.decode = costs_of(cuts, model.scale_)
+        notes.append(f"Levels are decoded for kappa, which is about {cuts.kappa_:.3f} for {holds_for}.")
+    if coverage is not None:
+        model = Calibrated(model, conformal=score_shares(held_out).intervals(coverage, scale))
+        notes.append(
+            f"The {coverage * 100:g}% intervals are calibrated out of fold, and hold for {holds_for}."
         )
-    conformal = ConformalIntervals(recipe.arguments.coverage)
-    folds = Folds(recipe, frame, 5, kind == "linear")
-    train, test = folds.split(0)
-    # A level that only the held-out rows have must stay in training.
-    held_out = folds.frame[test & np.isin(folds.ranks, folds.ranks[train])]
-    rest = frame.drop(held_out.index)
-    model = recipe.fit(kind, rest)
-    calibrated = Calibrated(model, conformal=conformal).fit(held_out, held_out[recipe.formula.target])
-    return model, calibrated, rest
+    return model, holds_for, notes
+
+
+def _holds_for(recipe: Recipe, learner: Any) -> str:
+    return recipe.audience.in_words(
+        next(kind for kind, words in HOLDS_FOR.items() if words == learner.out_of_fold_.holds_for)
+    )
 
 
 def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
@@ -108,8 +128,18 @@ def _describe_learner(recipe: Recipe, model: Any, frame: pd.DataFrame) -> tuple[
         "Columns": ", ".join(model.feature_names_in_),
         "Rows": f"{len(frame):,} used" + f", {total - len(frame):,} left out" * (total > len(frame)),
         "Fit": f"log-likelihood {loglik:.3f} on the training rows; `ordinate compare` gives held-out scores",
+        "Tuned for": _holds_for(recipe, model),
     }
-    facts, tables = {"n_rows": len(frame), "loglik": loglik}, {}
+    importances = pd.Series(model.feature_importances_, model.feature_names_in_).sort_values(ascending=False)
+    facts = {
+        "n_rows": len(frame),
+        "loglik": loglik,
+        "holds_for": lines["Tuned for"],
+        "importances": importances.to_dict(),
+    }
+    tables = {
+        "Columns that move the prediction most": importances.head(10).map("{:.1%}".format).to_frame("share")
+    }
     if recipe.arguments.model == "ensemble":
         members = model.weights_.to_frame("weight")
         members["out-of-fold RPS"] = model.scores_

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ordinate.cli import batches
 from ordinate.cli.inputs import check_outputs, data_files
 from ordinate.cli.output import require_table_format, write_tables
-from ordinate.cli.saved import load_model, predict_where_possible
+from ordinate.cli.saved import decoding_rule, load_model, predict_where_possible
 from ordinate.core import blocks
 from ordinate.errors import InputError, warn
 from ordinate.models.base import Model
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
                 "This model has no conformal calibration. Fit it with --coverage 0.9 to get intervals."
             )
     kept = list(dict.fromkeys(arguments.keep))
-    work = partial(_predict, model, len(kept), arguments.decode or model.decode, conformal)
+    work = partial(_predict, model, len(kept), decoding_rule(model, arguments.decode), conformal)
     rows = absent = 0
 
     def tables() -> Iterator[pa.Table]:

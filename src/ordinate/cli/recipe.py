@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import shlex
 from argparse import Namespace
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-from ordinate.data import column_kind, is_row_number, refuse_identifier, whole_labels
+from ordinate.cli.audience import Audience
+from ordinate.data import column_kind, is_free_text, is_row_number, refuse_identifier, whole_labels
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting import Specification
 from ordinate.formula import ParsedFormula, Terms, parse_parts, variables_of
@@ -31,12 +32,14 @@ class Recipe:
     arguments: Namespace
     formula: ParsedFormula
     levels: list[Any] | None
+    audience: Audience = field(default_factory=Audience)
 
     @classmethod
     def of(cls, arguments: Namespace, file: TableFile) -> Recipe:
         roles = {role: (name := getattr(arguments, role)) and file.find(name) for role in _ROLES}
         dropped = {file.find(name) for name in arguments.drop}
-        columns = tuple(name for name in file.names if name not in dropped)
+        aside = {file.find(name) for name in (arguments.group, arguments.time) if name}
+        columns = tuple(name for name in file.names if name not in dropped | aside)
         if arguments.formula:
             # Names are taken as the formula spells them, so that the dot does not bring them in a second time.
             exact = [quoted or bare for quoted, bare in _NAME.findall(arguments.formula)]
@@ -67,10 +70,15 @@ class Recipe:
             columns[self.formula.target] = self.levels
         return columns | ({self.formula.weights: "number"} if self.formula.weights else {})
 
-    def read(self, file: TableFile) -> tuple[Recipe, pd.DataFrame]:
+    def read(self, file: TableFile, holds_out: bool) -> tuple[Recipe, pd.DataFrame]:
+        """If any rows are to be held out, it also finds which belong together."""
         frame = file.without_padding(file.read(self.wanted(file)))
         target = self.formula.target
-        return self.checked_against(frame), frame.assign(**{target: whole_labels(frame[target])})
+        recipe, frame = self.checked_against(frame), frame.assign(**{target: whole_labels(frame[target])})
+        if not holds_out:
+            return recipe, frame
+        audience, frame = Audience.of(self.arguments, recipe.formula, file, frame)
+        return replace(recipe, audience=audience), frame
 
     def checked_against(self, frame: pd.DataFrame) -> Recipe:
         """Refuses unordered labels and unusable columns, with flags as the remedy. Drops terms that `frame` lacks."""
@@ -88,9 +96,19 @@ class Recipe:
             column = frame[name]
             if column.isna().all():
                 raise InputError(f"The column {name!r} is empty. Leave it out with --drop {name!r}.")
+            if is_free_text(column) and (
+                self.arguments.model != "linear" or self.arguments.command == "compare"
+            ):
+                continue
             if column_kind(column) == "category":
                 distinct = column.nunique()
-                refuse_identifier(name, distinct, column.count(), f" with --drop {name!r}")
+                refuse_identifier(
+                    name,
+                    distinct,
+                    column.count(),
+                    f" with --drop {name!r}"
+                    + ", learn from its words with --model ensemble" * is_free_text(column),
+                )
                 is_asked = fold(name) in map(fold, self.arguments.categorical)
                 if distinct > _MOST_UNASKED_CATEGORIES and not is_asked and self.arguments.model == "linear":
                     raise InputError(
@@ -133,7 +151,21 @@ class Recipe:
         options = {"link": self.arguments.link} if kind == "boosting" and self.arguments.link else {}
         learner = {"boosting": OrdinalBoosting, "mlp": OrdinalMLP, "ensemble": OrdinalEnsemble}[kind]
         model = learner(levels=self.levels, random_state=self.arguments.seed, verbose=True, **options)
-        return model.fit(frame[self.formula.terms.inputs()], frame[self.formula.target], self.weights(frame))
+        held_out = {"groups": self.audience.groups(frame), "time": self.audience.times(frame)}
+        return model.fit(
+            frame[self.formula.terms.variables()], frame[self.formula.target], self.weights(frame), **held_out
+        )
+
+    def without_text(self, frame: pd.DataFrame) -> Recipe:
+        """For the linear model, beside learners that read the text."""
+        terms = self.formula.terms
+        texts = [
+            term for term in terms.location if self.arguments.target and is_free_text(frame[term[0].text])
+        ]
+        if texts:
+            warn(f"The linear model goes without the free text of {listing(term[0].text for term in texts)}.")
+        location = tuple(term for term in terms.location if term not in texts)
+        return replace(self, formula=replace(self.formula, terms=replace(terms, location=location)))
 
     def labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The rows that have a label and a weight."""

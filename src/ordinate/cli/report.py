@@ -13,8 +13,7 @@ from ordinate._utils.progress import progress
 from ordinate.cli.messages import in_command_terms
 from ordinate.cli.page import Page
 from ordinate.cli.recipe import Recipe
-from ordinate.cli.validation import BASELINE, Fold, Folds
-from ordinate.core import OrdinalDistribution
+from ordinate.cli.validation import BASELINE, Fold, Folds, scores
 from ordinate.core.types import Quantity
 from ordinate.data import column_kind
 from ordinate.errors import InputError
@@ -37,10 +36,10 @@ def report(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any, summary: 
     _describe_data(page, recipe, frame, levels)
     tested, failure = [], ""
     try:
-        folds = Folds(recipe, frame, 5, kind == "linear")
-        count = 5 if kind == "linear" and len(frame) <= _MOST_ROWS_TO_CROSS_VALIDATE else 1
-        with progress("report", count, True, "fit") as bar:
-            for fold in folds.predictions(kind, count):
+        is_quick = kind == "linear" and len(frame) <= _MOST_ROWS_TO_CROSS_VALIDATE
+        folds = Folds(recipe, frame, 5, kind == "linear", None if is_quick else 1)
+        with progress("report", len(folds.splits), True, "fit") as bar:
+            for fold in folds.predictions(kind):
                 tested.append(fold)
                 bar.update()
     except InputError as error:
@@ -166,13 +165,14 @@ def _describe_importance(page: Page, folds: Folds, fold: Fold) -> None:
     names = formula.terms.variables()
     rises = {name: error(rows.assign(**{name: rows[name].array[order]})) - base for name in names}
     page.paragraph(
-        "How much the model leans on each column: the rise in its held-out error when that column is shuffled."
+        "How much the model leans on each column: the rise in its held-out error when that column is shuffled. "
+        "A model fitted without the column would often lose less, as others can stand in for it."
     )
     page.bullets(
         [
-            f"Without {name}, the error is {rise / base:.0%} higher."
+            f"With {name} shuffled, the error is {rise / base:.0%} higher."
             if rise > 0.005 * base > 0
-            else f"{name} makes little difference."
+            else f"Shuffling {name} makes little difference."
             for name, rise in sorted(rises.items(), key=lambda item: -item[1])[:_MOST_SENTENCES]
         ]
     )
@@ -196,14 +196,15 @@ def _describe_proportional_odds(page: Page, model: Any) -> None:
 
 
 def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
-    ours, baseline = _pooled(tested), _pooled(list(folds.predictions(BASELINE, len(tested))))
-    scores = pd.DataFrame({"this model": ours.scores(), BASELINE: baseline.scores()})
-    error, naive = scores.loc["mean_absolute_error"]
-    method = "five-fold cross-validation" if len(tested) > 1 else "a refit that held out a fifth of the rows"
+    ours, baseline = folds.pooled(tested), folds.pooled(list(folds.predictions(BASELINE)))
+    table = pd.DataFrame({"this model": scores(ours), BASELINE: scores(baseline)})
+    error, naive = table.loc["mean_absolute_error"]
+    method = "cross-validation" if len(tested) > 1 else "a refit without them"
     page.paragraph(
         f"On {sum(folds.size(fold.rows) for fold in tested):,} rows that the model had not seen, by {method}, "
         "its prediction was exactly right for "
-        f"{scores.loc['accuracy', 'this model']:.0%}, and {error:.2f} levels off on average. Knowing no features, one is {naive:.2f} off."
+        f"{table.loc['accuracy', 'this model']:.0%}, and {error:.2f} levels off on average. Knowing no features, one is {naive:.2f} off. "
+        f"These figures hold for {folds.holds_for}."
     )
     meanings = [
         "ranked probability score (lower is better)",
@@ -211,8 +212,8 @@ def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
         "quadratic kappa (higher)",
         "accuracy (higher)",
     ]
-    page.table("Score", scores.map("{:.3f}".format).set_axis(meanings))
-    pair = ours.labels, ours.distribution
+    page.table("Score", table.map("{:.3f}".format).set_axis(meanings))
+    pair = ours.y, ours.distribution
     side = max(3.8, 1.6 + 0.38 * len(folds.scale))
     caption = "Held-out rows by true and predicted level."
     page.figure(partial(plots.confusion, *pair, sample_weight=ours.weight), caption, side, side + 0.8)
@@ -223,13 +224,6 @@ def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
     )
     caption = "Curves near the diagonal are well calibrated."
     page.figure(partial(plots.reliability, *pair, sample_weight=ours.weight), caption, 4, 6)
-
-
-def _pooled(folds: list[Fold]) -> Fold:
-    pmf = np.concatenate([fold.distribution.pmf for fold in folds])
-    distribution = OrdinalDistribution(pmf, folds[0].distribution.scale)
-    weight = None if folds[0].weight is None else pd.concat([fold.weight for fold in folds])
-    return Fold(None, pd.DataFrame(), np.concatenate([fold.labels for fold in folds]), distribution, weight)
 
 
 def _some_rows(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,11 @@
 """A saved model, as `predict` and `evaluate` use it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from ordinate.calibration.cuts import costs_of, is_kappa
 from ordinate.cli.inputs import Wanted
 from ordinate.core import OrdinalDistribution
 from ordinate.data import complete_rows
@@ -21,7 +24,17 @@ def load_model(path: str) -> tuple[Model, Wanted]:
         raise InputError(
             "This model was fitted to an array, so it cannot find its columns by name. Fit it to a frame."
         )
-    return model, list(inputs.items())
+    return model, [(name, "category" if kind == "text" else kind) for name, kind in inputs.items()]
+
+
+def decoding_rule(model: Model, asked: str | None) -> Any:
+    if not is_kappa(rule := asked or model.decode):
+        return rule
+    if (cuts := getattr(getattr(model, "model", model), "kappa_cuts_", None)) is not None:
+        return costs_of(cuts, model.scale_)
+    if np.ndim(model.decode) != 2:
+        raise InputError("This model has no cuts for kappa. Fit it with --decode kappa.")
+    return model.decode
 
 
 def predict_where_possible(model: Model, features: pd.DataFrame) -> OrdinalDistribution:

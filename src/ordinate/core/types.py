@@ -26,8 +26,10 @@ Labels: TypeAlias = ArrayLike | Sequence[Any]
 """A list, an array, a tensor or a column of labels."""
 LevelOrder: TypeAlias = Iterable[Hashable]
 """The labels of a scale, lowest first."""
-DecodeRule: TypeAlias = Literal["median", "mode", "mean"] | float | np.ndarray | Sequence[Sequence[float]]
-"""How a distribution becomes a label: by name, as a quantile, or by a cost matrix (K, K)."""
+DecodeRule: TypeAlias = (
+    Literal["median", "mode", "mean", "kappa"] | float | np.ndarray | Sequence[Sequence[float]]
+)
+"""How a distribution becomes a label: by name, as a quantile, or by a cost matrix (K, K). Only a learner has "kappa"."""
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float]
 Seed: TypeAlias = int | np.random.RandomState
 LinkName: TypeAlias = Literal["logit", "probit", "cloglog", "loglog", "cauchit"]

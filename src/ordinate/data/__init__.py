@@ -5,6 +5,7 @@ from ordinate.data.copies import originals, row_keys
 from ordinate.data.folds import HOLDS_FOR, Folds, Splits, deal, divide, group_codes, time_numbers
 from ordinate.data.frames import (
     as_frame,
+    as_numbers,
     categories_of,
     category_codes,
     column_kind,

@@ -14,7 +14,7 @@ Splits = list[tuple[np.ndarray, np.ndarray]]
 """Pairs of training rows and held-out rows."""
 
 _RUNS_IN_A_FOLD, _LEAST_ROWS_IN_A_RUN = 10, 15
-_LATEST_SHARE = 0.3
+_LATEST_SHARE, _LARGEST_PERIOD = 0.3, 0.2
 HOLDS_FOR = {
     "rows": "new rows",
     "runs": "new people or other units, as neighbouring rows are alike and were held out together",
@@ -80,7 +80,7 @@ def _forward(ranks: np.ndarray, count: int, seed: int, groups: np.ndarray | None
     moments, sizes = np.unique(time, return_counts=True)
     if len(moments) < 2:
         raise InputError("All the rows have one time, so none is later than another. Leave the time out.")
-    due = 1 - _LATEST_SHARE * np.arange(count, 0, -1) / count
+    due = 1 - min(_LATEST_SHARE / count, _LARGEST_PERIOD) * np.arange(count, 0, -1)
     earlier = sizes.cumsum()[:-1] / len(time)
     starts = np.unique([moments[1 + abs(earlier - share).argmin()] for share in due])
     periods = [

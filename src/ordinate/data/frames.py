@@ -215,3 +215,14 @@ def take_rows(table: Any, rows: np.ndarray) -> Any:
     if isinstance(table, list | tuple):
         return [table[row] for row in rows]
     return table.iloc[rows] if hasattr(table, "iloc") else table[rows]
+
+
+def as_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """(N, P), for telling rows apart: a category is its place in the sorted ones. With no columns, one of zeros."""
+    columns = [
+        category_codes(column, categories_of(column))
+        if (kind := column_kind(column)) == "category"
+        else numbers(column, kind)
+        for _, column in frame.items()
+    ]
+    return np.array(columns or [np.zeros(len(frame))], np.float64).T

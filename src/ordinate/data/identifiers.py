@@ -31,7 +31,7 @@ def is_row_number(column: pd.Series) -> bool:
 
 def is_free_text(column: pd.Series) -> bool:
     """Sentences, or phrases too varied to be categories."""
-    if column.dtype.kind != "O" or getattr(column.dtype, "ordered", False):
+    if column.dtype.kind not in "OU" or getattr(column.dtype, "ordered", False):
         return False
     texts = pd.unique(column.dropna())
     some = list(texts[:: len(texts) // 500 + 1])

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ordinate.calibration import Calibrator, ConformalIntervals, on_scale
+from ordinate.calibration.cuts import is_kappa
 from ordinate.core import Levels, OrdinalDistribution
 from ordinate.core.checks import require_same_order
 from ordinate.core.types import DecodeRule, Features, Labels
@@ -115,6 +116,12 @@ class Calibrated(OrdinalEstimator):
     def without_training_rows(self) -> Self:
         """A copy whose model holds none of the rows that it was fitted to."""
         return type(self)(as_model(self.model).without_training_rows(), self.calibrator, self.conformal)
+
+    def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
+        if is_kappa(rule):
+            # The model's cuts are for its own probabilities.
+            return as_model(self.model).predict(X, rule, **options)
+        return super()._labels(X, rule, **options)
 
     def set_params(self, **parameters: object) -> Self:
         """Set parts, or their options, such as `calibrator__method`.

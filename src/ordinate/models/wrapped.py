@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ordinate.calibration.cuts import is_kappa
 from ordinate.core import Levels, OrdinalDistribution
 from ordinate.data import as_frame, is_frame, is_table, select_columns
 from ordinate.errors import InputError, warn
@@ -61,6 +64,16 @@ class _Wrapped(Model):
         return Schema(dict.fromkeys(self._names) or None)
 
     def _distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
+        return self._last.predict_distribution(self._transformed(X), **options)
+
+    def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
+        return (
+            self._last.predict(self._transformed(X), rule, **options)
+            if is_kappa(rule)
+            else super()._labels(X, rule, **options)
+        )
+
+    def _transformed(self, X: Any) -> Any:
         if self._transformers and self._names and is_table(X):
             X = X if is_frame(X) else as_frame(X, self._names)
             # A step may not need every column that it was given, so a missing one is left for it to refuse.
@@ -71,4 +84,4 @@ class _Wrapped(Model):
             )
         for transformer in self._transformers:
             X = transformer.transform(X)
-        return self._last.predict_distribution(X, **options)
+        return X

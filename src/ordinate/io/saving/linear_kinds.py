@@ -42,8 +42,8 @@ def _check_groups(groups: GroupEffects) -> None:
 
 
 KINDS = {
-    "formula model": ModelKind(FormulaModel, "fit=fit_"),
-    "mixed model": ModelKind(MixedModel, "fit=fit_"),
+    "formula model": ModelKind(FormulaModel, "fit=fit_ decode?"),
+    "mixed model": ModelKind(MixedModel, "fit=fit_ decode?"),
     "fit": Kind(
         Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "

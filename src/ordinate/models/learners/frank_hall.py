@@ -16,14 +16,13 @@ from ordinate._utils.progress import progress
 from ordinate.calibration import OutOfFold
 from ordinate.core import pmf_of_exceedance
 from ordinate.core.types import ClassWeight, DecodeRule, LevelOrder, Seed
-from ordinate.data import as_frame, is_all_numbers, is_frame, take_rows
+from ordinate.data import as_frame, as_numbers, is_all_numbers, is_frame, take_rows
 from ordinate.errors import InputError
 from ordinate.models.base import Schema
 from ordinate.models.learners.base import TableLearner
 from ordinate.models.learners.classifiers import seeded, weight_option
 from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.models.learners.dense import DenseEncoder
-from ordinate.models.learners.encoding import TableEncoder
 from ordinate.models.learners.examples import Examples, Validation
 from ordinate.models.learners.table import Fitted, Table
 
@@ -93,7 +92,7 @@ class FrankHall(TableLearner):
         with suppress(InputError):
             frame = as_frame(raw) if is_frame(raw) else pd.DataFrame(raw) if np.ndim(raw) < 3 else None
             if frame is not None:
-                return TableEncoder.learn(frame)[1]
+                return [as_numbers(frame)]
         return [np.arange(len(raw))[:, None]]
 
     def _fit_examples(self, raw: Any, examples: Examples, validation: Validation | None) -> OutOfFold | None:
