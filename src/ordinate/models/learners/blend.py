@@ -16,7 +16,7 @@ from ordinate.models.learners.boosted import BOOSTING_PARAMETERS, fit_boosted
 from ordinate.models.learners.classifiers import ClassifierMember, fit_classifier
 from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.models.learners.forest import fit_forest
-from ordinate.models.learners.latent import fit_linear
+from ordinate.models.learners.latent import fit_linear, linear_fits
 from ordinate.models.learners.network_training import Shape, fit_network
 from ordinate.models.learners.pairs import Pairs, fit_paired
 from ordinate.models.learners.table import Deadline, Fitted, Member, Table
@@ -43,9 +43,14 @@ class BlendMember:
 def _fit_members(table: Table, classifiers: Mapping[str, Any], deadline: Deadline) -> dict[str, Fitted]:
     """Ours are tuned to be quick and unlike. Each has its share of the time, and leaves what it saves to the rest."""
     rounds, quick = 240 if len(table.judged) > 1 else 1000, {"learning_rate": 0.3, "num_leaves": 20}
+    began, starts = monotonic(), linear_fits(table, table.splits, "logit")
+    # No member starts up in much less time than the linear one took.
+    fits, least = {"linear": fit_linear(table, starts)}, 2 * (monotonic() - began)
     pairs, shape = Pairs.learn(table), Shape(depth=3, waves=0, effort=1.3)
     fitters: dict[str, Callable[[Deadline], Fitted | None]] = {
-        "latent boosting": partial(fit_boosted, table, "logit", BOOSTING_PARAMETERS | quick, rounds, True),
+        "latent boosting": partial(
+            fit_boosted, table, "logit", BOOSTING_PARAMETERS | quick, rounds, True, fits=starts
+        ),
         "binary boosting": lambda end: fit_paired(
             partial(fit_cuts, parameters=CUT_PARAMETERS | quick, deadline=end), pairs, table
         ),
@@ -53,9 +58,6 @@ def _fit_members(table: Table, classifiers: Mapping[str, Any], deadline: Deadlin
         "network": lambda end: fit_paired(partial(fit_network, shape=shape, deadline=end), pairs, table),
         **{name: partial(fit_classifier, classifier, table) for name, classifier in classifiers.items()},
     }
-    began, fits = monotonic(), {"linear": fit_linear(table)}
-    # No member starts up in much less time than the linear one took.
-    least = 2 * (monotonic() - began)
     for place, (name, fit) in enumerate(fitters.items()):
         share = (
             1

@@ -104,8 +104,9 @@ def fit_boosted(
     rounds: int,
     early_stopping: bool,
     deadline: Deadline = NEVER,
+    fits: list[Latent] | None = None,
 ) -> Fitted:
-    """Bagged over the table's splits, and stopped on all their held-out rows together."""
+    """Bagged over the table's splits, and stopped on all their held-out rows together. `fits` are their linear starts, if known."""
     family, everything = get_family("cumulative", link), np.arange(len(table.ranks))
     splits = table.splits if early_stopping else [(table.training, everything[:0])]
     # A linear start would not respect monotone constraints.
@@ -114,7 +115,7 @@ def fit_boosted(
         fits = [Latent(link, family.null_thresholds(table.counts), np.zeros(0))] * len(splits)
         starts = [np.zeros(len(everything))] * len(splits)
     else:
-        fits = linear_fits(table, splits, link)
+        fits = fits or linear_fits(table, splits, link)
         starts = [(table.dense @ fit.slopes.astype(np.float32)).astype(np.float64) for fit in fits]
     objectives = [
         LatentObjective(family, table.ranks[rows], table.weight[rows], fit.thresholds)

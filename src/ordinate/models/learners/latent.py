@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from ordinate.core import OrdinalDistribution
+from ordinate.core import Array, OrdinalDistribution
 from ordinate.core.types import LinkName
 from ordinate.data import Splits
 from ordinate.models.learners.dense import DenseEncoder
@@ -15,6 +16,7 @@ from ordinate.solver import Rows, Settings, solve, to_raw_origins
 
 # In rows' worth of information: enough to keep a perfect predictor finite, and a rare dummy modest.
 _FAINT_RIDGE, _MILD_RIDGE = 0.01, 3.0
+_FEWEST_SPARSE_COLUMNS, _MOST_SPARSE_DENSITY = 60, 0.08
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Latent:
     @classmethod
     def fit(
         cls,
-        columns: np.ndarray,
+        columns: Array,
         ranks: np.ndarray,
         weight: np.ndarray,
         link: LinkName,
@@ -56,12 +58,13 @@ class Latent:
 
 def linear_fits(table: Table, splits: Splits, link: LinkName) -> list[Latent]:
     """A ridge fit on each training split's dense columns, or on enough of its rows."""
-    fits = []
-    for rows, _ in splits:
-        rows = table.with_every_level(rows[:: -(-len(rows) // 50_000)])
-        ridge = _MILD_RIDGE * max(table.dense.shape[1] / 10, 1)
-        fits.append(Latent.fit(table.dense[rows], table.ranks[rows], table.weight[rows], link, ridge)[0])
-    return fits
+    ridge, columns = _MILD_RIDGE * max(table.dense.shape[1] / 10, 1), table.dense
+    if columns.shape[1] > _FEWEST_SPARSE_COLUMNS and (columns[:1000] != 0).mean() < _MOST_SPARSE_DENSITY:
+        columns = sparse.csr_array(columns)
+    chosen = [table.with_every_level(rows[:: -(-len(rows) // 50_000)]) for rows, _ in splits]
+    return [
+        Latent.fit(columns[rows], table.ranks[rows], table.weight[rows], link, ridge)[0] for rows in chosen
+    ]
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,7 @@ class LinearMember:
         return self.model.pmf(self.encoder.encode(matrix))
 
 
-def fit_linear(table: Table) -> Fitted:
-    fits = linear_fits(table, table.splits, "logit")
+def fit_linear(table: Table, fits: list[Latent]) -> Fitted:
     held_out = [fit.pmf(table.dense[rows]) for fit, (_, rows) in zip(fits, table.splits, strict=True)]
     thresholds = np.mean([fit.thresholds for fit in fits[table.kept]], 0)
     mean = Latent("logit", thresholds, np.mean([fit.slopes for fit in fits[table.kept]], 0))
