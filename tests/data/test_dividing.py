@@ -114,3 +114,16 @@ def test_times_of_any_type_give_one_order():
 def test_bad_groups_and_times_are_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_sorting_by_several_columns_does_not_make_runs():
+    rng = np.random.default_rng(0)
+    keys = rng.integers([2, 2, 7, 5], size=(3000, 4))
+    X = np.c_[keys, keys[:, 3] + rng.normal(size=3000) / 2, rng.normal(size=3000)]
+    order = np.lexsort(keys.T[::-1])
+    assert divide(X[order], rng.integers(4, size=3000), 4, 0).kind == "rows"
+
+
+def test_people_stay_together_within_sites():
+    X, y, person = panel(300, 6, 0)
+    assert share_split(divide(np.c_[X, np.digitize(person, [50, 120, 200])], y, 4, 0), person) < 0.06

@@ -133,3 +133,24 @@ def test_without_held_out_rows_there_is_no_interval():
     X, y = simulate(100)
     with pytest.raises(InputError, match="X_val"):
         OrdinalBoosting(early_stopping=False, n_estimators=5).fit(X, y).predict_interval(X)
+
+
+def counted_survey():
+    """Each cell of a small grid at each level, with its count; and the true P(Y = k) of each."""
+    X = pd.DataFrame(np.indices((3, 4, 2, 3)).reshape(4, -1).T, columns=["a", "b", "c", "y"])
+    y = X.pop("y")
+    pmf = ordinate.OrdinalDistribution.from_logits((X.a - X.c - 0.5).to_numpy()[:, None] - [-0.7, 0.7]).pmf
+    return X, y, np.random.default_rng(0).poisson(70 * pmf[np.arange(72), y]), pmf
+
+
+@pytest.mark.parametrize("form", ["counts", "shares", "sorted rows", "rows by cell"])
+def test_a_table_of_counts_is_its_people(make, form):
+    X, y, counts, truth = counted_survey()
+    order = np.random.default_rng(0).permutation(72) if form == "rows by cell" else np.arange(72)
+    if "rows" in form:
+        model = make().fit(X.iloc[order.repeat(counts[order])], y[order.repeat(counts[order])])
+    else:
+        model = make().fit(X, y, counts / (1 if form == "counts" else counts.sum()))
+    assert model.out_of_fold_.holds_for == "new rows"
+    # The levels' frequencies are 0.14 off.
+    assert abs(model.predict_proba(X) - truth).mean() < 0.055

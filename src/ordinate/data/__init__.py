@@ -1,7 +1,7 @@
 """What a table's columns are, and its rows as outcomes, batches and folds."""
 
 from ordinate.data.batch import Batch, Omissions
-from ordinate.data.copies import originals, row_keys
+from ordinate.data.copies import counted_rows, originals, row_keys
 from ordinate.data.folds import HOLDS_FOR, Folds, Splits, deal, divide, group_codes, time_numbers
 from ordinate.data.frames import (
     as_frame,

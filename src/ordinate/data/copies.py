@@ -12,6 +12,7 @@ _FEWEST_DISTINCT = 20
 _LEAST_AGREEING = 0.8
 # A row that fills more of the table than this is a common case, which new rows will repeat too.
 _LARGEST_SHARE, _NEVER_COMMON = 0.02, 10
+_MOST_PEOPLE = 20_000
 
 
 def row_keys(*tables: Array) -> np.ndarray:
@@ -54,3 +55,22 @@ def originals(keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
     first = np.empty_like(rows)
     first[order] = order[rows - (rows - starts.repeat(counts)) % bundle.repeat(counts)]
     return first
+
+
+def counted_rows(keys: np.ndarray, ranks: np.ndarray, weight: np.ndarray) -> np.ndarray | None:
+    """For a table of counts, its rows in a random order, each as often as it has people. None for any other table.
+
+    Such a table has each pattern once at each level. To hold a whole cell out would hide just that level of it.
+    """
+    pattern = pd.factorize(keys)[0]
+    is_shared = np.bincount(pattern)[pattern] > 1
+    if is_shared.mean() < 0.5 or len(pd.unique(pattern * (ranks.max() + 1) + ranks)) < len(keys):
+        return None
+    is_whole = not (weight % 1).any() and weight.max() < 2**53
+    people = (
+        weight.sum() / np.gcd.reduce(weight.astype(np.int64))
+        if is_whole
+        else max(weight.sum(), 10 * len(keys))
+    )
+    shares = np.ceil(weight / weight.sum() * min(people, max(_MOST_PEOPLE, 2 * len(keys))) - 1e-6).clip(1)
+    return np.random.default_rng(0).permutation(np.arange(len(keys)).repeat(shares.astype(np.intp)))

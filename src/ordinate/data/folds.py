@@ -17,7 +17,7 @@ _RUNS_IN_A_FOLD, _LEAST_ROWS_IN_A_RUN = 10, 15
 _LATEST_SHARE, _LARGEST_PERIOD = 0.3, 0.2
 HOLDS_FOR = {
     "rows": "new rows",
-    "runs": "new people or other units, as neighbouring rows are alike and were held out together",
+    "runs": "new people or other units, if each one's rows sit together in the file",
     "groups": "new groups",
     "time": "later dates",
     "groups and time": "new groups at later dates",
@@ -47,7 +47,7 @@ def divide(
             _forward(ranks, count, seed, groups, time), "time" if groups is None else "groups and time"
         )
     wanted = min(_RUNS_IN_A_FOLD * count, len(ranks) // _LEAST_ROWS_IN_A_RUN)
-    if groups is None and wanted >= count and (run := runs(matrix, ranks, wanted)) is not None:
+    if groups is None and wanted >= count and (run := runs(matrix, ranks, wanted, count)) is not None:
         fold, kind = run % count, "runs"
     else:
         fold, kind = deal(ranks, count, seed, groups), "rows" if groups is None else "groups"

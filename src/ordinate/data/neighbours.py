@@ -1,16 +1,19 @@
 """Finds whether rows that sit together in a table belong together, as one person's do."""
 
 import numpy as np
+import pandas as pd
+
+from ordinate.data.copies import row_keys
 
 _MOST_COLUMNS, _MOST_ROWS_COMPARED, _WINDOW = 60, 10_000, 50
-_LEAST_ROWS_IN_A_BLOCK, _MOST_WAVES = 20, 40
+_LEAST_ROWS_IN_A_BLOCK, _MOST_WAVES, _MOST_VALUES_OF_A_LATER_KEY = 20, 40, 100
 # Neighbours are alike in a column if they differ by less than this share of what nearby rows do, beyond chance.
 _ALIKE, _STANDARD_ERRORS = 0.8, 4
 # A typical jump, beside the distance between strangers; and the distance four rows on, beside that of neighbours.
 _LEAST_JUMP, _MOST_GROWTH = 0.5, 1.3
 
 
-def runs(matrix: np.ndarray, ranks: np.ndarray, count: int) -> np.ndarray | None:
+def runs(matrix: np.ndarray, ranks: np.ndarray, count: int, folds: int) -> np.ndarray | None:
     """Each row's run of neighbours (N,), of about `count`; None if the order of the rows says nothing.
 
     That a file is sorted by a column does not count: only the other columns show that neighbours belong together.
@@ -20,20 +23,20 @@ def runs(matrix: np.ndarray, ranks: np.ndarray, count: int) -> np.ndarray | None
     keys = {place: key for place, column in enumerate(columns) if (key := _blocks(column)) is not None}
     coarse = [key for key in keys.values() if key[-1] < size / _LEAST_ROWS_IN_A_BLOCK]
     block = max(coarse, key=lambda key: key[-1], default=np.zeros(size, np.intp))
+    block = _refined(block, columns, keys) if block[-1] else block
     others = [column for place, column in enumerate(columns[:-1]) if place not in keys]
-    if not others:
+    if not others or _fills_its_grid(matrix):
         return None
     sizes = np.bincount(block)
     position = (np.arange(size) - (sizes.cumsum() - sizes)[block]) / sizes[block]
-    within = (position * count).astype(np.intp)
     if 1 < len(sizes) <= _MOST_WAVES and not np.ptp(sizes):
         # Waves of a panel, perhaps, with each person at the same place in each.
-        return within
-    alike = _alike_columns(others, block)
-    if not alike:
+        return (position * count).astype(np.intp)
+    if not (alike := _alike_columns(others, block)):
         return None
-    if len(columns) - 1 in keys and len(sizes) > 1:
-        return within
+    if 1 < len(sizes) <= _MOST_WAVES:
+        # In unequal waves a person is only near the same place, so the runs are few and long.
+        return (position * max(count // len(sizes), folds)).astype(np.intp)
     # A run ends at the sharpest change near its due place, which is most likely a change of person.
     change = sum(np.nan_to_num(abs(np.diff(_graded(column))), nan=0) for column in alike)
     edges, reach = np.arange(1, count) * size // count, max(size // count // 3, 1)
@@ -57,6 +60,35 @@ def _is_sorted(column: np.ndarray, size: int) -> bool:
         values
     )
     return is_gathered or len(set(values[1:] > values[:-1])) < 2
+
+
+def _refined(block: np.ndarray, columns: list[np.ndarray], keys: dict[int, np.ndarray]) -> np.ndarray:
+    """The blocks, divided by each further column that is sorted within them. `keys` gains those columns."""
+    for place, column in enumerate(columns):
+        if place in keys or len(pd.unique(column[:2000])) > _MOST_VALUES_OF_A_LATER_KEY:
+            continue
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        changes = (codes[1:] != codes[:-1]) & (block[1:] == block[:-1])
+        finer = np.append(0, (changes | (block[1:] != block[:-1])).cumsum())
+        # No value comes back within a block, though by chance some would.
+        has_evidence = changes.sum() >= (block[-1] + 1) / 2 and len(block) > 3 * (finer[-1] + 1)
+        if (
+            has_evidence
+            and codes.max() < _MOST_VALUES_OF_A_LATER_KEY
+            and len(pd.unique(block * len(block) + codes)) == finer[-1] + 1
+        ):
+            keys[place] = finer
+            return _refined(finer, columns, keys)
+    return block
+
+
+def _fills_its_grid(matrix: np.ndarray) -> bool:
+    """Whether most possible rows occur, as in a short survey. Rows are then the same by chance, and name no one."""
+    possible = 1
+    for column in matrix.T:
+        if (possible := possible * len(pd.unique(column))) > len(matrix):
+            return False
+    return len(pd.unique(row_keys(matrix))) > possible / 2
 
 
 def _graded(column: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ from ordinate.models.base import Schema
 from ordinate.models.estimator import OrdinalEstimator
 from ordinate.models.learners.digest import fit_digest
 from ordinate.models.learners.encoding import TableEncoder, WideEncoder, learn_encoder
-from ordinate.models.learners.examples import Examples, Validation
+from ordinate.models.learners.examples import Examples, Validation, people_of
 from ordinate.models.learners.importance import importances
 from ordinate.models.learners.table import Fitted, Member, Table
 
@@ -103,7 +103,14 @@ class TableLearner(OrdinalEstimator):
         groups = outcome.for_entries(None if groups is None else group_codes(groups, _length(raw)))
         time = outcome.for_entries(None if time is None else time_numbers(time, _length(raw)))
         raw = raw if outcome.index is None else take_rows(raw, outcome.index)
-        examples = Examples.of(self._learn_columns(raw, outcome.ranks), outcome, groups, time)
+        tables = self._learn_columns(raw, outcome.ranks)
+        is_plain = (
+            groups is None and time is None and X_val is None and (np.ndim(y) < 2 or np.shape(y)[1] == 1)
+        )
+        if is_plain and (people := people_of(tables, outcome)):
+            entries, outcome = people
+            raw, tables = take_rows(raw, entries), [table[entries] for table in tables]
+        examples = Examples.of(tables, outcome, groups, time)
         if X_val is None and (y_val is not None or sample_weight_val is not None):
             raise InputError("A validation set needs X_val and y_val.")
         validation = None if X_val is None else self._validation(X_val, y_val, sample_weight_val, examples)

@@ -10,7 +10,18 @@ from scipy import sparse
 
 from ordinate.calibration import OutOfFold
 from ordinate.core import OrdinalDistribution
-from ordinate.data import HOLDS_FOR, Folds, Outcome, Splits, deal, divide, originals, row_keys, take_rows
+from ordinate.data import (
+    HOLDS_FOR,
+    Folds,
+    Outcome,
+    Splits,
+    counted_rows,
+    deal,
+    divide,
+    originals,
+    row_keys,
+    take_rows,
+)
 from ordinate.errors import InputError
 
 # Past this, one held-out tenth judges a model well enough, and bagging adds little.
@@ -40,7 +51,9 @@ class Examples:
     ) -> "Examples":
         """`tables`, `groups` and `time` have a row for each entry of the outcome."""
         entries = np.arange(len(outcome.ranks))
-        _, starts, row = np.unique(entries if outcome.index is None else outcome.index, True, True)
+        # The levels of a soft row follow one another. The people of a counted row are shuffled, and stay apart.
+        index = entries if outcome.index is None or (np.diff(outcome.index) < 0).any() else outcome.index
+        _, starts, row = np.unique(index, True, True)
         # Rows of different people or dates are no copies, however alike.
         keys = row_keys(*tables, *(each[:, None] for each in (groups, time) if each is not None))
         weight = np.ones(len(row)) if outcome.weight is None else outcome.weight
@@ -114,6 +127,18 @@ class Examples:
                 for train, test in splits
             ]
         return Folds(splits, kind)
+
+
+def people_of(tables: list[Any], outcome: Outcome) -> tuple[np.ndarray, Outcome] | None:
+    """If the table is one of counts, an entry for each of its people, and their outcome."""
+    if (
+        outcome.weight is None
+        or (entries := counted_rows(row_keys(*tables), outcome.ranks, outcome.weight)) is None
+    ):
+        return None
+    weight = (outcome.weight / np.bincount(entries))[entries]
+    index = entries if outcome.index is None else outcome.index[entries]
+    return entries, replace(outcome, ranks=outcome.ranks[entries], weight=weight, index=index)
 
 
 @dataclass(frozen=True)
