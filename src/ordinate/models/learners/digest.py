@@ -1,4 +1,4 @@
-"""Boils a wide sparse table, such as the words of a text, down to two columns that any member can take."""
+"""Boils a wide sparse table, such as the words of a text, down to a few columns that any member can take."""
 
 from dataclasses import dataclass
 
@@ -8,19 +8,20 @@ from scipy import sparse
 from ordinate._utils.threads import map_threaded
 from ordinate.data import Splits
 
-WIDTH = 2
-"""How high the level is, and how far from the middle."""
+WIDTH = 4
+"""The targets are polynomials in the rank: how high it is, how far from the middle, and two finer ones."""
 
-_RIDGES, _MOST_STEPS, _TOLERANCE = (2.0, 0.3, 16.0), 25, 0.02
+_RIDGES, _MOST_STEPS, _TOLERANCE = (2.0, 0.4, 12.0), 30, 0.015
 # A column's own association with the level, shrunk by so many rows, scales it: the ridge then spares telling ones.
-_PRIOR_ROWS, _LEAST_EMPHASIS = 8, 0.3
+_PRIOR_ROWS, _LEAST_EMPHASIS = 8, 1.0
+_LEAST_Z = 2
 
 
 @dataclass(frozen=True)
 class Digest:
     centre: np.ndarray
     slopes: np.ndarray
-    """(columns, 2)."""
+    """(columns, WIDTH)."""
 
     def encode(self, bag: sparse.csr_array) -> np.ndarray:
         return bag @ self.slopes - self.centre
@@ -29,13 +30,13 @@ class Digest:
 def fit_digest(
     bag: sparse.csr_array, ranks: np.ndarray, weight: np.ndarray, splits: Splits
 ) -> tuple[Digest, np.ndarray]:
-    """Ridge regression on all the rows; and each row's digest (N, 2) by the split that held it out.
+    """Ridge regression on all the rows; and each row's digest (N, WIDTH) by the split that held it out.
 
     A member that trained on digests which had seen their own labels would trust them far too much.
     """
     centred = ranks - np.average(ranks, weights=weight)
     targets = (
-        np.linalg.qr(np.vander(centred, 3, True) * np.sqrt(weight)[:, None])[0][:, 1:]
+        np.linalg.qr(np.vander(centred, WIDTH + 1, True) * np.sqrt(weight)[:, None])[0][:, 1:]
         / np.sqrt(weight)[:, None]
     )
     targets = (targets * np.sqrt(weight.sum()) * (np.arange(WIDTH) < ranks.max())).astype(np.float32)
@@ -58,11 +59,14 @@ def fit_digest(
     values = np.zeros((len(ranks), WIDTH))
     for digest, (_, held_out) in zip(fits, splits, strict=True):
         values[held_out] = digest.encode(bag[held_out])
-    return whole, values
+    # A column that does not follow its target out of fold would only give the members noise to learn.
+    products = weight[:, None] * values * targets
+    is_kept = products.sum(0) > _LEAST_Z * np.sqrt((products**2).sum(0))
+    return Digest(whole.centre * is_kept, whole.slopes * is_kept), values * is_kept
 
 
 def _ridge(bag: sparse.csr_array, targets: np.ndarray, weight: np.ndarray, ridge: float) -> Digest:
-    """By conjugate gradients, for both targets at once. The rows are scaled to a mean square of 1."""
+    """By conjugate gradients, for all targets at once. The rows are scaled to a mean square of 1."""
     weight, total = weight[:, None], weight.sum()
     targets = targets - (weight * targets).sum(0) / total
     pattern = sparse.csr_array((np.sign(bag.data), bag.indices, bag.indptr), bag.shape)

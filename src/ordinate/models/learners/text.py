@@ -22,7 +22,7 @@ _WORD_WEIGHT = 2.5
 @dataclass(frozen=True)
 class Vocabulary:
     hashes: np.ndarray
-    """Those that two or more different texts hold. The parts of words follow the words."""
+    """Those that two or more rows hold. The parts of words follow the words."""
     weights: np.ndarray
 
     @classmethod
@@ -30,9 +30,11 @@ class Vocabulary:
         """The vocabulary, and the column in its terms."""
         codes, texts = _distinct(column)
         counts = _counts(texts, has_parts=sum(map(len, texts)) <= _MOST_CHARACTERS_FOR_PARTS)
-        holders = np.bincount(counts.indices, minlength=1)
+        # The rows that hold each text, but for a repeat of the whole table.
+        rows = (rows := np.bincount(codes, minlength=len(texts))) // np.gcd.reduce(rows)
+        holders = np.bincount(counts.indices, rows.repeat(np.diff(counts.indptr)), 1)
         hashes = np.flatnonzero(holders > 1).astype(np.int32)
-        weights = (1 + np.log(len(texts) / holders[hashes])) * np.where(hashes < _HASHES, _WORD_WEIGHT, 1)
+        weights = (1 + np.log(rows.sum() / holders[hashes])) * np.where(hashes < _HASHES, _WORD_WEIGHT, 1)
         vocabulary = cls(hashes, weights.astype(np.float32))
         return vocabulary, vocabulary._weighted(counts)[codes]
 
