@@ -96,8 +96,8 @@ def test_a_learners_report_ranks_its_columns_on_held_out_rows(run):
     run("fit", "jobs.parquet", "--target", "duration", "--model", "boosting", "--report", "report.html")
     found = sections()
     assert found["Effects"][0].index("compounds") < found["Effects"][0].index(" day")
-    assert re.search(r"On 2[6-9]\d rows that the model had not seen", found["Held-out"][0])
-    assert "With compounds shuffled" in found["Effects"][0]
+    assert "On 1,444 rows that the model had not seen" in found["Held-out"][0]
+    assert "Shuffling compounds" in found["Effects"][0]
 
 
 @pytest.mark.skipif(

@@ -108,3 +108,27 @@ def test_free_text_goes_to_the_learners(run):
 
 def test_group_is_not_taken_for_cluster(run):
     assert "--cluster" in run("fit", "wine.csv", "--formula", "rating ~ temp", "--group", "judge", fails=True)
+
+
+@pytest.mark.parametrize("model", ["linear", "boosting"])
+def test_the_report_scores_the_rule_that_is_saved(run, model):
+    panel(0).to_csv("panel.csv", index=False)
+    run(
+        "fit",
+        "panel.csv",
+        "--target",
+        "y",
+        "--group",
+        "person",
+        "--model",
+        model,
+        "--decode",
+        "kappa",
+        "--report",
+        "r.html",
+    )
+    page = re.sub("<[^>]*>", " ", Path("r.html").read_text())
+    assert (
+        re.search(r"quadratic kappa \(higher\)\s+([\d.]+)", page)[1]
+        == re.search(r"which is about ([\d.]+)", page)[1]
+    )

@@ -10,7 +10,6 @@ from ordinate._utils.files import replacing
 from ordinate.cli.inputs import check_outputs, data_files, is_partitioned, open_data
 from ordinate.cli.output import print_json
 from ordinate.cli.recipe import Recipe
-from ordinate.data import HOLDS_FOR
 from ordinate.errors import InputError
 from ordinate.inference import Summary
 
@@ -61,16 +60,16 @@ def _calibrated(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any) -> t
     """The model with the intervals and the cuts that were asked for, whom they hold for, and notes that say so."""
     from ordinate.calibration.cuts import costs_of
     from ordinate.calibration.out_of_fold import kappa_cuts, score_shares
-    from ordinate.cli.validation import Folds
+    from ordinate.cli.validation import Folds, held_out_of
     from ordinate.models.calibrated import Calibrated
 
     coverage, notes = recipe.arguments.coverage, []
     if kind == "linear":
         folds = Folds(recipe, frame, 5, True)
         held_out = folds.pooled(list(folds.predictions(kind)))
-        holds_for, scale = held_out.holds_for, folds.scale
     else:
-        held_out, holds_for, scale = model.out_of_fold_, _holds_for(recipe, model), model.scale_
+        held_out = held_out_of(recipe, model)
+    holds_for, scale = held_out.holds_for, held_out.distribution.scale or model.scale_
     if recipe.arguments.decode == "kappa":
         if (cuts := kappa_cuts(held_out)) is None:
             raise InputError(
@@ -84,12 +83,6 @@ def _calibrated(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any) -> t
             f"The {coverage * 100:g}% intervals are calibrated out of fold, and hold for {holds_for}."
         )
     return model, holds_for, notes
-
-
-def _holds_for(recipe: Recipe, learner: Any) -> str:
-    return recipe.audience.in_words(
-        next(kind for kind, words in HOLDS_FOR.items() if words == learner.out_of_fold_.holds_for)
-    )
 
 
 def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
@@ -116,6 +109,7 @@ def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
 
 def _describe_learner(recipe: Recipe, model: Any, frame: pd.DataFrame) -> tuple[dict[str, Any], Summary]:
     from ordinate import metrics
+    from ordinate.cli.validation import held_out_of
 
     target, total = recipe.formula.target, len(frame)
     frame = recipe.labelled(frame)
@@ -128,7 +122,7 @@ def _describe_learner(recipe: Recipe, model: Any, frame: pd.DataFrame) -> tuple[
         "Columns": ", ".join(model.feature_names_in_),
         "Rows": f"{len(frame):,} used" + f", {total - len(frame):,} left out" * (total > len(frame)),
         "Fit": f"log-likelihood {loglik:.3f} on the training rows; `ordinate compare` gives held-out scores",
-        "Tuned for": _holds_for(recipe, model),
+        "Tuned for": held_out_of(recipe, model).holds_for,
     }
     importances = pd.Series(model.feature_importances_, model.feature_names_in_).sort_values(ascending=False)
     facts = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,13 @@ import pandas as pd
 
 from ordinate import metrics, plots
 from ordinate._utils.progress import progress
+from ordinate.calibration import OutOfFold
 from ordinate.cli.messages import in_command_terms
 from ordinate.cli.page import Page
 from ordinate.cli.recipe import Recipe
-from ordinate.cli.validation import BASELINE, Fold, Folds, scores
+from ordinate.cli.saved import decoding_rule
+from ordinate.cli.validation import BASELINE, Fold, Folds, held_out_of, scores
+from ordinate.core import OrdinalDistribution
 from ordinate.core.types import Quantity
 from ordinate.data import column_kind
 from ordinate.errors import InputError
@@ -35,18 +39,20 @@ def report(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any, summary: 
     )
     _describe_data(page, recipe, frame, levels)
     tested, failure = [], ""
-    try:
-        is_quick = kind == "linear" and len(frame) <= _MOST_ROWS_TO_CROSS_VALIDATE
-        folds = Folds(recipe, frame, 5, kind == "linear", None if is_quick else 1)
-        with progress("report", len(folds.splits), True, "fit") as bar:
-            for fold in folds.predictions(kind):
-                tested.append(fold)
-                bar.update()
-    except InputError as error:
-        failure = f"The model could not be tested on held-out rows. {error}"
+    if kind == "linear":
+        try:
+            folds = Folds(recipe, frame, 5, True, None if len(frame) <= _MOST_ROWS_TO_CROSS_VALIDATE else 1)
+            with progress("report", len(folds.splits), True, "fit") as bar:
+                for fold in folds.predictions(kind):
+                    tested.append(fold)
+                    bar.update()
+        except InputError as error:
+            failure = f"The model could not be tested on held-out rows. {error}"
 
     with _section(page, "Effects"):
-        if kind == "linear" and model.fit_.covariance is not None:
+        if kind != "linear":
+            _describe_columns(page, model)
+        elif model.fit_.covariance is not None:
             _describe_effects(page, model)
         elif not failure:
             _describe_importance(page, folds, tested[0])
@@ -56,7 +62,8 @@ def report(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any, summary: 
     with _section(page, "Held-out performance"):
         if failure:
             raise InputError(failure)
-        _describe_performance(page, folds, tested)
+        held_out = folds.pooled(tested) if tested else held_out_of(recipe, model)
+        _describe_performance(page, recipe, held_out, model)
     page.heading("The model in full")
     page.table(summary.title, pd.DataFrame({"": summary.facts}), words=True)
     for name, table in summary.tables.items():
@@ -153,6 +160,20 @@ def _sentence(row: Any, kind: str) -> str:
     return f"With {subject}, the chance is {abs(100 * row.estimate):.1f} points {'higher' if row.estimate > 0 else 'lower'} ({interval})."
 
 
+def _describe_columns(page: Page, learner: Any) -> None:
+    shares = pd.Series(learner.feature_importances_, learner.feature_names_in_).sort_values(ascending=False)
+    page.paragraph(
+        "How much the model leans on each column: how far its prediction moves when that column is shuffled, as a share "
+        "of that for all columns. A model fitted without a column would often lose little, as others can stand in for it."
+    )
+    page.bullets(
+        [
+            f"Shuffling {name} makes {f'{share:.0%} of the movement' if share >= 0.005 else 'little difference'}."
+            for name, share in shares.head(_MOST_SENTENCES).items()
+        ]
+    )
+
+
 def _describe_importance(page: Page, folds: Folds, fold: Fold) -> None:
     rows, formula = _some_rows(fold.rows), folds.recipe.formula
     labels, weight = rows[formula.target], folds.recipe.weights(rows)
@@ -195,16 +216,20 @@ def _describe_proportional_odds(page: Page, model: Any) -> None:
         page.figure(partial(plots.slopes_by_cut, model, names), caption, height, 7.2)
 
 
-def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
-    ours, baseline = folds.pooled(tested), folds.pooled(list(folds.predictions(BASELINE)))
-    table = pd.DataFrame({"this model": scores(ours), BASELINE: scores(baseline)})
+def _describe_performance(page: Page, recipe: Recipe, ours: OutOfFold, model: Any) -> None:
+    scale, rule = ours.distribution.scale, decoding_rule(model, None)
+    assert scale is not None
+    counts = np.bincount(scale.encode(ours.y), ours.weight, len(scale))
+    baseline = replace(
+        ours, distribution=OrdinalDistribution(np.tile(counts / counts.sum(), (len(ours.y), 1)), scale)
+    )
+    table = pd.DataFrame({"this model": scores(ours, rule), BASELINE: scores(baseline)})
     error, naive = table.loc["mean_absolute_error"]
-    method = "cross-validation" if len(tested) > 1 else "a refit without them"
     page.paragraph(
-        f"On {sum(folds.size(fold.rows) for fold in tested):,} rows that the model had not seen, by {method}, "
-        "its prediction was exactly right for "
-        f"{table.loc['accuracy', 'this model']:.0%}, and {error:.2f} levels off on average. Knowing no features, one is {naive:.2f} off. "
-        f"These figures hold for {folds.holds_for}."
+        f"On {counts.sum() if recipe.formula.frequency_weights else len(set(ours.rows)):,.0f} rows that the model had not "
+        f"seen, as they were held out of a fit, its prediction was exactly right for {table.loc['accuracy', 'this model']:.0%}, "
+        f"and {error:.2f} levels off on average. Knowing no features, one is {naive:.2f} off. "
+        f"These figures hold for {ours.holds_for}."
     )
     meanings = [
         "ranked probability score (lower is better)",
@@ -214,9 +239,16 @@ def _describe_performance(page: Page, folds: Folds, tested: list[Fold]) -> None:
     ]
     page.table("Score", table.map("{:.3f}".format).set_axis(meanings))
     pair = ours.y, ours.distribution
-    side = max(3.8, 1.6 + 0.38 * len(folds.scale))
-    caption = "Held-out rows by true and predicted level."
-    page.figure(partial(plots.confusion, *pair, sample_weight=ours.weight), caption, side, side + 0.8)
+    side = max(3.8, 1.6 + 0.38 * len(scale))
+    caption = "Held-out rows by true and predicted level. The shade is each cell's share of its true level."
+    page.figure(
+        partial(
+            plots.confusion, ours.y, ours.distribution.decode(rule), levels=scale, sample_weight=ours.weight
+        ),
+        caption,
+        side,
+        side + 0.8,
+    )
     page.heading("Calibration")
     page.paragraph(
         "When the model gives a 70% chance, does it happen 70% of the time? On the held-out rows, predicted and observed "

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,7 @@ from ordinate.calibration import OutOfFold
 from ordinate.cli.audience import Audience
 from ordinate.cli.recipe import Recipe
 from ordinate.core import Levels, OrdinalDistribution
-from ordinate.data import as_numbers, column_kind, complete_rows, divide, originals, row_keys
+from ordinate.data import HOLDS_FOR, as_numbers, column_kind, complete_rows, divide, originals, row_keys
 from ordinate.errors import InputError, OrdinateWarning
 from ordinate.formula import Factor, variables_of
 
@@ -37,12 +37,26 @@ class Fold:
     places: np.ndarray
 
 
-def scores(held_out: OutOfFold) -> dict[str, float]:
+def scores(held_out: OutOfFold, rule: Any = "median") -> dict[str, float]:
+    distribution, options = (
+        held_out.distribution,
+        {"levels": held_out.distribution.scale, "sample_weight": held_out.weight},
+    )
     with warnings.catch_warnings(action="ignore", category=OrdinateWarning):
         return {
-            name: metric(held_out.y, held_out.distribution, sample_weight=held_out.weight)
+            name: metric(
+                held_out.y,
+                distribution if name.startswith("ranked") else distribution.decode(rule),
+                **options,
+            )
             for name, metric in SCORES.items()
         }
+
+
+def held_out_of(recipe: Recipe, learner: Any) -> OutOfFold:
+    """A learner's own, with the columns that they were held out by."""
+    kind = next(kind for kind, words in HOLDS_FOR.items() if words == learner.out_of_fold_.holds_for)
+    return replace(learner.out_of_fold_, holds_for=recipe.audience.in_words(kind))
 
 
 class Folds:
