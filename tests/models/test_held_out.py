@@ -9,6 +9,8 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from tables import simulate
 
 import ordinate
@@ -154,3 +156,26 @@ def test_a_table_of_counts_is_its_people(make, form):
     assert model.out_of_fold_.holds_for == "new rows"
     # The levels' frequencies are 0.14 off.
     assert abs(model.predict_proba(X) - truth).mean() < 0.055
+
+
+def test_a_level_that_first_comes_late_leaves_the_intervals(make):
+    X, y = simulate(300)
+    y[-1] = y.max() + 1
+    assert len(make().fit(X, y, time=pd.Categorical(np.arange(300))).predict_interval(X[:2])[0]) == 2
+
+
+def test_a_validation_set_may_lack_levels_or_have_new_ones():
+    X, y = simulate(300)
+    model = OrdinalBoosting().fit(X, y, X_val=X[:9], y_val=[y.max()] * 8 + [y.max() + 1])
+    assert model.out_of_fold_.rows.tolist() == list(range(8))
+
+
+def test_wrappers_pass_on_the_intervals():
+    X, y = simulate(300)
+    pipeline = make_pipeline(StandardScaler(), OrdinalMLP(random_state=0)).fit(X, y)
+    expected = pipeline[-1].predict_interval(pipeline[0].transform(X), 0.6)
+    assert_array_equal(ordinate.as_model(pipeline).predict_interval(X, coverage=0.6), expected)
+    safe = ordinate.Calibrated(pipeline, conformal=ordinate.ConformalIntervals(0.8)).fit(X, y)
+    assert_array_equal(safe.predict_interval(X, coverage=0.8), safe.predict_interval(X))
+    with pytest.raises(InputError, match="calibrated for"):
+        safe.predict_interval(X, coverage=0.6)

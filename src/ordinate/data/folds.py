@@ -113,6 +113,8 @@ def time_numbers(time: Any, rows: int) -> np.ndarray:
         raise InputError(f"{column.isna().sum():,} rows have no time. Fill it in, or leave them out.")
     if getattr(column.dtype, "ordered", False) or isinstance(column.dtype, pd.PeriodDtype):
         return pd.factorize(column, sort=True)[0].astype(float)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(column.dtype.categories.dtype)
     if (kind := column_kind(column)) == "category" and not holds_iso_text(column):
         raise InputError(
             f"time must hold numbers or dates; got {column.iloc[0]!r}. Convert it with pd.to_datetime."

@@ -95,7 +95,7 @@ class Calibrated(OrdinalEstimator):
         return self
 
     def predict_interval(
-        self, X: Features, **options: Unpack[PredictOptions]
+        self, X: Features, coverage: float | None = None, **options: Unpack[PredictOptions]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Predict a conformal interval of levels for each row.
 
@@ -103,6 +103,8 @@ class Calibrated(OrdinalEstimator):
         ----------
         X, **options
             As in `predict_distribution`.
+        coverage : float, optional
+            It can only be that of `conformal`.
 
         Returns
         -------
@@ -111,6 +113,11 @@ class Calibrated(OrdinalEstimator):
         """
         if self.conformal is None:
             raise InputError("Intervals need conformal=ConformalIntervals(...).")
+        if coverage not in (None, self.conformal.coverage):
+            raise InputError(
+                f"These intervals are calibrated for a coverage of {self.conformal.coverage}. For another, calibrate "
+                "again, or call a learner's own: calibrated.model.predict_interval."
+            )
         return self.conformal.predict(self.predict_distribution(X, **options))
 
     def without_training_rows(self) -> Self:

@@ -66,6 +66,13 @@ class _Wrapped(Model):
     def _distribution(self, X: Any, **options: Any) -> OrdinalDistribution:
         return self._last.predict_distribution(self._transformed(X), **options)
 
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        if not hasattr(self._last, "predict_interval"):
+            raise InputError(
+                f"{type(self._last).__name__} has no intervals of its own. Wrap it in Calibrated."
+            )
+        return self._last.predict_interval(self._transformed(X), coverage)
+
     def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
         return (
             self._last.predict(self._transformed(X), rule, **options)

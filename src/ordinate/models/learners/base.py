@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_random_state
 
@@ -191,9 +192,10 @@ class TableLearner(OrdinalEstimator):
                 "A validation set needs X_val and y_val, and takes the place of groups and time."
             )
         require_same_order(X, y, weight)
-        raw = self._checked(X, reset=False)
+        raw, scale = self._checked(X, reset=False), examples.outcome.scale
+        scale = scale.covering(y) if np.ndim(y) == 1 else scale
         return Validation.of(
-            raw, Outcome.of(y, examples.outcome.scale, _length(raw), weight, least_levels=1), examples.outcome
+            raw, Outcome.of(y, Levels(scale.labels), _length(raw), weight, least_levels=1), examples.outcome
         )
 
     def _fit_examples(self, raw: Any, examples: Examples, validation: Validation | None) -> OutOfFold | None:
@@ -270,6 +272,8 @@ class TableLearner(OrdinalEstimator):
         is_mixed = not reset and bool(set(getattr(self.encoder_, "kinds", ())) - {"number"})
         if is_mixed and not is_table(X):
             return named_frame(X, self._column_names())
+        if isinstance(X, pd.Series):
+            raise InputError(f"X must be a table, not one column. Write df[[{X.name!r}]].")
         X = self._features(X, reset, dtype=[np.float64, np.float32], accept_sparse="csr")
         if 0 in X.shape:
             raise InputError(f"X has shape {X.shape}; at least one row and one column are needed.")

@@ -13,6 +13,7 @@ from ordinate.models.learners.table import NEVER, Deadline, Fitted, Table
 from ordinate.models.learners.trees import Grower, Trees, binned
 
 _ROUNDS_PER_CHECK, _MOST_ROUNDS, _LEAST_IMPROVEMENT = 15, 600, 2e-3
+_FIRST_ROUNDS = 5
 CUT_PARAMETERS = {
     "learning_rate": 0.15,
     "num_leaves": 24,
@@ -42,7 +43,8 @@ def fit_cuts(table: Table, parameters: dict[str, Any], deadline: Deadline = NEVE
             objectives = [partial(_logistic, above[rows], table.weight[rows]) for rows, _ in table.splits]
             grower = Grower(data, table.splits, [np.full(len(above), start)] * len(objectives), objectives)
             best_loss, own = np.inf, deadline.share(1 / (len(starts) - cut))
-            for _ in range(_MOST_ROUNDS // _ROUNDS_PER_CHECK):
+            # A small table may be overfitted before the first full stretch ends.
+            for rounds in [_FIRST_ROUNDS, *[_ROUNDS_PER_CHECK] * (_MOST_ROUNDS // _ROUNDS_PER_CHECK)]:
                 score = np.concatenate(grower.held_out_scores())
                 loss = table.weight[held_out] @ (special.expit(score) - above[held_out]) ** 2
                 previous = best_loss
@@ -50,7 +52,7 @@ def fit_cuts(table: Table, parameters: dict[str, Any], deadline: Deadline = NEVE
                     best_loss, best = loss, (grower.sizes(), score)
                 if loss > previous * (1 - _LEAST_IMPROVEMENT) or own.left < 0:
                     break
-                grower.grow(_ROUNDS_PER_CHECK, own)
+                grower.grow(rounds, own)
             all_trees.append(grower.trees(best[0], table.kept))
             all_scores.append(best[1])
             bar.update()

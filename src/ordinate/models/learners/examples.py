@@ -152,7 +152,7 @@ class Validation:
     def of(cls, raw: Any, own: Outcome, training: Outcome) -> "Validation":
         """A row at a level that training lacks can judge nothing, and is left out."""
         ranks = pd.Index(training.observed).get_indexer(
-            training.scale.encode(own.scale.labels)[own.observed[own.ranks]]
+            training.scale.find(own.scale.labels)[own.observed[own.ranks]]
         )
         if not len(kept := np.flatnonzero(ranks >= 0)):
             raise InputError("No row of y_val has a level that y has.")

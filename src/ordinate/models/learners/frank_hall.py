@@ -124,6 +124,9 @@ class FrankHall(TableLearner):
             for train, held_out in splits[::-1]:
                 if len(rows) < _ENOUGH_HELD_OUT:
                     own = np.flatnonzero(np.isin(examples.of_entry, train))
+                    # A level too rare to share out is lent to training.
+                    firsts = np.unique(outcome.ranks, return_index=True)[1]
+                    own = np.append(own, np.delete(firsts, outcome.ranks[own]))
                     weight = None if outcome.weight is None else outcome.weight[own]
                     fitted = self._classifiers(take_rows(raw, own), outcome.ranks[own], weight, rng)
                     pmfs.append(_pmf_of(fitted, take_rows(raw, examples.first[held_out])))
