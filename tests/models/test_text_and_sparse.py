@@ -73,6 +73,9 @@ def test_a_text_model_saves_without_its_words(tmp_path):
     loaded, new = ordinate.load(tmp_path / "model.ord"), X[:3].assign(review=["", None, "never seen"])
     assert_allclose(loaded.predict_proba(pd.concat([X, new])), model.predict_proba(pd.concat([X, new])))
     assert_allclose(loaded.contributions(X).sum(axis=1), model.latent_score(X), atol=1e-5)
+    for damaged in ("", None, 1.5):
+        with pytest.raises(InputError, match="'review'"):
+            loaded.predict(X.assign(review=damaged))
     assert loaded.schema_.inputs == {"price": "number", "review": "text"}
 
 
@@ -122,6 +125,8 @@ def test_a_column_that_has_lost_its_values_is_refused():
     for name in ("x", "member"):
         with pytest.raises(InputError, match=f"'{name}' is missing in all 200"):
             model.predict(X.assign(**{name: None}))
+    with pytest.raises(InputError, match="'x' is missing"):
+        model.predict(X.assign(x=np.inf))
     with pytest.warns(OrdinateWarning, match="holds only"):
         model.predict(X.assign(member=X.member.str[0]))
     assert len(model.predict(X.assign(rare=np.nan))) == 200

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,17 +37,14 @@ class TableEncoder:
     def learn(cls, X: Any) -> tuple[TableEncoder, list[Any]]:
         """The encoder, which has no digests yet, and the rows as its dense table and a sparse one for each text."""
         if not isinstance(X, pd.DataFrame):
-            some, width = _dense(X[:: X.shape[0] // 10_000 + 1]), X.shape[1]
-            encoder = cls(["number"] * width, [[]] * width, (np.isnan(some).mean(0) < _MOST_MISSING).tolist())
-            return encoder, [encoder._plain(X)]
+            encoder = cls(["number"] * X.shape[1], [[]] * X.shape[1], [])
+            return encoder._with_needs(plain := encoder._plain(X)), [plain]
         columns = [column for _, column in X.items()]
         pairs = list(zip(columns, kinds := [_kind(column) for column in columns], strict=True))
         categories = [categories_of(column) if kind in _CODED else [] for column, kind in pairs]
         texts = [Vocabulary.learn(column) for column, kind in pairs if kind == "text"]
-        encoder = cls(
-            kinds, categories, (X.isna().mean() < _MOST_MISSING).tolist(), [each for each, _ in texts]
-        )
-        return encoder, [encoder._plain(X), *(bag for _, bag in texts)]
+        encoder = cls(kinds, categories, [], [each for each, _ in texts])
+        return encoder._with_needs(plain := encoder._plain(X)), [plain, *(bag for _, bag in texts)]
 
     @property
     def sources(self) -> np.ndarray:
@@ -63,6 +60,15 @@ class TableEncoder:
     def _texts(self) -> np.ndarray:
         return np.flatnonzero(np.array(self.kinds) == "text")
 
+    @property
+    def _first(self) -> np.ndarray:
+        """The first encoded column of each raw one."""
+        return np.unique(self.sources, return_index=True)[1]
+
+    def _with_needs(self, plain: np.ndarray) -> TableEncoder:
+        some = plain[:: len(plain) // 10_000 + 1, self._first]
+        return replace(self, is_needed=(np.isfinite(some).mean(0) > 1 - _MOST_MISSING).tolist())
+
     def encode(self, X: Any) -> np.ndarray:
         parts = zip(self._texts, self.vocabularies, self.digests, strict=False)
         digests = [digest.encode(words.bag(pd.DataFrame(X).iloc[:, place])) for place, words, digest in parts]
@@ -72,13 +78,11 @@ class TableEncoder:
         """Missing values are expected one by one. A whole column of them is a fault on the way to the model."""
         if len(matrix) < _ROWS_TO_MISS:
             return
-        first = np.searchsorted(
-            self.sources[: matrix.shape[1] - WIDTH * len(self.digests)], range(len(names))
-        )
-        for place in np.flatnonzero(np.isnan(matrix[0, first]) & self.is_needed):
-            if not np.isnan(matrix[:, first[place]]).all():
+        first = self._first
+        for place in np.flatnonzero(~np.isfinite(matrix[0, first]) & self.is_needed):
+            if np.isfinite(matrix[:, first[place]]).any():
                 continue
-            if not isinstance(X, pd.DataFrame) or X.iloc[:, place].isna().all():
+            if self.kinds[place] not in _CODED or X.iloc[:, place].isna().all():
                 raise InputError(
                     f"The column {names[place]!r} is missing in all {len(matrix):,} rows, and training seldom lacked "
                     "it. Restore its values, or fit a model without it."
@@ -98,7 +102,7 @@ class TableEncoder:
                 codes = category_codes(column, categories, refuse_unseen=False)
                 encoded.append(np.where(codes < 0, np.nan, codes))
             elif kind == "text":
-                encoded.append(np.log1p(column.astype("string").str.len().to_numpy(float, na_value=np.nan)))
+                encoded.append(_log_lengths(column))
             else:
                 encoded.append(numbers(column, kind))
             if kind == "date":
@@ -172,6 +176,16 @@ def learn_encoder(X: Any, ranks: np.ndarray) -> tuple[Any, list[Any]]:
     if sparse.issparse(X) and X.shape[1] > _MOST_SPARSE_COLUMNS_KEPT and X.nnz:
         return WideEncoder.learn(sparse.csr_array(X), ranks)
     return TableEncoder.learn(X)
+
+
+def _log_lengths(column: pd.Series) -> np.ndarray:
+    """An empty text is a missing one."""
+    if len(column) >= _ROWS_TO_MISS and column.dtype.kind in "biuf" and column.notna().any():
+        raise InputError(
+            f"The column {column.name!r} held text in training, and now holds numbers. Restore it."
+        )
+    lengths = column.astype("string").str.strip().str.len().to_numpy(float, na_value=0)
+    return np.where(lengths > 0, np.log1p(lengths), np.nan)
 
 
 def _dense(X: Any) -> np.ndarray:
