@@ -35,7 +35,7 @@ def xgboost_train(objective, y, weight):
     train, valid = (xgboost.DMatrix(X[rows], y[rows], weight=weight[rows]) for rows in (TRAIN, VALID))
     options = {"custom_metric": objective.xgboost_metric, "early_stopping_rounds": 100, "verbose_eval": False}
     model = xgboost.train({"max_depth": 2}, train, 900, evals=[(valid, "valid")], obj=objective, **options)
-    return model, xgboost.DMatrix(X[NEW])
+    return model, X[NEW]
 
 
 def xgboost_regressor(objective, y, weight):
@@ -82,3 +82,21 @@ def test_slips_are_refused():
         lightgbm.cv(
             {"objective": OrdinalObjective(), "verbose": -1}, lightgbm.Dataset(X, RANKS), 5, stratified=False
         )
+
+
+@pytest.mark.filterwarnings("ignore:.*eval_set")
+def test_stopping_by_lightgbms_own_metric_is_refused():
+    objective = OrdinalObjective()
+
+    def stopped(**options):
+        model = lightgbm.LGBMRegressor(
+            objective=objective, num_leaves=4, early_stopping_round=9, verbose=-1, **options
+        )
+        model.fit(
+            X[TRAIN], RANKS[TRAIN], eval_set=[(X[VALID], RANKS[VALID])], eval_metric=objective.lightgbm_metric
+        )
+        return objective.predict_distribution(model, X[NEW])
+
+    assert abs(stopped(metric="None").cdf[:, :-1] - TRUTH[NEW]).mean() < 0.02
+    with pytest.raises(InputError, match='metric="None"'):
+        stopped()

@@ -152,6 +152,8 @@ class OrdinalBoosting(TableLearner):
         require_above(0, n_estimators=self.n_estimators)
         require_above(1, num_leaves=self.num_leaves)
         require_above(0, Real, learning_rate=self.learning_rate)
+        if "class_weight" in (self.lightgbm_params or {}):
+            raise InputError("Give class_weight to OrdinalBoosting itself, not in lightgbm_params.")
         given = by_main_names(self.lightgbm_params or {})
         if given.get("boosting") in ("gbdt", "gbrt"):
             del given["boosting"]

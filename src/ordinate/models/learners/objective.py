@@ -87,7 +87,7 @@ class OrdinalObjective:
         Parameters
         ----------
         model : a Booster of LightGBM or XGBoost, LGBMRegressor or XGBRegressor
-        X : whatever that model's `predict` takes
+        X : table or array of shape (N, P), or a DMatrix
 
         Returns
         -------
@@ -96,9 +96,18 @@ class OrdinalObjective:
         booster: Any = model
         if hasattr(booster, "get_booster") or hasattr(booster, "num_boosted_rounds"):
             rounds = getattr(booster, "best_iteration", -1) + 1
-            scores = booster.predict(X, output_margin=True, iteration_range=(0, rounds))
+            if hasattr(booster, "inplace_predict") and not hasattr(X, "get_label"):
+                scores = booster.inplace_predict(X, iteration_range=(0, rounds), predict_type="margin")
+            else:
+                scores = booster.predict(X, output_margin=True, iteration_range=(0, rounds))
         else:
-            rounds = getattr(booster, "booster_", booster).best_iteration
+            inner = getattr(booster, "booster_", booster)
+            rounds, judges = inner.best_iteration, [*next(iter(inner.best_score.values()), ())]
+            if rounds > 0 and "l2" in (judges[:1] if inner.params.get("first_metric_only") else judges):
+                raise InputError(
+                    "LightGBM stopped this model by its own squared error, which means nothing for a latent score. "
+                    'Train it again with metric="None", and with lightgbm_metric.'
+                )
             scores = booster.predict(X, raw_score=True)
         return self.distribution(scores, rounds if rounds > 0 else None)
 
