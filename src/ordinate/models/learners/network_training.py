@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordinate._utils.progress import progress
-from ordinate._utils.threads import single_threaded_blas
+from ordinate._utils.threads import map_threaded, single_threaded_blas
 from ordinate.core import Array, get_family
 from ordinate.models.learners.network import NetworkMember, Pass, Weights, pmf_of, sigmoid
 from ordinate.models.learners.table import NEVER, Deadline, Fitted, Table
@@ -17,6 +17,7 @@ _GAIN, _CUT_DAMPING = 3.0, 0.3
 _CHECKS, _CHECKS_OF_PATIENCE = 12, 3
 _STEPS_PER_AVERAGE, _AVERAGE_RATE = 4, 0.1
 _LEARNING_RATE, _WEIGHT_DECAY = 0.03, 0.02
+_LEAST_ROWS_FOR_TWO_THREADS = 1_000
 
 
 @dataclass(frozen=True)
@@ -31,29 +32,30 @@ class Shape:
 class AdamW:
     """All trained weights lie in one vector, so that a step is a few operations. It keeps their running average."""
 
-    def __init__(self, start: dict[str, np.ndarray], decay: float, xp: Any, put: Any) -> None:
+    def __init__(self, start: dict[str, np.ndarray], decay: float, parts: int, xp: Any, put: Any) -> None:
         fixed = {name: put(start[name].astype(np.float32)) for name in ("start", "mixing")}
         trained = {name: values for name, values in start.items() if name not in fixed}
         flat = np.concatenate([values.ravel() for values in trained.values()], dtype=np.float32)
         is_decayed = [name.startswith(("matrix", "waves", "gate")) for name in trained]
         sizes = [values.size for values in trained.values()]
-        self._flat, self._average, self._gradient, self._mean, self._square = (
-            put(flat * share) for share in (1, 1, 0, 0, 0)
+        self._flat, self._average, self._mean, self._square, *self._parts = (
+            put(flat * share) for share in (1, 1, 0, 0, *[0] * parts)
         )
         self._decay, self._xp, self._steps = put(np.repeat(is_decayed, sizes) * np.float32(decay)), xp, 0
         spans = dict(zip(trained, pairwise(accumulate(sizes, initial=0)), strict=True))
-        self.weights, self.averaged, self.gradients = (
+        self.weights, self.averaged, *self.gradients = (
             fixed | {name: vector[slice(*span)].reshape(start[name].shape) for name, span in spans.items()}
-            for vector in (self._flat, self._average, self._gradient)
+            for vector in (self._flat, self._average, *self._parts)
         )
 
     def step(self, rate: float) -> None:
         self._steps += 1
         self._mean *= 0.9
-        self._mean += self._gradient
-        self._gradient *= self._gradient
+        gradient = sum(self._parts[1:], self._parts[0])
+        self._mean += gradient
+        gradient *= gradient
         self._square *= 0.95
-        self._square += self._gradient
+        self._square += gradient
         move = self._xp.sqrt(self._square)
         move += 1e-8
         self._xp.divide(self._mean, move, out=move)
@@ -73,13 +75,22 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu", deadline: Deadl
     wanted = int(shape.effort * (150 + 8 * size**0.5 + min(size, 250_000) / 25))
     steps = max(wanted, _CHECKS * _STEPS_PER_AVERAGE)
     xp, put, fetch = _arrays_on(device)
-    optimizer = AdamW(_start(table, shape, rng), _WEIGHT_DECAY * (3000 / max(size, 300)) ** 0.5, xp, put)
+    # The parts of a batch go to threads. Their number is fixed, so that every machine sums alike.
+    parts = 1 + (xp is np and batch * len(table.splits) >= _LEAST_ROWS_FOR_TWO_THREADS)
+    optimizer = AdamW(
+        _start(table, shape, rng), _WEIGHT_DECAY * (3000 / max(size, 300)) ** 0.5, parts, xp, put
+    )
     above = table.ranks[:, None] > np.arange(table.size - 1)
     dense, targets, weight = (
         put(np.asarray(each, np.float32)) for each in (table.dense, above, table.weight)
     )
     order = np.array([_shuffles(rows, steps * batch, rng).reshape(steps, batch) for rows, _ in table.splits])
     batches = put(order.swapaxes(0, 1).copy())
+
+    def backward(whole: Array, part: int) -> None:
+        forward = Pass(optimizer.weights, dense[rows := whole[:, part::parts]], xp)
+        by_logit = (sigmoid(forward.logits, xp) - targets[rows]) * (weight[rows][:, :, None] / batch)
+        forward.backward(by_logit, optimizer.gradients[part])
 
     def held_out_logits(weights: Weights) -> np.ndarray:
         parts = [
@@ -106,9 +117,7 @@ def fit_network(table: Table, shape: Shape, device: str = "cpu", deadline: Deadl
                     best = {name: fetch(values).copy() for name, values in optimizer.averaged.items()}
             if done >= 1 or idle == _CHECKS_OF_PATIENCE:
                 break
-            forward = Pass(optimizer.weights, dense[rows := batches[step]], xp)
-            by_logit = (sigmoid(forward.logits, xp) - targets[rows]) * (weight[rows][:, :, None] / batch)
-            forward.backward(by_logit, optimizer.gradients)
+            map_threaded(partial(backward, batches[step]), range(parts))
             optimizer.step(_LEARNING_RATE * min(10 * done + 0.1, (1 - done) / 0.9))
             bar.update()
     return Fitted(NetworkMember(table.dense_encoder, _copies(best, table.kept)), pmf_of(best_logits))
