@@ -12,13 +12,13 @@ from ordinate.core import pmf_of_exceedance
 from ordinate.models.learners.table import NEVER, Deadline, Fitted, Table
 from ordinate.models.learners.trees import Grower, Trees, binned
 
-_ROUNDS_PER_CHECK, _MOST_ROUNDS, _LEAST_IMPROVEMENT = 15, 600, 2e-3
-_FIRST_ROUNDS = 5
+_ROUNDS_PER_CHECK, _MOST_ROUNDS, _LEAST_IMPROVEMENT = 5, 600, 2e-3
+_CHECKS_OF_PATIENCE = 3
 CUT_PARAMETERS = {
     "learning_rate": 0.15,
     "num_leaves": 24,
     "min_data_in_leaf": 10,
-    "lambda_l2": 2,
+    "lambda_l2": 8,
     "feature_fraction": 0.6,
 }
 
@@ -42,17 +42,17 @@ def fit_cuts(table: Table, parameters: dict[str, Any], deadline: Deadline = NEVE
             above = table.ranks > cut
             objectives = [partial(_logistic, above[rows], table.weight[rows]) for rows, _ in table.splits]
             grower = Grower(data, table.splits, [np.full(len(above), start)] * len(objectives), objectives)
-            best_loss, own = np.inf, deadline.share(1 / (len(starts) - cut))
-            # A small table may be overfitted before the first full stretch ends.
-            for rounds in [_FIRST_ROUNDS, *[_ROUNDS_PER_CHECK] * (_MOST_ROUNDS // _ROUNDS_PER_CHECK)]:
+            losses, own = [np.inf], deadline.share(1 / (len(starts) - cut))
+            for _ in range(_MOST_ROUNDS // _ROUNDS_PER_CHECK):
                 score = np.concatenate(grower.held_out_scores())
                 loss = table.weight[held_out] @ (special.expit(score) - above[held_out]) ** 2
-                previous = best_loss
-                if loss < best_loss:
-                    best_loss, best = loss, (grower.sizes(), score)
-                if loss > previous * (1 - _LEAST_IMPROVEMENT) or own.left < 0:
+                if loss < min(losses):
+                    best = grower.sizes(), score
+                losses.append(loss)
+                earlier = min(losses[:-_CHECKS_OF_PATIENCE], default=np.inf)
+                if min(losses) > earlier * (1 - _LEAST_IMPROVEMENT) or own.left < 0:
                     break
-                grower.grow(rounds, own)
+                grower.grow(_ROUNDS_PER_CHECK, own)
             all_trees.append(grower.trees(best[0], table.kept))
             all_scores.append(best[1])
             bar.update()
