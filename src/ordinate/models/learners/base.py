@@ -51,7 +51,6 @@ class TableLearner(OrdinalEstimator):
     """None if no rows were held out, and in a model that was loaded from a file."""
     score_shares_: ScoreShares | None
     kappa_cuts_: KappaCuts | None
-    _folds = 4
     # As a group splitter does, so that one `groups=` serves a search and its learner.
     __metadata_request__fit: ClassVar = {"groups": True, "time": True}
 
@@ -105,9 +104,8 @@ class TableLearner(OrdinalEstimator):
         time = outcome.for_entries(None if time is None else time_numbers(time, _length(raw)))
         raw = raw if outcome.index is None else take_rows(raw, outcome.index)
         tables = self._learn_columns(raw, outcome.ranks)
-        is_plain = (
-            groups is None and time is None and X_val is None and (np.ndim(y) < 2 or np.shape(y)[1] == 1)
-        )
+        is_soft = outcome.index is not None and not np.diff(outcome.index).all()
+        is_plain = groups is None and time is None and X_val is None and not is_soft
         if is_plain and (people := people_of(tables, outcome)):
             entries, outcome = people
             raw, tables = take_rows(raw, entries), [table[entries] for table in tables]
@@ -154,6 +152,9 @@ class TableLearner(OrdinalEstimator):
         else:
             super()._end_fit(scale)
 
+    def _folds(self, matrix: np.ndarray) -> int:
+        return 4
+
     def _learn_columns(self, raw: Any, ranks: np.ndarray) -> list[Any]:
         """Gives the rows as tables of numbers: a dense one, and any sparse ones."""
         self.encoder_, tables = learn_encoder(raw, ranks)
@@ -181,7 +182,7 @@ class TableLearner(OrdinalEstimator):
     ) -> np.ndarray:
         if not (bags := [examples.taken(bag) for bag in examples.tables[1:]]):
             return matrix
-        splits = examples.covering(judged, seed, self._folds)
+        splits = examples.covering(judged, seed, self._folds(matrix))
         digests, values = zip(*(fit_digest(bag, examples.ranks, weight, splits) for bag in bags), strict=True)
         self.encoder_ = replace(self.encoder_, digests=list(digests))
         return np.hstack([matrix, *values])
@@ -204,7 +205,7 @@ class TableLearner(OrdinalEstimator):
         weight = examples.weights(examples.outcome.reweighted(self.class_weight).weight)
         weight, refits = weight / weight.mean(), 0
         if validation is None:
-            judged, kind = examples.folds(matrix, seed, self._folds)
+            judged, kind = examples.folds(matrix, seed, self._folds(matrix))
             refits = 0 if examples.time is None else len(judged)
             matrix = self._with_digests(matrix, examples, weight, judged, seed)
         else:

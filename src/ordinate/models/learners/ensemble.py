@@ -18,6 +18,7 @@ from ordinate.models.learners.table import Deadline, Fitted, Table
 
 # The rest of the budget is for blending, and for members that stop a little late.
 _SHARE_FOR_MEMBERS = 0.85
+_MOST_CELLS_FOR_EIGHT_FOLDS = 400_000
 
 
 class OrdinalEnsemble(TableLearner):
@@ -48,7 +49,6 @@ class OrdinalEnsemble(TableLearner):
     """
 
     member_: BlendMember
-    _folds = 8
 
     def __init__(
         self,
@@ -81,6 +81,11 @@ class OrdinalEnsemble(TableLearner):
             require_above(0, Real, time_budget=1 if self.time_budget is None else self.time_budget)
             self._deadline = Deadline(monotonic() + _SHARE_FOR_MEMBERS * (self.time_budget or np.inf))
         return super()._checked(X, reset)
+
+    def _folds(self, matrix: np.ndarray) -> int:
+        """Twice the folds give each model more rows, and the blend more models, where that is cheap."""
+        indicators = sum(map(len, getattr(self.encoder_, "categories", ())))
+        return 8 if len(matrix) * (matrix.shape[1] + indicators / 4) <= _MOST_CELLS_FOR_EIGHT_FOLDS else 4
 
     def _fit_table(self, table: Table) -> Fitted:
         fitted, self.member_weights_, self.member_scores_ = fit_blend(

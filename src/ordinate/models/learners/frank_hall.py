@@ -117,7 +117,9 @@ class FrankHall(TableLearner):
                 else validation.raw
             )
             return validation.held_out(_pmf_of(self.estimators_, inputs))
-        splits, kind = examples.folds(examples.taken(examples.tables[0]), rng.randint(2**30), self._folds)
+        splits, kind = examples.folds(
+            matrix := examples.taken(examples.tables[0]), rng.randint(2**30), self._folds(matrix)
+        )
         rows, pmfs = np.zeros(0, np.intp), []
         # A classifier may refuse a part of the rows that it took whole, as one with few rows of a rare level.
         with suppress(ValueError, IndexError), warnings.catch_warnings(action="ignore"):

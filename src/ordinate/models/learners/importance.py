@@ -8,7 +8,7 @@ import pandas as pd
 
 from ordinate.data import take_rows
 
-_FEWEST_ROWS, _MOST_ROWS, _LEAST_PREDICTIONS, _MOST_CELLS = 16, 1_000, 1_500, 5_000_000
+_FEWEST_ROWS, _MOST_ROWS, _LEAST_PREDICTIONS, _MOST_CELLS = 8, 1_000, 1_500, 5_000_000
 
 
 def importances(pmf: Callable[[Any], np.ndarray], table: Any, seed: int) -> np.ndarray:
@@ -18,7 +18,7 @@ def importances(pmf: Callable[[Any], np.ndarray], table: Any, seed: int) -> np.n
     """
     size, width = table.shape
     rng = np.random.default_rng(seed)
-    count = int(np.clip(max(size / 2, _LEAST_PREDICTIONS) / width, _FEWEST_ROWS, _MOST_ROWS))
+    count = int(np.clip(max(size / 5, _LEAST_PREDICTIONS) / width, _FEWEST_ROWS, _MOST_ROWS))
     own, others = (rng.permutation(size)[:count] for _ in range(2))
 
     def expected(rows: Any) -> np.ndarray:
