@@ -45,14 +45,16 @@ def _fit_members(table: Table, classifiers: Mapping[str, Any], deadline: Deadlin
     rounds, quick = 240 if len(table.judged) > 1 else 1000, {"learning_rate": 0.3, "num_leaves": 20}
     began, starts = monotonic(), linear_fits(table, table.splits, "logit")
     # No member starts up in much less time than the linear one took.
-    fits, least = {"linear": fit_linear(table, starts)}, 2 * (monotonic() - began)
+    fits, least = {"linear": fit_linear(table, starts)}, monotonic() - began
     pairs, shape = Pairs.learn(table), Shape(depth=3, waves=0, effort=1.3)
     fitters: dict[str, Callable[[Deadline], Fitted | None]] = {
         "latent boosting": partial(
             fit_boosted, table, "logit", BOOSTING_PARAMETERS | quick, rounds, True, fits=starts
         ),
         "binary boosting": lambda end: fit_paired(
-            partial(fit_cuts, parameters=CUT_PARAMETERS | quick, deadline=end), pairs, table
+            partial(fit_cuts, parameters=CUT_PARAMETERS | quick | {"lambda_l2": 2}, deadline=end),
+            pairs,
+            table,
         ),
         "extra trees": partial(fit_forest, table),
         "network": lambda end: fit_paired(partial(fit_network, shape=shape, deadline=end), pairs, table),
