@@ -14,7 +14,7 @@ from ordinate.models.learners.boosted import BoostedMember
 from ordinate.models.learners.cuts import CutsMember
 from ordinate.models.learners.dense import DenseEncoder
 from ordinate.models.learners.digest import Digest
-from ordinate.models.learners.encoding import TableEncoder, WideEncoder
+from ordinate.models.learners.encoding import TableEncoder
 from ordinate.models.learners.ensemble import OrdinalEnsemble
 from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalMLP
 from ordinate.models.learners.forest import ForestMember
@@ -24,6 +24,7 @@ from ordinate.models.learners.network import NetworkMember
 from ordinate.models.learners.pairs import PairedMember, Pairs
 from ordinate.models.learners.text import Vocabulary
 from ordinate.models.learners.trees import Trees
+from ordinate.models.learners.wide import WideEncoder
 from ordinate.models.linear.regression import OrdinalRegression
 
 

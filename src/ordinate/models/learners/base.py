@@ -33,10 +33,11 @@ from ordinate.errors import InputError, LevelError, listing, warn
 from ordinate.models.base import Schema
 from ordinate.models.estimator import OrdinalEstimator
 from ordinate.models.learners.digest import fit_digest
-from ordinate.models.learners.encoding import TableEncoder, WideEncoder, learn_encoder
+from ordinate.models.learners.encoding import TableEncoder
 from ordinate.models.learners.examples import Examples, Validation, people_of
 from ordinate.models.learners.importance import importances
 from ordinate.models.learners.table import Fitted, Member, Table
+from ordinate.models.learners.wide import WideEncoder, learn_encoder
 
 MAX_LEVELS = 256
 _MOST_SPARSE_ROWS = 5_000
