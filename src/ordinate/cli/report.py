@@ -230,6 +230,8 @@ def _describe_performance(page: Page, recipe: Recipe, ours: OutOfFold, model: An
         f"seen, as they were held out of a fit, its prediction was exactly right for {table.loc['accuracy', 'this model']:.0%}, "
         f"and {error:.2f} levels off on average. Knowing no features, one is {naive:.2f} off. "
         f"These figures hold for {ours.holds_for}."
+        + " The same rows stopped and calibrated the learner, so they flatter it a little, here and below."
+        * (recipe.arguments.model != "linear")
     )
     meanings = [
         "ranked probability score (lower is better)",
