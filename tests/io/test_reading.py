@@ -181,3 +181,14 @@ def test_a_text_cell_does_not_change_a_spreadsheets_numbers(tmp_path):
     pd.DataFrame({"a": [1.125, 2.375, 3.625, "4,5"]}).to_excel(tmp_path / "a.xlsx", index=False)
     with pytest.raises(InputError, match="Row 5"):
         read_table(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("title", [None, "A1", "C1", "H2"])
+@pytest.mark.parametrize(("row", "column"), [(2, 0), (2, 1), (4, 3)])
+def test_a_table_anywhere_on_a_sheet_keeps_its_names(title, row, column, tmp_path):
+    table = pd.DataFrame({"a": range(400), "b": np.arange(400) % 3, "c": np.arange(400) / 4})
+    with pd.ExcelWriter(tmp_path / "sheet.xlsx") as book:
+        table.to_excel(book, startrow=row, startcol=column, index=False)
+        if title:
+            book.sheets["Sheet1"][title] = "Our survey"
+    pd.testing.assert_frame_equal(read_table(tmp_path / "sheet.xlsx"), table)

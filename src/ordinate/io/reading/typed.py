@@ -44,7 +44,10 @@ class Excel:
                 warn(f"Reading the first of the sheets {listing(filled)}. Choose another with sheet=.")
             grid = heads[filled[0]].to_pandas().fillna("").to_numpy().tolist()
             header = find_header(grid)
-            load_body = partial(book.load_sheet, filled[0], header_row=header, schema_sample_rows=None)
+            # Given a header row, the reader would drop the columns that only a title fills.
+            load_body = partial(
+                book.load_sheet, filled[0], header_row=None, skip_rows=header + 1, schema_sample_rows=None
+            )
             body, numbers = load_body().to_pandas(), load_body(dtypes="float").to_pandas()
         self.names = column_names(grid[header])
         body.index = numbers.index = pd.RangeIndex(header + 2, header + 2 + len(body))
