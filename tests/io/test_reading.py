@@ -192,3 +192,10 @@ def test_a_table_anywhere_on_a_sheet_keeps_its_names(title, row, column, tmp_pat
         if title:
             book.sheets["Sheet1"][title] = "Our survey"
     pd.testing.assert_frame_equal(read_table(tmp_path / "sheet.xlsx"), table)
+
+
+@pytest.mark.parametrize(("short", "year"), [("70", 1970), ("68", 2068), ("05", 2005)])
+def test_two_digits_are_one_year_in_every_spelling(short, year, tmp_path):
+    spellings = [f"13/01/{short}", f"13-Jan-{short}", f"13th January {short} 00:00", f"13 Jan {year}"]
+    (tmp_path / "dates.csv").write_text("when,x\n" + "".join(f"{each},1\n" for each in spellings))
+    assert (read_table(tmp_path / "dates.csv")["when"] == pd.Timestamp(year, 1, 13)).all()

@@ -11,6 +11,9 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
 _NAMED = rf"([a-z]+day,? )?(\d{{1,2}}(st|nd|rd|th)?[- ]{_MONTH},?[- ]\d\d(\d\d)?|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? \d{{4}})"
 _YEAR_LAST = r"\d{1,2}[-/.]\d{1,2}[-/.]\d\d(\d\d)?"
+_SHORT_YEAR = re.compile(
+    r"^(\d{1,2}[-/.]\d{1,2}[-/.]|\D*\d{1,2}\D{0,2}[- ][A-Za-z]+\.?,?[- ])(\d\d)(?![\d:])"
+)
 
 
 def holds_dates(column: pd.Series) -> bool:
@@ -40,15 +43,19 @@ def looks_like_date(text: pd.Series) -> pd.Series:
 def readings(text: pd.Series) -> dict[str, pd.Series]:
     """The texts as dates if the day comes first ("dmy") and if the month does ("mdy"); NaT for other text."""
     text = text.where(looks_like_date(text))
+    # dateutil's century for a year of two digits depends on today's date.
+    text = text.str.replace(_SHORT_YEAR, lambda found: f"{found[1]}{_whole_year(found[2])}", regex=True)
     either = text.str.fullmatch(f"{_YEAR_LAST}{_TIME}", case=False).fillna(False).astype(bool)
     # dateutil would quietly swap a day and month that do not fit, so the order is spelled out for it.
     parts = text[either].str.extract(r"(\d+)\D(\d+)\D(\d+)(.*)")
     first, second, year, time = (parts[place] for place in range(4))
-    century = (year < "69").map({True: "20", False: "19"}).astype("string")
-    year = year.where(year.str.len() == 4, century + year)
     found = {}
     for order, month, day in (("dmy", second, first), ("mdy", first, second)):
         spelled = text.copy()
         spelled[either] = (year + "-" + month + "-" + day + time).where(month.astype(float) <= 12)
         found[order] = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
     return found
+
+
+def _whole_year(digits: str) -> str:
+    return ("20" if digits < "69" else "19") + digits
