@@ -136,21 +136,23 @@ def _describe_random_effects(fit: Fit, random: RandomEffects) -> tuple[pd.DataFr
 
 def format_estimates(table: pd.DataFrame, confidence: float, ratio: str = "") -> pd.DataFrame:
     """A Wald table as text, with exp(estimate) under the heading `ratio` if one is given."""
-    estimates = table["estimate"].where(np.isfinite)
-    cells = estimates.map(lambda value: format_number(value) or "none").to_frame()
-    if table[["std_error", "ci_low"]].notna().any(axis=None):
-        cells["std. error"] = table["std_error"].map(format_number)
-        if "z" in table:
-            cells["t" if "df" in table else "z"] = table["z"].map(format_statistic)
-            if "df" in table:
-                cells["df"] = table["df"].map(format_degrees)
-            cells["p"] = table["p_value"].map(format_p)
-        interval = table["ci_low"].map(format_number) + " to " + table["ci_high"].map(format_number)
-        cells[f"{confidence * 100:g}% interval"] = interval.where(table["ci_low"].notna(), "")
+    # On plain arrays: pandas would take longer over these few cells than a small fit takes.
+    columns = dict(zip(table.columns, table.to_numpy(float).T, strict=True))
+    estimates = np.where(np.isfinite(columns["estimate"]), columns["estimate"], np.nan)
+    cells = {"estimate": [format_number(value) or "none" for value in estimates]}
+    if not np.isnan([columns["std_error"], columns["ci_low"]]).all():
+        cells["std. error"] = list(map(format_number, columns["std_error"]))
+        if "z" in columns:
+            cells["t" if "df" in columns else "z"] = list(map(format_statistic, columns["z"]))
+            if "df" in columns:
+                cells["df"] = list(map(format_degrees, columns["df"]))
+            cells["p"] = list(map(format_p, columns["p_value"]))
+        ends = zip(map(format_number, columns["ci_low"]), map(format_number, columns["ci_high"]), strict=True)
+        cells[f"{confidence * 100:g}% interval"] = [low and f"{low} to {high}" for low, high in ends]
     if ratio:
         with np.errstate(over="ignore"):
-            cells[ratio] = np.exp(estimates).map(format_number)
-    return cells
+            cells[ratio] = list(map(format_number, np.exp(estimates)))
+    return pd.DataFrame(cells, table.index)
 
 
 def format_number(value: float) -> str:
