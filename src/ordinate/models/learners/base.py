@@ -257,18 +257,20 @@ class TableLearner(OrdinalEstimator):
 
     def _pmf(self, X: Any) -> np.ndarray:
         """Of the observed levels."""
-        self._require_fitted()
-        return self._member_pmf(self._encoded(raw := self._checked(X, reset=False)), raw)
+        return self._member_pmf(*self._encoded_and_raw(X))
 
     def _member_pmf(self, matrix: np.ndarray, raw: Any) -> np.ndarray:
         return self.member_.pmf(matrix)
 
     def _encoded(self, X: Any) -> np.ndarray:
+        return self._encoded_and_raw(X)[0]
+
+    def _encoded_and_raw(self, X: Any) -> tuple[np.ndarray, Any]:
         self._require_fitted()
         matrix = self.encoder_.encode(raw := self._checked(X, reset=False))
         if isinstance(self.encoder_, TableEncoder):
             self.encoder_.require_columns(raw, matrix, self._column_names())
-        return matrix
+        return matrix, raw
 
     def _checked(self, X: Any, reset: bool) -> Any:
         is_mixed = not reset and bool(set(getattr(self.encoder_, "kinds", ())) - {"number"})
