@@ -24,7 +24,7 @@ from ordinate.models.learners.classifiers import seeded, weight_option
 from ordinate.models.learners.cuts import CUT_PARAMETERS, fit_cuts
 from ordinate.models.learners.dense import DenseEncoder
 from ordinate.models.learners.examples import Examples, Validation
-from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.table import Fitted, Table, with_every_level
 
 _ENOUGH_HELD_OUT = 1_000
 
@@ -125,10 +125,7 @@ class FrankHall(TableLearner):
         with suppress(ValueError, IndexError), warnings.catch_warnings(action="ignore"):
             for train, held_out in splits[::-1]:
                 if len(rows) < _ENOUGH_HELD_OUT:
-                    own = np.flatnonzero(np.isin(examples.of_entry, train))
-                    # A level too rare to share out is lent to training.
-                    firsts = np.unique(outcome.ranks, return_index=True)[1]
-                    own = np.append(own, np.delete(firsts, outcome.ranks[own]))
+                    own = with_every_level(np.flatnonzero(np.isin(examples.of_entry, train)), outcome.ranks)
                     weight = None if outcome.weight is None else outcome.weight[own]
                     fitted = self._classifiers(take_rows(raw, own), outcome.ranks[own], weight, rng)
                     pmfs.append(_pmf_of(fitted, take_rows(raw, examples.first[held_out])))

@@ -11,7 +11,7 @@ from ordinate.core import Array, OrdinalDistribution
 from ordinate.core.types import LinkName
 from ordinate.data import Splits
 from ordinate.models.learners.dense import DenseEncoder
-from ordinate.models.learners.table import Fitted, Table
+from ordinate.models.learners.table import Fitted, Table, with_every_level
 from ordinate.solver import Rows, Settings, solve, to_raw_origins
 
 # In rows' worth of information: enough to keep a perfect predictor finite, and a rare dummy modest.
@@ -61,7 +61,7 @@ def linear_fits(table: Table, splits: Splits, link: LinkName) -> list[Latent]:
     ridge, columns = _MILD_RIDGE * max(table.dense.shape[1] / 10, 1), table.dense
     if columns.shape[1] > _FEWEST_SPARSE_COLUMNS and (columns[:1000] != 0).mean() < _MOST_SPARSE_DENSITY:
         columns = sparse.csr_array(columns)
-    chosen = [table.with_every_level(rows[:: -(-len(rows) // 50_000)]) for rows, _ in splits]
+    chosen = [with_every_level(rows[:: -(-len(rows) // 50_000)], table.ranks) for rows, _ in splits]
     return [
         Latent.fit(columns[rows], table.ranks[rows], table.weight[rows], link, ridge)[0] for rows in chosen
     ]

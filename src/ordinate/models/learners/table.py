@@ -88,9 +88,10 @@ class Table:
     @cached_property
     def splits(self) -> Splits:
         """The judged splits and then the refits. A level too rare to share out is lent to both sides."""
-        splits = [(np.sort(self.with_every_level(train)), held_out) for train, held_out in self.judged]
+        splits = [(np.sort(with_every_level(train, self.ranks)), held_out) for train, held_out in self.judged]
         held_out = np.concatenate([rows for _, rows in splits])
-        splits[-1] = splits[-1][0], np.append(splits[-1][1], self.with_every_level(held_out)[len(held_out) :])
+        lent = with_every_level(held_out, self.ranks)[len(held_out) :]
+        splits[-1] = splits[-1][0], np.append(splits[-1][1], lent)
         return splits + [(self.training, self.training[:0])] * self.refits
 
     @property
@@ -103,6 +104,8 @@ class Table:
         """Any that were lent come last."""
         return np.concatenate([rows for _, rows in self.splits])
 
-    def with_every_level(self, rows: np.ndarray) -> np.ndarray:
-        absent = np.flatnonzero(np.bincount(self.ranks[rows], minlength=self.size) == 0)
-        return np.append(rows, np.array([np.argmax(self.ranks == rank) for rank in absent], np.intp))
+
+def with_every_level(rows: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """These rows, and then the first of all `ranks` at each level that they lack."""
+    absent = np.flatnonzero(np.bincount(ranks[rows], minlength=ranks.max() + 1) == 0)
+    return np.append(rows, np.array([np.argmax(ranks == rank) for rank in absent], np.intp))
