@@ -132,3 +132,11 @@ def test_the_report_scores_the_rule_that_is_saved(run, model):
         re.search(r"quadratic kappa \(higher\)\s+([\d.]+)", page)[1]
         == re.search(r"which is about ([\d.]+)", page)[1]
     )
+
+
+def test_a_dropped_column_that_cannot_be_read_does_not_hide_the_identifier(run):
+    panel(0).assign(slip=[*range(899), "many"]).to_csv("panel.csv", index=False)
+    result = run(
+        "compare", "panel.csv", "--target", "y", "--drop", "slip,person", "--models", "linear", "--json"
+    )
+    assert result["holds_for"] == "new groups (by person)"

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from argparse import Namespace
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordinate.data import HOLDS_FOR, column_kind, time_numbers
+from ordinate.data import HOLDS_FOR, column_kind, group_codes, time_numbers
 from ordinate.errors import InputError
 from ordinate.formula import ParsedFormula
 from ordinate.io.reading import TableFile
@@ -41,21 +40,19 @@ class Audience:
         if group or time:
             absent = dict.fromkeys(name for name in (group, time) if name and name not in frame)
             return cls((group,) if group else (), time), frame.join(file.read(absent)) if absent else frame
-        unused, taken = frame[[]], {file.find(name) for name in frame}
-        for name in (name for name in file.names if name not in taken):
-            if arguments.target or _ID_NAMES.fullmatch(name) or _TIME_NAMES.fullmatch(name):
-                # A column may have been left out just because it cannot be read.
-                with suppress(InputError):
-                    unused = unused.join(file.read({name: None}))
+        taken = {file.find(name) for name in frame}
+        candidates = [
+            name
+            for name in file.names
+            if name not in taken
+            and (arguments.target or _ID_NAMES.fullmatch(name) or _TIME_NAMES.fullmatch(name))
+        ]
+        unused = frame[[]].join(_readable(file, candidates))
         features, whole = frame[formula.terms.variables()], frame.join(unused)
-        declared = [tuple(term.groups) for term in formula.terms.random] + [(formula.cluster,)] * bool(
-            formula.cluster
-        )
-        found: list[Any] = declared + [(name,) for name in unused if _names_people(unused[name], features)]
-        counts = {
-            names: whole.groupby(list(names), observed=True).ngroups
-            for names in found[: len(declared) or None]
-        }
+        declared: list[Any] = [tuple(term.groups) for term in formula.terms.random]
+        declared += [(formula.cluster,)] if formula.cluster else []
+        found = declared or [(name,) for name in unused if _names_people(unused[name], features)]
+        counts = {names: whole.groupby(list(names), observed=True).ngroups for names in found}
         is_usable = {
             names: count
             for names, count in counts.items()
@@ -65,11 +62,10 @@ class Audience:
         return cls(max(is_usable, key=is_usable.__getitem__, default=()), next(in_order, None)), whole
 
     def groups(self, frame: pd.DataFrame) -> np.ndarray | None:
-        """A row with no group is one of its own."""
         if not self.group:
             return None
-        codes = frame.groupby(list(self.group), observed=True).ngroup().to_numpy()
-        return np.where(codes >= 0, codes, len(frame) + np.arange(len(frame))).astype(np.intp)
+        codes = frame.groupby(list(self.group), observed=True).ngroup()
+        return group_codes(codes.where(codes >= 0), len(frame))
 
     def times(self, frame: pd.DataFrame) -> np.ndarray | None:
         return time_numbers(frame[self.time], len(frame)) if self.time else None
@@ -80,8 +76,18 @@ class Audience:
         return HOLDS_FOR[kind] + f" (by {' and '.join(columns)})" * bool(columns)
 
 
+def _readable(file: TableFile, names: list[str]) -> pd.DataFrame:
+    """In one pass if all can be read. A column may have been left out just because it cannot."""
+    try:
+        return file.read(dict.fromkeys(names)) if names else pd.DataFrame()
+    except InputError:
+        if len(names) == 1:
+            return pd.DataFrame()
+        return pd.concat([_readable(file, [name]) for name in names], axis=1)
+
+
 def _names_people(column: pd.Series, features: pd.DataFrame) -> bool:
-    """An identifier that repeats: by its name, or as some feature never changes within it."""
+    """An identifier that repeats: by its name, or as two features never change within it."""
     distinct = column.nunique()
     if not _FEWEST_GROUPS <= distinct <= 0.9 * column.count() or column_kind(column) == "date":
         return False
