@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from every_learner import BUILT_IN
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -18,17 +19,13 @@ from ordinate import (
     FrankHall,
     InputError,
     OrdinalBoosting,
-    OrdinalEnsemble,
     OrdinalMLP,
     OrdinateWarning,
     metrics,
 )
 
 LEARNERS = {
-    "boosting": OrdinalBoosting,
-    "mlp": OrdinalMLP,
-    "ensemble": OrdinalEnsemble,
-    "frank-hall": FrankHall,
+    **BUILT_IN,
     "own classifier": partial(FrankHall, RandomForestClassifier(20, min_samples_leaf=3)),
 }
 
@@ -51,7 +48,7 @@ def covered(model, X, y):
     return np.mean((low <= y) & (y <= high))
 
 
-@pytest.mark.parametrize("name", list(LEARNERS)[:4])
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_repeating_every_row_changes_nothing(name):
     X, y = simulate(200)
     once, often = (LEARNERS[name](random_state=0).fit(X.repeat(n, 0), y.repeat(n)) for n in (1, 5))

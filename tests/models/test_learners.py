@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from every_learner import BUILT_IN
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 from sklearn.compose import make_column_transformer
@@ -27,10 +28,7 @@ from ordinate import (
 )
 
 LEARNERS = {
-    "boosting": OrdinalBoosting,
-    "mlp": OrdinalMLP,
-    "ensemble": OrdinalEnsemble,
-    "frank-hall": FrankHall,
+    **BUILT_IN,
     "own classifier": partial(
         FrankHall, GradientBoostingClassifier(max_depth=2, subsample=0.7, min_samples_leaf=20)
     ),
@@ -88,7 +86,7 @@ def test_a_seed_repeats_a_fit_and_weight_zero_drops_a_row(make):
 
 
 @pytest.mark.parametrize("noise", [0, 1])
-@pytest.mark.parametrize("name", list(LEARNERS)[:4])
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_no_signal_gives_the_frequencies(name, noise):
     X, y = noise * np.random.default_rng(0).normal(size=(1000, 2)), np.repeat([0, 1, 2], [100, 300, 600])
     assert (
@@ -218,7 +216,7 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", list(LEARNERS)[:4])
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_a_category_with_many_values_is_learned(name):
     rng = np.random.default_rng(0)
     code = rng.integers(200, size=3000)
@@ -251,7 +249,7 @@ def test_the_ensemble_finds_the_ratio_of_two_close_columns():
     assert OrdinalEnsemble(random_state=0).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9
 
 
-@pytest.mark.parametrize("name", list(LEARNERS)[:4])
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_importances_are_shares_of_the_variance_by_raw_column(name):
     rng = np.random.default_rng(0)
     x, shop, days = rng.normal(size=3000), rng.integers(2, size=3000), rng.integers(700, size=3000)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from every_learner import BUILT_IN
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -16,19 +17,11 @@ from ordinate import (
     FrankHall,
     InputError,
     OrdinalBoosting,
-    OrdinalEnsemble,
-    OrdinalMLP,
     OrdinateWarning,
     metrics,
 )
 from ordinate.data import is_free_text
 
-LEARNERS = {
-    "boosting": OrdinalBoosting,
-    "mlp": OrdinalMLP,
-    "ensemble": OrdinalEnsemble,
-    "frank-hall": FrankHall,
-}
 WORDS = [
     "".join(letters) for letters in np.random.default_rng(0).choice(list("abcdefghiklmnoprstu"), (150, 6))
 ]
@@ -52,7 +45,7 @@ def least_error(score, y):
     return metrics.ranked_probability_score(y, truth)
 
 
-@pytest.mark.parametrize("make", [*LEARNERS.values(), partial(FrankHall, LogisticRegression())])
+@pytest.mark.parametrize("make", [*BUILT_IN.values(), partial(FrankHall, LogisticRegression())])
 def test_text_is_learned_beside_other_columns(make):
     (X, y, _), (new, truth, score) = reviews(1200, 0), reviews(1000, 1)
     X.loc[::50, "review"] = None
@@ -99,7 +92,7 @@ def test_a_narrow_sparse_matrix_is_its_dense_one():
     assert_allclose(packed.predict_proba(sparse.coo_array(X)), dense.predict_proba(X))
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_a_wide_sparse_matrix_is_learned_and_saved(name, tmp_path):
     rng = np.random.default_rng(0)
     columns = np.c_[rng.integers(40, size=(3000, 2)), rng.integers(40, 200_000, size=(3000, 30))]
@@ -108,7 +101,7 @@ def test_a_wide_sparse_matrix_is_learned_and_saved(name, tmp_path):
     )
     score = 2 * rng.normal(size=40)[columns[:, :2]].sum(1)
     y = np.digitize(score + rng.logistic(size=3000), [-2, 0, 2])
-    ordinate.save(LEARNERS[name](random_state=0).fit(X[:2000], y[:2000]), tmp_path / "model.ord")
+    ordinate.save(BUILT_IN[name](random_state=0).fit(X[:2000], y[:2000]), tmp_path / "model.ord")
     assert ordinate.load(tmp_path / "model.ord").feature_importances_[:40].sum() > 0.8
     assert error(ordinate.load(tmp_path / "model.ord"), X[2000:], y[2000:]) < 1.2 * least_error(
         score[2000:], y[2000:]
