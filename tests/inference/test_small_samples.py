@@ -35,7 +35,15 @@ def test_clusters_get_the_jackknife_with_t_and_hotellings_f():
     assert_allclose(model.term_tests()["p_value"], table["p_value"])
     squared = model.coef_ @ np.linalg.solve(covariance, model.coef_)
     joint = model.wald_test(["x", "z"]).loc["joint", "p_value"]
-    assert joint == pytest.approx(stats.f.sf(squared * 10 / 22, 2, 10), rel=0.02)
+    # The second hypothesis is charged against the number of equal clusters that these are worth for the slopes.
+    X = np.c_[-np.ones(len(data)), data.x, data.z]
+    p = special.expit(X @ np.r_[model.thresholds_, model.coef_])
+    centred = X[:, 1:] - np.average(X[:, 1:], 0, p * (1 - p))
+    inverse = np.linalg.inv(centred.T * p * (1 - p) @ centred)
+    leverage = (centred @ inverse * centred).sum(1) * (data.y - p) ** 2
+    shares = np.bincount(data.site, leverage) / leverage.sum()
+    residual = 11 * (1 - 1 / min(11, 1 / (shares @ shares)))
+    assert joint == pytest.approx(stats.f.sf(squared / 2 / (1 + 1 / residual), 2, residual), rel=1e-5)
     assert (model.marginal_effects()["df"] == 11).all()
 
 
