@@ -192,7 +192,8 @@ def test_counts_units_and_row_order_do_not_matter(terms):
         ("(1 | judge)", {"nominal": "~ temp"}, "nominal"),
         ("(1 | judge)", {"scale": "~ temp"}, "scale"),
         ("(1 | judge)", {"alpha": 0.1}, "alpha"),
-        ("(1 + bottle | judge)", {"quadrature_points": 9}, "single random effect"),
+        ("(1 + bottle | judge)", {"quadrature_points": 99}, "9,801 nodes"),
+        ("(1 | bottle) + (1 | judge)", {"quadrature_points": 9}, "single grouping factor"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(terms, options, message):

@@ -84,12 +84,16 @@ class MixedProblem:
                 f"Apart from the largest, the grouping factors have {secondary:,} effects; "
                 f"the limit is {MAX_SECONDARY_EFFECTS:,}. Drop a factor, or fit a sample of its groups."
             )
-        self.is_scalar = len(sizes) == 1 and self.groupings[0].width == 1
+        width = self.groupings[0].width
+        self.by_quadrature = len(sizes) == 1 and (points > 1 if points else width == 1)
         # The first fit settles it, so that refits have a likelihood of the same kind.
-        self.is_biased: bool | None = False if self.is_scalar or points == 1 else None
-        if not self.is_scalar and points not in (None, 1):
+        self.is_biased: bool | None = False if points or self.by_quadrature else None
+        if points not in (None, 1) and len(sizes) > 1:
+            raise InputError("Quadrature needs a single grouping factor. Leave quadrature_points out.")
+        if points and points**width > quadrature.MAX_NODES:
             raise InputError(
-                "Quadrature needs a single random effect for each group. Leave quadrature_points out."
+                f"{points} points along each of {width} effects make {points**width:,} nodes; "
+                f"the limit is {quadrature.MAX_NODES:,}. Lower quadrature_points, or leave it out."
             )
 
     def maximise(
@@ -108,7 +112,7 @@ class MixedProblem:
         data = Grouped(likelihood, rows, groupings)
         roots = np.concatenate([0.7 * np.eye(grouping.width)[grouping.free] for grouping in groupings])
         start, held = np.append(fixed.parameters, roots), np.append(fixed.problem.held, roots < 0)
-        if self.is_scalar and self.points != 1 and not by_laplace:
+        if self.by_quadrature and not by_laplace:
             return data, quadrature.maximise(data, start, held, self.points), held
         is_free = ~fixed.problem.held
         covariance = fixed.inverse_hessian()[np.ix_(is_free, is_free)]
@@ -118,7 +122,7 @@ class MixedProblem:
         with progress("mixed model", None, True, "pass") as bar:
             optimum = laplace.maximise(laplace.Laplace(data), start, basis, bar.update)
             if self.is_biased is None:
-                self.is_biased = optimum.converged and tiny_groups.is_biased(data, optimum, held)
+                self.is_biased = tiny_groups.is_biased(data, optimum, held)
             if self.is_biased and not by_laplace:
                 optimum = tiny_groups.maximise(data, optimum, basis, bar.update)
             return data, optimum, held

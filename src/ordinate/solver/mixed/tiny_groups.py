@@ -1,7 +1,7 @@
 """Removes the Laplace approximation's bias where the first grouping has only a few rows in each group.
 
-With the other groupings' effects held at their modes, the first one's integral is one-dimensional. Quadrature
-then gives the approximation's error in it, which is added to the whole loss.
+With the other groupings' effects held at their modes, the first one's integral is small enough for quadrature.
+That gives the approximation's error in it, which is added to the whole loss.
 """
 
 from dataclasses import replace
@@ -10,37 +10,53 @@ from typing import Any
 import numpy as np
 
 from ordinate.solver.hessian import Cholesky, Hessian
-from ordinate.solver.mixed import laplace
-from ordinate.solver.mixed.quadrature import Quadrature
+from ordinate.solver.mixed import laplace, quadrature
 from ordinate.solver.mixed.structure import Grouped, Optimum
 
-_POINTS, _MOST_ROUNDS = 25, 5
-_TINY_GROUP_ROWS = 8
+_MOST_ROUNDS = 5
+_TINY_ROWS_PER_EFFECT = 8
 # In standard errors: a smaller bias is left, and a smaller move ends the rounds.
 _NOTABLE_BIAS, _SETTLED = 0.25, 0.03
+_LIFTED_ROOT = 0.3
 
 
 def is_biased(data: Grouped, optimum: Optimum, held: np.ndarray) -> bool:
     first = data.groupings[0]
-    if first.width > 1 or np.median(np.bincount(first.codes, data.rows.weight)) > _TINY_GROUP_ROWS:
+    if np.median(np.bincount(first.codes, data.rows.weight)) > _TINY_ROWS_PER_EFFECT * first.width:
         return False
-    gradient = _corrected(data, optimum.parameters)(optimum.parameters)[1] * ~held
-    return bool(
-        gradient @ Cholesky(Hessian.from_dense(optimum.hessian).holding(held)).solve(gradient)
-        > _NOTABLE_BIAS**2
-    )
+    if not optimum.converged:
+        return True
+    corrected = _corrected(data, optimum.parameters)
+    (loss, gradient), lifted = corrected(optimum.parameters), _lifted(data, optimum.parameters)
+    gradient *= ~held
+    bias = gradient @ Cholesky(Hessian.from_dense(optimum.hessian).holding(held)).solve(gradient)
+    gain = loss - corrected(lifted)[0] if (lifted != optimum.parameters).any() else 0
+    return bool(max(bias, 2 * gain) > _NOTABLE_BIAS**2)
 
 
 def maximise(data: Grouped, optimum: Optimum, basis: np.ndarray, tick: Any) -> Optimum:
     """From the Laplace approximation's `optimum`. Each round takes the modes that the last one gives."""
-    steps = optimum.steps
+    steps, start = optimum.steps, _lifted(data, optimum.parameters)
+    if len(data.groupings) == 1:
+        return quadrature.maximise(data, start, np.count_nonzero(basis, 1) == 0, None)
     for _ in range(_MOST_ROUNDS):
-        start = optimum.parameters
         optimum = laplace.maximise(_corrected(data, start), start, basis, tick)
-        move, steps = optimum.parameters - start, steps + optimum.steps
-        if move @ optimum.hessian @ move < _SETTLED**2:
+        move, start, steps = optimum.parameters - start, optimum.parameters, steps + optimum.steps
+        if not optimum.converged or move @ optimum.hessian @ move < _SETTLED**2:
             break
-    return replace(optimum, steps=steps, points=_POINTS)
+    return replace(optimum, steps=steps, points=_points(data))
+
+
+def _points(data: Grouped) -> int:
+    return {1: 25, 2: 15}.get(data.groupings[0].width, 9)
+
+
+def _lifted(data: Grouped, parameters: np.ndarray) -> np.ndarray:
+    """With the first grouping's variances moved off 0, where the gradient vanishes even if more is better."""
+    free, lifted = data.groupings[0].free, parameters.copy()
+    diagonal = len(data.likelihood.layout) + np.flatnonzero(np.eye(len(free))[free])
+    lifted[diagonal[abs(parameters[diagonal]) < _LIFTED_ROOT]] = _LIFTED_ROOT
+    return lifted
 
 
 def _corrected(data: Grouped, around: np.ndarray) -> laplace.Objective:
@@ -50,11 +66,15 @@ def _corrected(data: Grouped, around: np.ndarray) -> laplace.Objective:
     offset = loadings.times(modes.effects * (np.arange(loadings.total) >= loadings.size))
     rows = replace(data.rows, offset=offset if data.rows.offset is None else offset + data.rows.offset)
     inner = Grouped(data.likelihood, rows, data.groupings[:1])
-    exact, approximate, count = Quadrature(inner), laplace.Laplace(inner), len(data.likelihood.layout) + 1
+    exact, approximate = quadrature.Quadrature(inner), laplace.Laplace(inner)
+    count = len(data.likelihood.layout) + data.groupings[0].free.sum()
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = whole(parameters)
-        better, (worse, slope) = exact.totals(parameters[:count], _POINTS), approximate(parameters[:count])
+        better, (worse, slope) = (
+            exact.totals(parameters[:count], _points(data)),
+            approximate(parameters[:count]),
+        )
         if not np.isfinite([loss, better.loss, worse]).all():
             return np.inf, np.zeros_like(parameters)
         gradient[:count] += better.gradient - slope

@@ -1,0 +1,68 @@
+"""Random slopes in groups of a few rows, against the likelihood integrated on a fixed grid."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, special
+
+from ordinate import fit
+
+GROUPS = 200
+
+
+def visits(times, seed=0):
+    rng, g = np.random.default_rng(seed), np.arange(GROUPS).repeat(times)
+    t, x = np.tile(np.linspace(-1, 1, times), GROUPS), rng.normal(size=len(g))
+    latent = x + (2 * rng.normal(size=GROUPS))[g] + t * rng.normal(size=GROUPS)[g] + rng.logistic(size=len(g))
+    return pd.DataFrame({"y": np.digitize(latent, [-1, 1]), "x": x, "t": t, "g": g, "site": g % 10})
+
+
+def exact_loglik(data, thresholds, slope, root):
+    nodes, weights = special.roots_hermitenorm(33)
+    effects = root @ np.reshape(np.meshgrid(nodes, nodes), (2, -1))
+    score = slope * data.x.to_numpy()[:, None] + effects[0] + np.outer(data.t, effects[1])
+    edges, y = np.r_[-np.inf, thresholds, np.inf], data.y.to_numpy()
+    rows = special.expit(edges[y + 1, None] - score) - special.expit(edges[y, None] - score)
+    groups = rows.reshape(GROUPS, -1, len(nodes) ** 2).prod(1)
+    return np.log(groups @ np.outer(weights, weights).ravel() / weights.sum() ** 2).sum()
+
+
+@pytest.mark.parametrize("bar", ["|", "||"])
+def test_random_slopes_reach_the_maximum_of_the_exact_likelihood(bar):
+    data = visits(3)
+    model, free = fit(f"y ~ x + (1 + t {bar} g)", data), np.tri(2) if bar == "|" else np.eye(2)
+    covariance = model.fit_.random.root @ model.fit_.random.root.T
+
+    def loss(values):
+        root = np.zeros((2, 2))
+        root[free > 0] = values[3:]
+        return -exact_loglik(data, values[:2], values[2], root)
+
+    ours = np.r_[model.thresholds_, model.coef_, np.linalg.cholesky(covariance)[free > 0]]
+    best = optimize.minimize(loss, ours, options={"gtol": 1e-3})
+    assert_allclose(ours, best.x, atol=0.005)
+    assert model.loglik_ == pytest.approx(-best.fun, abs=0.005)
+    step = 1e-3 * np.eye(len(ours))
+    hessian = [
+        [loss(ours + a + b) - loss(ours + a) - loss(ours + b) + loss(ours) for a in step] for b in step
+    ]
+    error = np.sqrt(np.linalg.inv(np.array(hessian) / 1e-6)[2, 2])
+    assert model.coefficients().loc["x", "std_error"] == pytest.approx(error, rel=0.01)
+    plain = fit(f"y ~ x + (1 + t {bar} g)", data, quadrature_points=1)
+    assert plain.variance_components()["variance"].iloc[0] < 0.85 * covariance[0, 0]
+
+
+def test_an_idle_second_factor_leaves_the_correction_of_random_slopes():
+    data = visits(3, seed=1)
+    alone, nested = fit("y ~ x + (1 + t | g)", data), fit("y ~ x + (1 + t | g) + (1 | site)", data)
+    assert_allclose(nested.coef_, alone.coef_, rtol=0.02)
+    assert nested.loglik_ >= alone.loglik_ - 0.05
+
+
+def test_a_fixed_rule_agrees_with_the_default():
+    data = visits(4)
+    fixed, default = (fit("y ~ x + (1 + t | g)", data, quadrature_points=points) for points in (21, None))
+    assert_allclose(
+        fixed.variance_components()["variance"], default.variance_components()["variance"], rtol=2e-3
+    )
