@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, special
 
-from ordinate import fit
+from ordinate import InputError, fit
 
 GROUPS = 200
 
@@ -66,3 +66,13 @@ def test_a_fixed_rule_agrees_with_the_default():
     assert_allclose(
         fixed.variance_components()["variance"], default.variance_components()["variance"], rtol=2e-3
     )
+
+
+@pytest.mark.parametrize("term", ["(1 + t | g)", "(1 + t || g)", "(0 + C(t) | g)"])
+def test_effects_that_only_repeat_the_noise_are_refused(term):
+    with pytest.raises(InputError, match=r"Keep the intercept alone: \(1 \| g\)"):
+        fit(f"y ~ x + {term}", visits(2))
+
+
+def test_two_rows_bear_a_slope_on_a_variable_that_differs_between_groups():
+    assert np.isfinite(fit("y ~ x + (1 + x | g)", visits(2)).loglik_)

@@ -203,3 +203,23 @@ def _require_estimable(terms: GroupTerms, codes: np.ndarray, columns: np.ndarray
         raise InputError(
             f"The random term {listing(np.array(terms.names)[dependent])} of {terms.name!r} repeats another. Drop it."
         )
+    if rows == len(codes) and _can_imitate_noise(codes, columns, terms.free):
+        raise InputError(
+            f"{terms.name!r} has no more rows in a group than random effects ({listing(terms.names)}), so their "
+            f"variances cannot be told from the noise. Keep the intercept alone: (1 | {terms.name})."
+        )
+
+
+def _can_imitate_noise(codes: np.ndarray, columns: np.ndarray, free: np.ndarray) -> bool:
+    """Whether some covariance S gives Z S Z' = I in every group, found by least squares."""
+    if np.bincount(codes).max() > len(free):
+        return False
+    columns = columns / np.linalg.norm(columns, axis=0)
+    grams = np.zeros((codes.max() + 1, *free.shape))
+    np.add.at(grams, codes, columns[:, :, None] * columns[:, None])
+    is_free = (free | free.T).ravel()
+    normal = np.einsum("gac,gbd->abcd", grams, grams, optimize=True).reshape(free.size, -1)[
+        np.ix_(is_free, is_free)
+    ]
+    right = grams.sum(0).ravel()[is_free]
+    return bool(right @ np.linalg.lstsq(normal, right, rcond=None)[0] > len(codes) * (1 - 1e-8))
