@@ -221,3 +221,16 @@ def test_effects_on_few_rows_refer_to_t():
 def test_jackknife_errors_with_a_scale_term_do_not_depend_on_the_order_of_rows():
     one, other = (fit("y ~ x + z", rows, cluster="g", scale="~ k") for rows in (D, D.sort_values("k")))
     assert_allclose(one.coefficients(), other.coefficients(), rtol=1e-6)
+
+
+def test_a_profile_on_few_rows_ends_where_a_linear_models_t_interval_would():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(40, 2)), columns=["x", "z"])
+    data["y"] = np.digitize(data.x + rng.logistic(size=40), [-1, 1])
+    model = fit("y ~ x + z", data)
+    for limit in model.profile_intervals("x").iloc[0, 1:]:
+        pinned = fit("y ~ z + offset(known)", data.assign(known=limit * data.x))
+        # 2.026192 is R's qt(0.975, 37).
+        assert 2 * (model.loglik_ - pinned.loglik_) == pytest.approx(
+            40 * np.log1p(2.026192**2 / 37), rel=1e-5
+        )

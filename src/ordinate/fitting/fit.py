@@ -20,6 +20,7 @@ from ordinate.formula import ColumnNames, Matrices, Predictor, Term, Terms
 from ordinate.solver import Covariance, Layout, Profile, Reference, Settings, Solution, StandardErrors
 
 _NUDGE = 1e-4
+_FEW_ROWS = 60
 _USUAL_CRITICAL = 1.959963984540054
 
 
@@ -149,6 +150,12 @@ class Fit:
     def without_training(self, solution: Solution | None = None) -> Fit:
         """`solution` is that of a fit whose rows were never in memory."""
         return replace(self, training=None, kept_profiles=self.profiles(_USUAL_CRITICAL, solution))
+
+    @property
+    def small_sample_degrees(self) -> float:
+        """On few rows, slopes are biased away from 0, and effects and profiles need t's wider cutoff."""
+        rows, slopes = self.counts.sum(), self.free_parameters - self.layout.cuts
+        return max(rows - slopes - 1, 1) if self.errors.trusts_likelihood and rows < _FEW_ROWS else np.inf
 
     def collapsed(self) -> np.ndarray:
         """The place and the likelihood's z of each slope at which Wald's test fails, (M, 2)."""

@@ -17,8 +17,6 @@ from ordinate.inference.population import Population
 from ordinate.inference.response import Linearised, exceedance
 from ordinate.inference.tables import Errors, wald_table
 
-_FEW_ROWS = 60
-
 
 class Measure:
     """What to report, as a linear function of P(Y > k) at the cuts between observed levels."""
@@ -137,15 +135,9 @@ def marginal_effects(population: Population, variables: Any, name: str, confiden
     # Under separation an effect has a limit, but the delta method's error for it means nothing.
     is_separated = [_moves_a_separated_column(population, *case) for case in cases]
     found[1:3, np.repeat(is_separated, len(quantity.labels)) | (found[1] == 0)] = np.nan
-    found[3] = np.minimum(found[3], _small_sample_degrees(population.fit))
+    found[3] = np.minimum(found[3], population.fit.small_sample_degrees)
     table = wald_table(found[0], Errors(*found[1:]), None, confidence)
     return quantity.labelled(pd.DataFrame(cases, columns=["variable", "contrast"]), table)
-
-
-def _small_sample_degrees(fit: Fit) -> float:
-    """An effect's error shrinks as its estimate grows, so on few rows a normal test rejects too often."""
-    rows, slopes = fit.counts.sum(), fit.free_parameters - fit.layout.cuts
-    return max(rows - slopes - 1, 1) if fit.errors.trusts_likelihood and rows < _FEW_ROWS else np.inf
 
 
 def _moves_a_separated_column(population: Population, variable: str, contrast: str) -> bool:

@@ -23,8 +23,17 @@ def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
         raise InputError(
             "Some columns are too nearly dependent to profile. Wrap values far from 0 in center()."
         )
+    # An infinite estimate has no bias to allow for, and a mixed model's profile has its own degrees of freedom.
+    cutoffs = np.where(np.isinf(fit.reported) | bool(fit.random), critical, _cutoff(fit, confidence))
     rows = [
-        (fit.reported[at], *profile.interval(at, fit.reported[at], errors[at], critical)) for at in places
+        (fit.reported[at], *profile.interval(at, fit.reported[at], errors[at], cutoffs[at])) for at in places
     ]
     index = pd.Index([names[place] for place in places], name="term")
     return pd.DataFrame(rows, index, ["estimate", "ci_low", "ci_high"])
+
+
+def _cutoff(fit: Fit, confidence: float) -> float:
+    """The root of the deviance at which a linear model's exact t interval ends."""
+    degrees, rows = fit.small_sample_degrees, fit.counts.sum()
+    critical = critical_value(confidence, degrees)
+    return float(np.sqrt(rows * np.log1p(critical**2 / degrees)) if np.isfinite(degrees) else critical)
