@@ -199,3 +199,10 @@ def test_two_digits_are_one_year_in_every_spelling(short, year, tmp_path):
     spellings = [f"13/01/{short}", f"13-Jan-{short}", f"13th January {short} 00:00", f"13 Jan {year}"]
     (tmp_path / "dates.csv").write_text("when,x\n" + "".join(f"{each},1\n" for each in spellings))
     assert (read_table(tmp_path / "dates.csv")["when"] == pd.Timestamp(year, 1, 13)).all()
+
+
+@pytest.mark.parametrize("separator", ";\t|,")
+def test_answers_of_several_lines_do_not_hide_the_separator(read, separator):
+    rows = [f'{row}{separator}"Well, one\nand, two; or\nthree"{separator}{row % 3}' for row in range(40)]
+    table = read("\n".join([separator.join("abc"), *rows]))
+    assert (table.shape, table["c"].sum()) == ((40, 3), 39)

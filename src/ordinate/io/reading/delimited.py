@@ -4,8 +4,9 @@ import csv
 import gzip
 import io
 import re
-import tempfile
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,8 @@ class Delimited:
             raise InputError(
                 "The file is empty, or is not a table of text. If it is UTF-16 with no byte-order mark, set its encoding."
             )
-        self._separator = _sniff_separator(head)
-        reader = self._reader(head)
+        self._separator = _separator_of(head)
+        reader = _rows(head, self._separator)
         grid = []
         lines = []
         try:
@@ -103,7 +104,7 @@ class Delimited:
         width = len(self.names)
         rows: list[list[str]] = []
         try:
-            for row in self._reader(block):
+            for row in _rows(block, self._separator):
                 if any(cell.strip() for cell in row[width:]):
                     raise InputError(
                         f"Row {first_row + len(rows):,} has {len(row)} cells, but the header has {width}. "
@@ -117,9 +118,6 @@ class Delimited:
         except csv.Error as error:
             raise _unreadable(first_row + len(rows), error) from None
         return pd.DataFrame(rows, columns=[str(c) for c in range(width)], dtype=pd.StringDtype("pyarrow"))
-
-    def _reader(self, text: str) -> Any:
-        return csv.reader(io.StringIO(text), delimiter=self._separator, skipinitialspace=True)
 
     def _text(self) -> Any:
         try:
@@ -172,18 +170,24 @@ def filled_rows(frame: pd.DataFrame) -> np.ndarray:
     return filled
 
 
-def _sniff_separator(head: str) -> str:
-    import duckdb
+def _separator_of(head: str) -> str:
+    """The one that gives the most rows one width. A comma comes last, as decimals and sentences hold it too."""
 
-    lines = [line for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip()]
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as connection:
-        (sample := Path(folder, "sample.csv")).write_text("\n".join(lines) + "\n", "utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar = true, buffer_size = 2000000, max_line_size = 1000000, ignore_errors = ?)"
-        for lenient in (False, True):
-            try:
-                ((separator,),) = connection.execute(query, [str(sample), lenient]).fetchall()
-            except duckdb.Error:
-                continue
-            if sum(separator in line for line in lines) > len(lines) / 2:
-                return separator
-    return ","
+    def merit(separator: str) -> tuple[int, bool]:
+        widths: list[int] = []
+        with suppress(csv.Error):
+            rows = (row for row in _rows(head, separator) if "".join(row).strip())
+            widths.extend(map(len, islice(rows, _SAMPLE_ROWS)))
+        width, count = max(Counter(widths).items(), key=lambda item: (item[0] > 1, item[1]), default=(1, 0))
+        split = sum(each > 1 for each in widths) / max(len(widths), 1)
+        return (
+            round(10 * (split + count / len(widths))) if split > 0.5 else 0,
+            width > 1 and widths[0] == width,
+        )
+
+    best = max("\t;|,", key=merit)
+    return best if merit(best)[0] else ","
+
+
+def _rows(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
