@@ -206,3 +206,24 @@ def test_answers_of_several_lines_do_not_hide_the_separator(read, separator):
     rows = [f'{row}{separator}"Well, one\nand, two; or\nthree"{separator}{row % 3}' for row in range(40)]
     table = read("\n".join([separator.join("abc"), *rows]))
     assert (table.shape, table["c"].sum()) == ((40, 3), 39)
+
+
+@pytest.mark.parametrize(
+    ("towns", "encoding"),
+    [("Łódź Kraków Gdańsk", "cp1250"), ("Plzeň Třebíč Děčín", "cp1250"), ("Москва Казань Тверь", "cp1251")],
+)
+def test_another_code_page_is_never_garbled(read, towns, encoding):
+    content = ("town,x\n" + "".join(f"{town},1\n" for town in towns.split()) * 20).encode(encoding)
+    with pytest.raises(InputError, match="encoding="):
+        read(content)
+    assert set(read(content, encoding=encoding)["town"]) == set(towns.split())
+
+
+def test_one_stray_byte_does_not_garble_utf_8(read):
+    with pytest.raises(InputError, match="encoding="):
+        read(("town,x\n" + "Zürich,1\nGenève,2\n" * 50).encode() + b"Caf\xe9,3\n")
+
+
+def test_an_emoji_is_read_wherever_it_lies_in_utf_16(read):
+    table = read(("a,b\n" + "\U0001f600,1\n" * 2**18).encode("utf-16"))
+    assert table["a"].value_counts().to_dict() == {"\U0001f600": 2**18}

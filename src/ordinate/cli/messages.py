@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-_OPTIONS = "alpha|categorical|dates|decimal|levels|nominal|quadrature_points|scale|sheet"
+_OPTIONS = "alpha|categorical|dates|decimal|encoding|levels|nominal|quadrature_points|scale|sheet"
 
 
 def in_command_terms(message: Any) -> str:

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -21,6 +22,7 @@ from ordinate.io.reading.header import column_names, find_header, refuse_totals
 from ordinate.io.reading.numbers import MISSING, decimal_evidence, is_plain
 
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**24, 2**18, 300
+_ENCODING_BYTES = 2**24
 _NULLS = [*MISSING, "NA", "NaN"]
 _BLANK_ROW = re.compile(r'^[,;|\t "]*\n', re.MULTILINE)
 
@@ -30,12 +32,13 @@ class Delimited:
 
     def __init__(self, path: Path, encoding: str | None, decimal: str | None) -> None:
         self._open: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        self._path, self._encoding = path, encoding or self._detect_encoding(path)
+        with self._open(path, "rb") as file:
+            self._path, self._encoding = path, encoding or _encoding_of(file.read(_ENCODING_BYTES))
         with self._text() as file:
             head = self._read(file, _SAMPLE_CHARACTERS).removeprefix("\ufeff")
         if "\0" in head or not head.strip():
             raise InputError(
-                "The file is empty, or is not a table of text. If it is UTF-16 with no byte-order mark, set its encoding."
+                "The file is empty, or is not a table of text. If it is one, pass its encoding=."
             )
         self._separator = _separator_of(head)
         reader = _rows(head, self._separator)
@@ -137,21 +140,27 @@ class Delimited:
                 quotes += parts[-1].count('"')
         except UnicodeError:
             raise InputError(
-                f"The file is not valid {self._encoding} text throughout. Set its encoding."
+                f"The file is not valid {self._encoding} text throughout. Pass its own, such as encoding='windows-1252'."
             ) from None
         return "".join(parts)
 
-    def _detect_encoding(self, path: Path) -> str:
-        """Judged on the first stretch that is not plain ASCII, wherever that is."""
-        with self._open(path, "rb") as file:
-            while stretch := file.read(2**20):
-                if not stretch.isascii():
-                    from bs4.dammit import UnicodeDammit
 
-                    stretch += b"" if b"\0" in stretch else file.readline()
-                    guess = UnicodeDammit(stretch, user_encodings=["utf-8", "windows-1252"])
-                    return guess.original_encoding or "utf-8"
-        return "utf-8"
+def _encoding_of(content: bytes) -> str:
+    """chardet's verdict. It often mistakes one code page for another, so those are taken only as Windows-1252."""
+    found = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_ENCODING_BYTES)
+    encoding = (found["encoding"] or "utf-8").lower().replace("ascii", "utf-8")
+    if encoding.startswith("utf"):
+        return encoding
+    if not content.decode("utf-8", "ignore").isascii() and encoding.startswith("windows-125"):
+        raise InputError(
+            "The file is partly UTF-8 text, and partly not. Save it again as UTF-8, or pass encoding=."
+        )
+    if content.decode(encoding, "replace") != content.decode("windows-1252", "replace"):
+        raise InputError(
+            f"The file is not UTF-8. Pass encoding='windows-1252' if it is in a language of western Europe; "
+            f"it may also be {encoding}."
+        )
+    return "windows-1252"
 
 
 def _unreadable(row: int, error: csv.Error) -> InputError:
