@@ -227,3 +227,8 @@ def test_one_stray_byte_does_not_garble_utf_8(read):
 def test_an_emoji_is_read_wherever_it_lies_in_utf_16(read):
     table = read(("a,b\n" + "\U0001f600,1\n" * 2**18).encode("utf-16"))
     assert table["a"].value_counts().to_dict() == {"\U0001f600": 2**18}
+
+
+def test_a_backslash_may_escape_a_quote_or_end_a_path(read):
+    assert read('a,b\n"say \\"yes, please\\"",1\nno,2\n')["a"].tolist() == ['say "yes, please"', "no"]
+    assert read('a,b\n"C:\\",1\nno,2\n')["a"].tolist() == ["C:\\", "no"]

@@ -24,6 +24,7 @@ from ordinate.io.reading.numbers import MISSING, decimal_evidence, is_plain
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**24, 2**18, 300
 _ENCODING_BYTES = 2**24
 _NULLS = [*MISSING, "NA", "NaN"]
+_ESCAPED_QUOTE = re.compile(r"""\\"(?![,;|\t\n"]|$)""")
 _BLANK_ROW = re.compile(r'^[,;|\t "]*\n', re.MULTILINE)
 
 
@@ -34,6 +35,7 @@ class Delimited:
         self._open: Any = gzip.open if path.suffix.lower() == ".gz" else open
         with self._open(path, "rb") as file:
             self._path, self._encoding = path, encoding or _encoding_of(file.read(_ENCODING_BYTES))
+        self._has_escapes = False
         with self._text() as file:
             head = self._read(file, _SAMPLE_CHARACTERS).removeprefix("\ufeff")
         if "\0" in head or not head.strip():
@@ -130,13 +132,22 @@ class Delimited:
                 f"There is no encoding {self._encoding!r}. Try utf-8, utf-16 or windows-1252."
             ) from None
 
+    def _doubling_quotes(self, text: str) -> str:
+        """Some writers put a backslash before a quote within quotes, where the readers want two quotes."""
+        self._has_escapes = self._has_escapes or ('\\"' in text and bool(_ESCAPED_QUOTE.search(text)))
+        return (
+            re.sub(r'\\([\\"])', lambda found: found[1].replace('"', '""'), text)
+            if self._has_escapes
+            else text
+        )
+
     def _read(self, file: Any, size: int) -> str:
         """About `size` characters, ending at the end of a row."""
         try:
-            parts = [file.read(size), file.readline()]
+            parts = [self._doubling_quotes(file.read(size) + file.readline())]
             quotes = sum(part.count('"') for part in parts if '"' in part)
             while quotes % 2 and parts[-1] and len(parts) < 1000:
-                parts.append(file.readline())
+                parts.append(self._doubling_quotes(file.readline()))
                 quotes += parts[-1].count('"')
         except UnicodeError:
             raise InputError(
