@@ -16,8 +16,10 @@ from ordinate.core import one_of
 from ordinate.errors import InputError, listing
 from ordinate.io.reading.columns import Expected, Interpreter, fold, kind_of
 from ordinate.io.reading.delimited import Delimited
+from ordinate.io.reading.excel import Excel
 from ordinate.io.reading.header import NoRows
-from ordinate.io.reading.typed import Excel, Labelled, Parquet
+from ordinate.io.reading.labelled import Labelled
+from ordinate.io.reading.parquet import Parquet
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _Wanted = Collection[tuple[str, Expected]]
