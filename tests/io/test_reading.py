@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
@@ -232,3 +233,17 @@ def test_an_emoji_is_read_wherever_it_lies_in_utf_16(read):
 def test_a_backslash_may_escape_a_quote_or_end_a_path(read):
     assert read('a,b\n"say \\"yes, please\\"",1\nno,2\n')["a"].tolist() == ['say "yes, please"', "no"]
     assert read('a,b\n"C:\\",1\nno,2\n')["a"].tolist() == ["C:\\", "no"]
+
+
+@pytest.mark.parametrize("odd", ["None", "#DIV/0!", "-"])
+@pytest.mark.parametrize("unit", [1, pd.Timedelta(hours=10)])
+def test_an_odd_cell_in_a_sheet_is_named_as_in_a_csv_file(tmp_path, odd, unit):
+    book = openpyxl.Workbook()
+    for row in [["a", "b"], *([value * unit, 0] for value in (1, 2, 3, 1)), [odd, 1]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match=f"Row 6 of the column 'a' holds '{odd}'"):
+        read_table(tmp_path / "a.xlsx")
+    book.active["A6"] = None
+    book.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx")["a"][2] == 3 * unit

@@ -5,14 +5,26 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ordinate.errors import InputError, listing, warn
 from ordinate.io.reading.damage import explained
 from ordinate.io.reading.delimited import filled_rows
 from ordinate.io.reading.header import column_names, find_header, refuse_totals
+
+_ERRORS = {
+    "Div0": "#DIV/0!",
+    "NA": "#N/A",
+    "Name": "#NAME?",
+    "Null": "#NULL!",
+    "Num": "#NUM!",
+    "Ref": "#REF!",
+    "Value": "#VALUE!",
+}
+# As text, a duration is a moment counted from the spreadsheet's first day.
+_DURATION = r"(1899|1900)-\d\d-\d\d \d\d:"
 
 
 class Excel:
@@ -33,25 +45,41 @@ class Excel:
                 warn(f"Reading the first of the sheets {listing(filled)}. Choose another with sheet=.")
             grid = heads[filled[0]].to_pandas().fillna("").to_numpy().tolist()
             header = find_header(grid)
-            # Given a header row, the reader would drop the columns that only a title fills.
-            load_body = partial(
-                book.load_sheet, filled[0], header_row=None, skip_rows=header + 1, schema_sample_rows=None
-            )
-            body, numbers = load_body().to_pandas(), load_body(dtypes="float").to_pandas()
+            body = _body(book, filled[0], header + 1)
         self.names = column_names(grid[header])
-        body.index = numbers.index = pd.RangeIndex(header + 2, header + 2 + len(body))
-        for (name, column), (_, exact) in zip(body.items(), numbers.items(), strict=True):
-            if column.isna().all():
-                body[name] = np.nan
-            elif column.dtype.kind == "O":
-                # Beside text, number cells come rounded, and 1.125 could pass for 1125. Spell them out in full.
-                is_fraction = (pd.to_numeric(column, errors="coerce").notna() & (exact % 1 > 0)).to_numpy()
-                body[name] = column.astype("string").mask(is_fraction, exact.map(_spelled).to_numpy())
+        body.index = pd.RangeIndex(header + 2, header + 2 + len(body))
         self._body = body[filled_rows(body)]
         refuse_totals(self._body)
 
     def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:
         yield self._body.iloc[:, columns]
+
+
+def _body(book: Any, sheet: str, skipped: int) -> pd.DataFrame:
+    """Each column as numbers, durations or text. The reader's own guess would drop words such as None."""
+    # Given a header row, the reader would drop the columns that only a title fills.
+    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=skipped)
+    cells, errors = load(dtypes="string").to_arrow_with_errors()
+    body, numbers = cells.to_pandas().astype("string"), load(dtypes="float").to_pandas()
+    for error in errors.errors if errors else ():
+        kind = re.search(r"Error\((\w+)", error.detail)
+        body.iloc[error.offset_position] = _ERRORS.get(kind[1] if kind else "", "#ERROR")
+    durations = None
+    for name, text in body.items():
+        is_number = (
+            numbers[name].notna() & ~text.str.fullmatch(r"[-+]?0\d+|\d{16,}").fillna(False)
+        ).to_numpy(bool)
+        if (is_number | text.isna()).all():
+            body[name] = numbers[name]
+        elif (is_time := text.str.match(_DURATION).fillna(False).to_numpy(bool)).any():
+            durations = load(dtypes="duration").to_pandas() if durations is None else durations
+            days = durations[name] / pd.Timedelta(days=1)
+            is_whole = (is_time | text.isna()).all()
+            body[name] = durations[name] if is_whole else text.mask(is_time, days.map(_spelled))
+        else:
+            # Beside text, number cells come rounded, and 1.125 could pass for 1125. Spell them out in full.
+            body[name] = text.mask(is_number & (numbers[name] % 1 > 0), numbers[name].map(_spelled))
+    return body
 
 
 def _spelled(number: float) -> str:
