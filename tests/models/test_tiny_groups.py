@@ -76,3 +76,13 @@ def test_effects_that_only_repeat_the_noise_are_refused(term):
 
 def test_two_rows_bear_a_slope_on_a_variable_that_differs_between_groups():
     assert np.isfinite(fit("y ~ x + (1 + x | g)", visits(2)).loglik_)
+
+
+def test_effects_that_correlate_perfectly_get_no_interval():
+    rng, g = np.random.default_rng(0), np.arange(30).repeat(20)
+    x = np.tile(np.linspace(-1, 1, 20), 30)
+    # Every group has the same noise, so the slopes vary less than chance alone would have them.
+    latent = rng.normal(size=30)[g] * (1 + x) + np.tile(rng.logistic(size=20), 30)
+    model = fit("y ~ x + (1 + x | g)", {"y": np.digitize(latent, [-1, 1]), "x": x, "g": g})
+    assert np.linalg.matrix_rank(model.random_covariance(), 1e-8) == 1
+    assert model.group_effects()["ci_low"].isna().all()

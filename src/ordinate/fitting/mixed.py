@@ -168,13 +168,19 @@ class MixedProblem:
         for place, grouping, root in zip(self.order, data.groupings, data.split(parameters)[2], strict=True):
             rows = np.unique(grouping.codes, return_index=True)[1]
             own = slice(column, column := column + grouping.width)
+            # A correlation of 1 or -1, like a variance of 0, would shrink the intervals to nothing.
+            is_singular = (grouping.free | grouping.free.T) @ (root.diagonal() == 0)
             root, terms = self.rescalings[place] @ root, self.group_terms[place]
             variances = np.einsum("ab,gbc,ac->ga", root, covariances[rows][:, own, own], root)
             effects = modes.effects[places[rows, own]] @ root.T
             labels, errors = self.labels[place], np.sqrt(variances)
             whole = np.sqrt(variances + sum((moved[places[rows, own]] @ root.T) ** 2 for moved in following))
             found[place] = GroupEffects(
-                **asdict(terms), labels=labels, effects=effects, errors=errors, whole_errors=whole
+                **asdict(terms),
+                labels=labels,
+                effects=effects,
+                errors=errors,
+                whole_errors=whole * ~is_singular,
             )
         return [found[place] for place in range(len(found))]
 
