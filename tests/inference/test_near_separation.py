@@ -75,3 +75,16 @@ def test_hypotheses_and_terms_turn_to_the_likelihood(random):
     for p_values in (model.term_tests(), bare.term_tests(), bare.wald_test("rare")):
         assert p_values["p_value"].iloc[-1] < 1e-8
     assert bare.wald_test("x = rare")["p_value"].isna().all()
+
+
+@pytest.mark.filterwarnings("ignore::ordinate.OrdinateWarning")
+def test_two_groups_against_two_stay_few_when_they_are_separated(tmp_path):
+    counts = np.array([[6, 3, 1], [1, 3, 6], [0, 0, 10], [0, 0, 10]])
+    g, y = (each.ravel().repeat(counts.ravel()) for each in np.indices(counts.shape))
+    data = {"y": y, "x": g // 2, "g": g}
+    model = fit("y ~ x + (1 | g)", data)
+    exact = stats.f.sf(2 * np.expm1((model.loglik_ - fit("y ~ (1 | g)", data).loglik_) / 2), 1, 2)
+    ordinate.save(model, tmp_path / "model.ord")
+    for each in (model, ordinate.load(tmp_path / "model.ord")):
+        for table in (each.coefficients(), each.wald_test("x = 0")):
+            assert table["p_value"].item() == pytest.approx(exact, rel=0.02)

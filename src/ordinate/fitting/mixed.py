@@ -154,7 +154,7 @@ class MixedProblem:
         )
         groups = self._group_effects(data, parameters, inverse_root[:count])
         random = RandomEffects(raw_root(entries), groups, optimum.points)
-        degrees, spent = degrees_of_freedom(data, parameters, held)
+        degrees, spent = degrees_of_freedom(data, parameters, fixed.redundant)
         covariance = NO_BAND, np.vstack([inverse_root[:count], by_root])
         return solution, Uncertainty(covariance, 0, None, degrees, rows.counts.sum(), spent), random
 

@@ -187,6 +187,9 @@ def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
         if own[:, collapsed[:, 0].astype(int)].any():
             statistic = _likelihood_ratio_of(fit, own, goals, collapsed)
             p_value = likelihood_ratio_p(fit, np.flatnonzero(own.any(0)), statistic, table.loc[label, "df"])
+            if not fit.training:
+                # The z that was kept already allows for few groups.
+                p_value = special.chdtrc(1, statistic)
             table.loc[label, ["statistic", "p_value"]] = statistic, p_value
     return singles.join(table, how="right").rename_axis("hypothesis")
 

@@ -9,14 +9,16 @@ from ordinate.solver.mixed.structure import Grouped, Grouping
 _ROW_INFORMATION = 0.25
 
 
-def degrees_of_freedom(data: Grouped, parameters: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, float]:
+def degrees_of_freedom(
+    data: Grouped, parameters: np.ndarray, redundant: np.ndarray
+) -> tuple[np.ndarray, float]:
     """Those of each threshold and slope, and how many of them are fitted between groups.
 
     In the linear model on the latent scale, a share f of an estimate's variance comes from between G groups,
     where p parameters are fitted. By Satterthwaite's rule it then has (G - p) / f^2 degrees of freedom.
     """
     layout, variance = data.likelihood.layout, data.likelihood.family.link.variance
-    is_free, weight = ~held[layout.slopes], data.rows.weight_or_ones()
+    is_free, weight = ~redundant[layout.slopes], data.rows.weight_or_ones()
     columns = data.rows.features[:, is_free]
     columns = columns - np.average(columns, 0, weight)
     columns = np.c_[np.ones(len(columns)), columns / np.sqrt(np.average(columns**2, 0, weight))]
