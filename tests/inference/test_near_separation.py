@@ -88,3 +88,13 @@ def test_two_groups_against_two_stay_few_when_they_are_separated(tmp_path):
     for each in (model, ordinate.load(tmp_path / "model.ord")):
         for table in (each.coefficients(), each.wald_test("x = 0")):
             assert table["p_value"].item() == pytest.approx(exact, rel=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::ordinate.OrdinateWarning")
+def test_a_term_with_a_separated_category_is_never_cleared_by_wald(tmp_path):
+    counts = np.array([[3, 4, 3], [7, 2, 1], [0, 0, 3], [3, 3, 4]])
+    g, y = (each.ravel().repeat(counts.ravel()) for each in np.indices(counts.shape))
+    model = fit("y ~ C(g)", {"y": y, "g": g})
+    assert model.term_tests("wald")["p_value"].item() == pytest.approx(model.term_tests()["p_value"].item())
+    ordinate.save(model, tmp_path / "model.ord")
+    assert np.isnan(ordinate.load(tmp_path / "model.ord").term_tests()["p_value"].item())

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from scipy.linalg import null_space
 
 from ordinate.core import one_of
@@ -16,6 +17,9 @@ from ordinate.inference.hypotheses import (
     wald_statistic,
     wald_tests,
 )
+
+# An upper bound on a p-value is worth giving only where it settles the matter.
+_DECISIVE = 0.001
 
 
 def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
@@ -65,7 +69,7 @@ def _by_refitting(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]
 
 def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) -> pd.DataFrame:
     information = fit.reference.information if fit.reference else fit.require_covariance()
-    tests, degrees, collapsed = {}, [], fit.collapsed()
+    tests, degrees, collapsed, bounds = {}, [], fit.collapsed(), {}
     for name, (place, above) in terms.items():
         own, higher = (fit.layout.places(**_columns(groups, *part)) for part in ([place], above))
         given, picks = _estimable(fit, higher), _estimable(fit, np.concatenate([higher, own]))
@@ -80,9 +84,19 @@ def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) ->
         )
         if len(roots := collapsed[np.isin(collapsed[:, 0], own), 1]) and not above:
             # A term's likelihood ratio is at least that of any one of its slopes.
-            tests[name] = np.fmax(tests[name][0], (roots**2).max()), tests[name][1]
+            bounds[name] = (roots**2).max()
+            tests[name] = np.fmax(tests[name][0], bounds[name]), tests[name][1]
         degrees.append(fit.reference.degrees[own[~fit.redundant[own]]] if fit.reference else np.zeros(0))
-    return wald_tests(tests, degrees, fit.reference)
+    table = wald_tests(tests, degrees, fit.reference)
+    if bounds and fit.training:
+        table.update(_by_refitting(fit, groups, {name: terms[name] for name in bounds}))
+    elif bounds:
+        for name, bound in bounds.items():
+            if table.loc[name, "df"] == 1:
+                table.loc[name, ["statistic", "p_value"]] = bound, special.chdtrc(1, bound)
+            elif not table.loc[name, "p_value"] < _DECISIVE:
+                table.loc[name, ["statistic", "p_value"]] = np.nan
+    return table
 
 
 def _at_typical_spread(fit: Fit, picks: np.ndarray) -> np.ndarray:
