@@ -98,3 +98,13 @@ def test_a_term_with_a_separated_category_is_never_cleared_by_wald(tmp_path):
     assert model.term_tests("wald")["p_value"].item() == pytest.approx(model.term_tests()["p_value"].item())
     ordinate.save(model, tmp_path / "model.ord")
     assert np.isnan(ordinate.load(tmp_path / "model.ord").term_tests()["p_value"].item())
+
+
+@pytest.mark.filterwarnings("ignore::ordinate.OrdinateWarning")
+def test_a_slope_that_a_separation_needs_has_its_test():
+    z = [-2.5, -0.85, -0.6, 0.2, 0.3, 1, -1.1, -0.15, 0.4, 1.3]
+    data = {"x": [0] * 6 + [1] * 4, "z": z, "y": [0, 0, 1, 1, 2, 2, 1, 1, 2, 2]}
+    row = fit("y ~ x + z", data).coefficients().loc["x"]
+    # The full model fits perfectly, so its log-likelihood is 0.
+    assert row["p_value"] == pytest.approx(stats.chi2.sf(-2 * fit("y ~ z", data).loglik_, 1), rel=1e-3)
+    assert 0 < row["ci_low"] < row["ci_high"] == np.inf

@@ -24,7 +24,7 @@ def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
             "Some columns are too nearly dependent to profile. Wrap values far from 0 in center()."
         )
     # An infinite estimate has no bias to allow for, and a mixed model's profile has its own degrees of freedom.
-    cutoffs = np.where(np.isinf(fit.reported) | bool(fit.random), critical, _cutoff(fit, confidence))
+    cutoffs = np.where(~np.isfinite(fit.reported) | bool(fit.random), critical, _cutoff(fit, confidence))
     rows = [
         (fit.reported[at], *profile.interval(at, fit.reported[at], errors[at], cutoffs[at])) for at in places
     ]

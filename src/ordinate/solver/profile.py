@@ -15,6 +15,7 @@ _MOST_REFITS = 40
 _DOUBTFUL_ESTIMATE, _DOUBTFUL_ERROR = 2, 2
 # and has collapsed if the likelihood's z is this many times its own.
 _COLLAPSE = 1.3
+_NEEDED = 0.1
 
 
 class Profile:
@@ -45,7 +46,7 @@ class Profile:
 
     def interval(self, place: int, estimate: float, error: float, critical: float) -> tuple[float, float]:
         solution, own = self.solution, place + self._shift
-        if np.isinf(estimate):
+        if np.isinf(estimate := self._limiting(own, estimate)):
             # The deviance falls all the way to infinity, so start from 0.
             root, start = self._pinned(own, 0, self._null)
             step = np.sign(estimate) * np.sign(root - critical) / solution.ranges[own]
@@ -54,6 +55,13 @@ class Profile:
         # Near separation the error says nothing of the distance to the nearer limit.
         step = np.minimum(error, _DOUBTFUL_ERROR / solution.ranges[own])
         return self._limit(own, estimate, -step, critical), self._limit(own, estimate, step, critical)
+
+    def _limiting(self, own: int, estimate: float) -> float:
+        """Separation by other slopes leaves one without an estimate, but may still need it to be on one side of 0."""
+        is_open = np.isnan(estimate) and not self.solution.redundant[own]
+        if is_open and self._pinned(own, 0, self._null)[0] > _NEEDED:
+            return np.copysign(np.inf, self.solution.parameters[own])
+        return estimate
 
     def _limit(self, own: int, estimate: float, step: float, critical: float) -> float:
         solution = self.solution
@@ -64,14 +72,15 @@ class Profile:
         places = np.arange(len(reported))[self.solution.problem.likelihood.layout.slopes]
         places = places[self.is_possible(places)]
         ranges, found = self.solution.ranges[places + self._shift], []
-        sizes = abs(reported[places]) * ranges
+        is_open = np.isnan(reported[places]) & ~self.solution.redundant[places + self._shift]
+        sizes = np.where(is_open, np.inf, abs(reported[places]) * ranges)
         is_doubtful = np.isinf(sizes) | (
             (sizes > _DOUBTFUL_ESTIMATE) & (errors[places] * ranges > _DOUBTFUL_ERROR)
         )
         # Finite estimates come first, as only they would show a wrong test.
         order = np.argsort(-np.nan_to_num(sizes[is_doubtful], posinf=0), kind="stable")
         for place in places[is_doubtful][order][: self.most_collapsed]:
-            estimate, error = reported[place], errors[place]
+            estimate, error = self._limiting(place + self._shift, reported[place]), errors[place]
             root = self._pinned(place + self._shift, 0, self._null)[0]
             if np.isinf(estimate) or root > _COLLAPSE * abs(estimate / error):
                 found.append(
