@@ -108,3 +108,12 @@ def test_a_slope_that_a_separation_needs_has_its_test():
     # The full model fits perfectly, so its log-likelihood is 0.
     assert row["p_value"] == pytest.approx(stats.chi2.sf(-2 * fit("y ~ z", data).loglik_, 1), rel=1e-3)
     assert 0 < row["ci_low"] < row["ci_high"] == np.inf
+
+
+@pytest.mark.filterwarnings("ignore::ordinate.OrdinateWarning")
+def test_a_fit_that_did_not_converge_gives_no_likelihood_ratio():
+    data = {"g": np.arange(60) // 5, "y": np.arange(60) // 5 % 3, "x": np.arange(60) % 5}
+    small, large = fit("y ~ (1 | g)", data), fit("y ~ x + (1 | g)", data)
+    assert np.isnan(ordinate.likelihood_ratio_test(small, large)["p_value"].iloc[1])
+    with pytest.raises(ordinate.InputError, match="not converged"):
+        large.profile_intervals()

@@ -80,7 +80,8 @@ def likelihood_ratio_test(fits: list[Fit]) -> pd.DataFrame:
         if 1 in points and points[place] > 1:
             logliks[place] = fit.require_training().laplace_loglik()
     degrees = np.array([fit.free_parameters for fit in ordered])
-    tests = [(np.nan, 0), *zip(2 * np.diff(logliks), np.diff(degrees), strict=True)]
+    maxima = np.where([fit.converged for fit in ordered], logliks, np.nan)
+    tests = [(np.nan, 0), *zip(2 * np.diff(maxima), np.diff(degrees), strict=True)]
     table = chi_square_table({str(place): test for place, test in enumerate(tests)})
     for place, (small, large) in enumerate(pairwise(ordered), 1):
         statistic, df = table.iloc[place][["statistic", "df"]]

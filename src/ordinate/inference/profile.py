@@ -14,6 +14,10 @@ from ordinate.inference.tables import coefficients_named, critical_value
 def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
     critical = critical_value(confidence)
     require_likelihood(fit, "A profile interval", "coefficients() has Wald intervals that allow for them.")
+    if not fit.converged:
+        raise InputError(
+            "The fit has not converged, so it has no maximum to profile from. Simplify the model."
+        )
     solution, layout = fit.require_training().solution, fit.layout
     # Under a threshold structure, a slope at one cut is not a parameter of its own.
     first = layout.cuts if solution.problem.basis is None else layout.slopes.start
