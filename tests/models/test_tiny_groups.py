@@ -86,3 +86,10 @@ def test_effects_that_correlate_perfectly_get_no_interval():
     model = fit("y ~ x + (1 + x | g)", {"y": np.digitize(latent, [-1, 1]), "x": x, "g": g})
     assert np.linalg.matrix_rank(model.random_covariance(), 1e-8) == 1
     assert model.group_effects()["ci_low"].isna().all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_larger_model_does_not_report_a_lower_likelihood(seed):
+    data = visits(3, seed).query("g < 60")
+    logliks = [fit(f"y ~ x + ({term} g)", data).loglik_ for term in ("1 |", "1 + t ||", "1 + t |")]
+    assert np.diff(logliks).min() > -0.25

@@ -17,17 +17,22 @@ _MOST_ROUNDS = 5
 _TINY_ROWS_PER_EFFECT = 8
 # In standard errors: a smaller bias is left, and a smaller move ends the rounds.
 _NOTABLE_BIAS, _SETTLED = 0.25, 0.03
+# An error this large in the log-likelihood could turn a choice by AIC.
+_NOTABLE_LOSS = 0.25
 _LIFTED_ROOT = 0.3
 
 
 def is_biased(data: Grouped, optimum: Optimum, held: np.ndarray) -> bool:
     first = data.groupings[0]
-    if np.median(np.bincount(first.codes, data.rows.weight)) > _TINY_ROWS_PER_EFFECT * first.width:
+    rows = np.median(np.bincount(first.codes, data.rows.weight))
+    if rows > _TINY_ROWS_PER_EFFECT * first.width:
         return False
     if not optimum.converged:
         return True
     corrected = _corrected(data, optimum.parameters)
     (loss, gradient), lifted = corrected(optimum.parameters), _lifted(data, optimum.parameters)
+    if rows <= _TINY_ROWS_PER_EFFECT and abs(loss - optimum.loss) > _NOTABLE_LOSS:
+        return True
     gradient *= ~held
     bias = gradient @ Cholesky(Hessian.from_dense(optimum.hessian).holding(held)).solve(gradient)
     gain = loss - corrected(lifted)[0] if (lifted != optimum.parameters).any() else 0
