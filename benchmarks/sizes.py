@@ -17,15 +17,22 @@ import ordinate
 FORMULA = "y ~ arm + x + kind"
 
 
-def table(rng, effect, rows=None, groups=None, treated=None, levels=5, variance=0.0, spread=1.0):
-    """`arm` is set for whole groups, `x` varies within and between them, and `kind` has three values."""
+def table(rng, effect, rows=None, groups=None, treated=None, levels=5, variance=0.0, spread=1.0, visits=None):
+    """`arm` is set for whole groups, `x` varies within and between them, and `kind` has three values.
+
+    With `visits`, each group has that many rows, and half of its variance is in its slope on `x`.
+    """
     sizes = np.ones(rows, int) if groups is None else (5 + 20 * rng.lognormal(0, 0.7, groups)).astype(int)
-    group = np.arange(len(sizes)).repeat(sizes)
+    group = np.arange(len(sizes)).repeat(visits or sizes)
     arm = (group < (treated or len(sizes) // 2)).astype(int)
     x = rng.normal(size=len(group)) + 0.5 * rng.normal(size=len(sizes))[group]
     kind = rng.integers(3, size=len(group))
     shared = variance**0.5 * rng.normal(size=len(sizes))[group]
-    latent = effect * (arm + x / 2 + kind / 2 - 1) + shared + rng.logistic(size=len(group)) * spread**arm
+    latent = effect * (arm + x / 2 + kind / 2 - 1) + rng.logistic(size=len(group)) * spread**arm
+    if visits:
+        shared /= 2**0.5
+        latent += (variance / 2) ** 0.5 * rng.normal(size=len(sizes))[group] * x
+    latent += shared
     y = np.searchsorted(special.logit(np.arange(1, levels) / levels), latent)
     weight = rng.lognormal(0, 0.6, len(group))
     return pd.DataFrame(
@@ -72,7 +79,8 @@ def intervals(null, data, levels, variance):
         ),
     }
     if is_mixed:
-        found["group"] = misses(null.group_effects(), data.groupby("g")["shared"].first().to_numpy()).mean()
+        intercepts = null.group_effects().query("term != 'x'")
+        found["group"] = misses(intercepts, data.groupby("g")["shared"].first().to_numpy()).mean()
     return found
 
 
@@ -142,6 +150,12 @@ def cells():
         )
     for groups in (4, 6, 10, 20):
         yield f"mixed, {groups} groups", grouped(groups=groups), f"{FORMULA} + (1 | g)", {}
+    yield (
+        "random slopes, 50 groups of 4",
+        {"groups": 50, "visits": 4, "variance": 3},
+        f"{FORMULA} + (1 + x | g)",
+        {},
+    )
 
 
 if __name__ == "__main__":
