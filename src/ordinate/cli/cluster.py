@@ -15,10 +15,10 @@ from ordinate._utils import extras
 from ordinate._utils.progress import progress
 from ordinate.cli.inputs import FileFrames, Wanted, Work, openers
 from ordinate.cli.recipe import Recipe
-from ordinate.data import column_kind, refuse_identifier
+from ordinate.data import column_kind, fold, refuse_identifier
 from ordinate.errors import InputError
 from ordinate.io.reading import TableFile
-from ordinate.io.reading.columns import Expected, fold
+from ordinate.io.reading.columns import Expected
 from ordinate.models.linear.formula_model import FormulaModel
 
 extras.require("Fitting to a folder or glob, or on a cluster,", "distributed")

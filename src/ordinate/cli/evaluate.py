@@ -13,9 +13,9 @@ from ordinate.cli import batches
 from ordinate.cli.inputs import open_data
 from ordinate.cli.output import print_json
 from ordinate.cli.saved import decoding_rule, load_model, predict_where_possible
+from ordinate.data import fold
 from ordinate.errors import InputError, listing, warn
 from ordinate.inference import text_table
-from ordinate.io.reading.columns import fold
 from ordinate.metrics.totals import ScoreTotals
 from ordinate.models.base import Model
 

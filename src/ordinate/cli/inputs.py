@@ -15,10 +15,10 @@ from urllib.parse import unquote
 import pandas as pd
 
 from ordinate._utils.files import require_writable
-from ordinate.data import whole_labels
+from ordinate.data import fold, whole_labels
 from ordinate.errors import InputError, listing
 from ordinate.io.reading import TableFile
-from ordinate.io.reading.columns import Expected, fold
+from ordinate.io.reading.columns import Expected
 from ordinate.io.reading.header import NoRows
 
 Wanted = list[tuple[str, Expected]]

@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 
 from ordinate.cli.audience import Audience
-from ordinate.data import column_kind, is_free_text, is_row_number, refuse_identifier, whole_labels
+from ordinate.data import column_kind, fold, is_free_text, is_row_number, refuse_identifier, whole_labels
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting import Specification
 from ordinate.formula import ParsedFormula, Terms, parse_parts, variables_of
 from ordinate.io.reading import TableFile
-from ordinate.io.reading.columns import Expected, fold
+from ordinate.io.reading.columns import Expected
 from ordinate.models.linear.from_formula import fit_frame
 from ordinate.solver import Settings
 

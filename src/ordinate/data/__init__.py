@@ -23,3 +23,5 @@ from ordinate.data.frames import (
 )
 from ordinate.data.identifiers import is_free_text, is_row_number, refuse_identifier
 from ordinate.data.outcome import MAX_LEVELS, Outcome
+from ordinate.data.spelling import fold
+from ordinate.data.wording import MOST_ANSWERS, runs_backwards, sounds_like_a_rating, wording_of

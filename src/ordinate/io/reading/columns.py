@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordinate.data import column_kind, dates
+from ordinate.data import column_kind, dates, fold
 from ordinate.errors import InputError
 from ordinate.io.reading import numbers
 
@@ -26,11 +25,6 @@ def kind_of(expected: Expected) -> str | None:
     if not isinstance(expected, list):
         return expected
     return "number" if all(isinstance(label, int | float) for label in expected) else "category"
-
-
-def fold(text: Any) -> str:
-    """What is left of a name or label once letter case and stray spaces are set aside."""
-    return " ".join(unicodedata.normalize("NFC", str(text)).split()).casefold()
 
 
 @dataclass

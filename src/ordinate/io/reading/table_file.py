@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from ordinate.core import one_of
+from ordinate.data import fold
 from ordinate.errors import InputError, listing
-from ordinate.io.reading.columns import Expected, Interpreter, fold, kind_of
+from ordinate.io.reading.columns import Expected, Interpreter, kind_of
 from ordinate.io.reading.delimited import Delimited
 from ordinate.io.reading.excel import Excel
 from ordinate.io.reading.header import NoRows
