@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ordinate.data.spelling import fold
+from ordinate.data.spelling import fold, without_number
 
 MOST_ANSWERS = 30
 
@@ -120,9 +120,11 @@ class Wording(NamedTuple):
     """False for low, medium and high, which as often name bands of a measurement."""
 
 
-def wording_of(labels: Iterable[object], size: int | None = None) -> Wording | None:
+def wording_of(
+    labels: Iterable[object], size: int | None = None, are_numbered: bool = False
+) -> Wording | None:
     """The one scale that all the labels belong to, if any. `size` is its number of answers, where that is known."""
-    words = {label: _plain(label) for label in labels if isinstance(label, str)}
+    words = {label: _plain(label, are_numbered) for label in labels if isinstance(label, str)}
     if not 0 < len(words) <= MOST_ANSWERS or (len(words) < 2 and not size):
         return None
     distinct = list(dict.fromkeys(words.values()))
@@ -141,12 +143,16 @@ def sounds_like_a_rating(labels: Iterable[str]) -> bool:
 def runs_backwards(answers: Mapping[str, float]) -> bool:
     """Whether the highest number has the lowest words, as where 1 is Strongly agree."""
     ends = sorted(answers, key=answers.__getitem__)
-    wording = wording_of(ends) or wording_of(ends[:1] + ends[-1:])
+    wording = wording_of(ends, None, True) or wording_of(ends[:1] + ends[-1:], None, True)
     return wording is not None and wording.steps[ends[0]] > wording.steps[ends[-1]]
 
 
-def _plain(label: str) -> str:
-    words = re.sub(r"^(yes|no)(,| -) |^i (am )?|\.$| \(.*\)$", "", fold(label).replace("_", " "))
+def _plain(label: str, is_numbered: bool) -> str:
+    words = re.sub(
+        r"^(yes|no)(,| -) |^i (am )?|\.$| \(.*\)$",
+        "",
+        fold(without_number(label) if is_numbered else label).replace("_", " "),
+    )
     return re.sub(r"^not (.+) at all$", r"not at all \1", words)
 
 
@@ -191,6 +197,10 @@ def _by_degree(words: list[str], size: int | None) -> Wording | None:
         (len(words) > 2 or size or all(degree for degree, _ in parts.values()))
         and (graded - {""} if stems else graded)
     )
+    # Beside bare degrees, as in "no, not sure, yes", one stem alone is another kind of answer.
+    stemmed = [stem for _, stem in parts.values() if stem]
+    if 0 < len(stemmed) < len(parts) and (not stems <= graded or (len(stemmed) < 2 and not is_known)):
+        return None
     if len(poles) > 1 or len(middle) > 1 or not (is_told or (size and not parts)):
         return None
     scores = {
