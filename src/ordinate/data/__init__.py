@@ -1,6 +1,7 @@
 """What a table's columns are, and its rows as outcomes, batches and folds."""
 
 from ordinate.data.batch import Batch, Omissions
+from ordinate.data.codebook import Codebook, Question
 from ordinate.data.copies import counted_rows, originals, row_keys
 from ordinate.data.folds import HOLDS_FOR, Folds, Splits, deal, divide, group_codes, time_numbers
 from ordinate.data.frames import (
@@ -21,7 +22,7 @@ from ordinate.data.frames import (
     take_rows,
     whole_labels,
 )
-from ordinate.data.identifiers import is_free_text, is_row_number, refuse_identifier
+from ordinate.data.identifiers import is_free_text, is_identifier, refuse_identifier
 from ordinate.data.outcome import MAX_LEVELS, Outcome
-from ordinate.data.spelling import fold
+from ordinate.data.spelling import fold, number_and_words, without_number
 from ordinate.data.wording import MOST_ANSWERS, runs_backwards, sounds_like_a_rating, wording_of
