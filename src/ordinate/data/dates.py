@@ -6,7 +6,7 @@ import pandas as pd
 
 _INFERRED_TYPES = {"datetime64", "datetime", "date", "period"}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?")
-_TIME = r"([ T]\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|[-+]\d\d:?\d\d)?)?"
+_TIME = r"([ T]\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m|z|[-+]\d\d:?\d\d)?( (gmt|utc)([-+]\d\d?(:\d\d)?)?)?)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"
 _NAMED = rf"([a-z]+day,? )?(\d{{1,2}}(st|nd|rd|th)?[- ]{_MONTH},?[- ]\d\d(\d\d)?|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? \d{{4}})"
@@ -43,6 +43,8 @@ def looks_like_date(text: pd.Series) -> pd.Series:
 def readings(text: pd.Series) -> dict[str, pd.Series]:
     """The texts as dates if the day comes first ("dmy") and if the month does ("mdy"); NaT for other text."""
     text = text.where(looks_like_date(text))
+    # dateutil would take GMT+1 for an hour behind.
+    text = text.str.replace(r" (?:GMT|UTC)([-+]\d)", r" \1", regex=True)
     # dateutil's century for a year of two digits depends on today's date.
     text = text.str.replace(_SHORT_YEAR, lambda found: f"{found[1]}{_whole_year(found[2])}", regex=True)
     either = text.str.fullmatch(f"{_YEAR_LAST}{_TIME}", case=False).fillna(False).astype(bool)
