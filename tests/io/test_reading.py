@@ -247,3 +247,69 @@ def test_an_odd_cell_in_a_sheet_is_named_as_in_a_csv_file(tmp_path, odd, unit):
     book.active["A6"] = None
     book.save(tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx")["a"][2] == 3 * unit
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_ticked_numbers_are_not_decimals(tmp_path, suffix):
+    table = pd.DataFrame({"ticks": ["1", "1,3", "2,3"], "dose": [1.5, 2.25, 3]})
+    getattr(table, "to_csv" if suffix == "csv" else "to_excel")(tmp_path / f"a.{suffix}", index=False)
+    found = read_table(tmp_path / f"a.{suffix}").to_dict("list")
+    assert found == table.to_dict("list") | {
+        "ticks [1]": [1, 1, 0],
+        "ticks [2]": [0, 0, 1],
+        "ticks [3]": [0, 1, 1],
+    }
+
+
+def test_half_stars_with_a_decimal_comma_are_numbers(read):
+    assert read("a;b\n" + "1,5;1\n4,5;2\n5;3\n" * 10)["a"].sum() == 110
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "sav"])
+@pytest.mark.parametrize("texts", [["02134", "2134"], ["1.1", "1.10"], ["1" * 15, "1" * 19, "1" * 18 + "2"]])
+def test_typed_text_stays_distinct(tmp_path, suffix, texts):
+    table, path = pd.DataFrame({"a": texts}), tmp_path / f"a.{suffix}"
+    table.to_parquet(path) if suffix == "parquet" else pyreadstat.write_sav(table, str(path))
+    assert read_table(path)["a"].tolist() == texts
+
+
+def test_spss_types_are_the_whole_files(tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame(
+            {"region": [1.0, 2, 3], "took": [100_000.0, 5, 6], "mood": [1.0, 5, 5], "fair": [1.0, 3, 2]}
+        ),
+        str(tmp_path / "a.sav"),
+        variable_value_labels={
+            "region": {1: "north", 2: "east", 3: "south"},
+            "mood": {1: "glum", 5: "merry"},
+            "fair": {1: "Disagree", 2: "Not sure", 3: "Agree"},
+        },
+        variable_measure={"region": "nominal"},
+        variable_format={"took": "TIME8"},
+    )
+    table = read_table(tmp_path / "a.sav")
+    assert (table["region"].cat.ordered, table["mood"].tolist()) == (False, [1, 5, 5])
+    assert (table["took"][0].total_seconds(), table["fair"].cat.codes.tolist()) == (100_000, [0, 2, 1])
+
+
+def test_a_binary_column_does_not_stop_the_rest(tmp_path):
+    pd.DataFrame({"a": [1, 2], "blob": [b"\xff\x00", None]}).to_parquet(tmp_path / "a.parquet")
+    assert read_table(tmp_path / "a.parquet")["a"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    ["Approved|Declined|Refused", "6 months|1 year|2 years", "Room 7|Room 12|Room 3", "Yes|No|Not sure"],
+)
+def test_ordinary_categories_are_left_as_they_are(read, labels):
+    column = read("a,b\n" + "".join(f"{label},1\n" for label in labels.split("|")) * 9)["a"]
+    assert (column.cat.ordered, set(column)) == (False, set(labels.split("|")))
+
+
+def test_questions_are_kept_as_labels(read):
+    table = read("Q1,Q2\nHow old are you?,How far is it?\n" + "31,2\n45,3\n" * 5)
+    assert (len(table), table.attrs["labels"]) == (10, {"Q1": "How old are you?", "Q2": "How far is it?"})
+
+
+def test_a_zone_after_a_time_is_read(read):
+    assert read("a,b\n2026/03/16 9:23:43 AM GMT+1,1\n")["a"][0] == pd.Timestamp("2026-03-16 08:23:43")

@@ -18,8 +18,10 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from ordinate.errors import InputError
-from ordinate.io.reading.header import column_names, find_header, refuse_totals
+from ordinate.io.reading.header import column_names, refuse_totals
 from ordinate.io.reading.numbers import MISSING, decimal_evidence, is_plain
+from ordinate.io.reading.questions import read_header
+from ordinate.io.reading.ticks import lists_numbers
 
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**24, 2**18, 300
 _ENCODING_BYTES = 2**24
@@ -29,9 +31,11 @@ _BLANK_ROW = re.compile(r'^[,;|\t "]*\n', re.MULTILINE)
 
 
 class Delimited:
-    """Attributes: `names`, and `decimal`, the decimal mark as far as the first rows show it."""
+    """Attributes: `names`, `labels`, and `decimal`, the decimal mark as far as the first rows show it."""
 
-    def __init__(self, path: Path, encoding: str | None, decimal: str | None) -> None:
+    def __init__(
+        self, path: Path, encoding: str | None, decimal: str | None, header_rows: int | None
+    ) -> None:
         self._open: Any = gzip.open if path.suffix.lower() == ".gz" else open
         with self._open(path, "rb") as file:
             self._path, self._encoding = path, encoding or _encoding_of(file.read(_ENCODING_BYTES))
@@ -52,17 +56,18 @@ class Delimited:
                 lines.append(reader.line_num)
         except csv.Error as error:
             raise _unreadable(len(grid) + 1, error) from None
-        self._header = find_header(grid)
+        cells, labels, self._header = read_header(grid, header_rows)
         self._header_lines, body = lines[self._header], grid[self._header + 1 :]
-        cells = grid[self._header]
         if len({len(row) for row in body if any(row)}) == 1 and len(max(body, key=len)) == len(cells) + 1:
             # Rows may end in a separator; or, as R writes them, start with a name that the header lacks.
             are_distinct = len({row[0] for row in body if row}) == sum(map(any, body))
             if are_distinct and self._separator != "," and any(row[-1].strip() for row in body if row):
-                cells = ["", *cells]
-        self.names = column_names(cells)
+                cells, labels = ["", *cells], ["", *labels]
+        self.names, self.labels = column_names(cells), labels
         self._sample = [[row[c].strip() for row in body if c < len(row)] for c in range(len(cells))]
-        self.decimal = decimal or decimal_evidence(cell for column in self._sample for cell in column)
+        self.decimal = decimal or decimal_evidence(
+            cell for column in self._sample if not lists_numbers(filter(None, column)) for cell in column
+        )
         self.is_semicolon_file = self._separator == ";"
 
     def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:

@@ -9,10 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from ordinate.data import fold
 from ordinate.errors import InputError, listing, warn
 from ordinate.io.reading.damage import explained
 from ordinate.io.reading.delimited import filled_rows
-from ordinate.io.reading.header import column_names, find_header, refuse_totals
+from ordinate.io.reading.header import refuse_totals
+from ordinate.io.reading.questions import read_header
 
 _ERRORS = {
     "Div0": "#DIV/0!",
@@ -28,7 +30,7 @@ _DURATION = r"(1899|1900)-\d\d-\d\d \d\d:"
 
 
 class Excel:
-    def __init__(self, path: Path, sheet: str | None) -> None:
+    def __init__(self, path: Path, sheet: str | None, header_rows: int | None, needed: str | None) -> None:
         import fastexcel
 
         logging.getLogger("fastexcel").setLevel(logging.ERROR)
@@ -41,18 +43,33 @@ class Excel:
             heads = {name: load_head(name) for name in ([sheet] if sheet else book.sheet_names)}
             filled = [name for name, head in heads.items() if head.width and head.visible == "visible"]
             filled = filled or list(heads)
-            if len(filled) > 1:
-                warn(f"Reading the first of the sheets {listing(filled)}. Choose another with sheet=.")
-            grid = heads[filled[0]].to_pandas().fillna("").to_numpy().tolist()
-            header = find_header(grid)
-            body = _body(book, filled[0], header + 1)
-        self.names = column_names(grid[header])
+            grids = {name: heads[name].to_pandas().fillna("").to_numpy().tolist() for name in filled}
+            chosen = max(filled, key=lambda name: _merit(grids[name], needed))
+            if others := [
+                name
+                for name in filled
+                if name != chosen and _merit(grids[name], needed) == _merit(grids[chosen], needed)
+            ]:
+                warn(
+                    f"Reading the first of the sheets {listing([chosen, *others])}. Choose another with sheet=."
+                )
+            self.names, self.labels, header = read_header(grids[chosen], header_rows)
+            body = _body(book, chosen, header + 1)
         body.index = pd.RangeIndex(header + 2, header + 2 + len(body))
         self._body = body[filled_rows(body)]
         refuse_totals(self._body)
 
     def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:
         yield self._body.iloc[:, columns]
+
+
+def _merit(grid: list[list[str]], needed: str | None) -> tuple[bool, bool]:
+    """Whether a sheet has the column that is needed, and whether it holds a table rather than notes."""
+    try:
+        names, labels, _ = read_header(grid, None)
+    except InputError:
+        return False, False
+    return fold(needed) in map(fold, names + labels), sum(sum(map(bool, row)) > 1 for row in grid) > 1
 
 
 def _body(book: Any, sheet: str, skipped: int) -> pd.DataFrame:

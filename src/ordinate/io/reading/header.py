@@ -1,4 +1,4 @@
-"""Finds the header among the first rows of a sheet or text file, below any titles."""
+"""Finds the row of names among the first rows of a sheet or text file, below any titles."""
 
 import re
 from collections import Counter

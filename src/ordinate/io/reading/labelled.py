@@ -1,54 +1,45 @@
 """SPSS and Stata files."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ordinate.errors import listing, warn
+from ordinate.io.reading.coded import ValueLabels
 from ordinate.io.reading.damage import explained
 from ordinate.io.reading.header import column_names
 
 
 class Labelled:
-    """SPSS and Stata. A column whose values all have labels becomes an ordered Categorical."""
+    """Columns come as their codes, and `value_labels` has their labels, by position."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         import pyreadstat
 
-        read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
+        reader: Any = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
+        read = partial(reader, str(path), encoding=encoding)
         with explained("an SPSS or Stata file", pyreadstat.ReadstatError):
-            self._frame, meta = read(str(path), encoding=encoding, dates_as_pandas_datetime=True)
-            declared: Any = read(str(path), encoding=encoding, metadataonly=True, user_missing=True)[1]
-        self._labels = meta.variable_value_labels
-        for name, labels in self._labels.items():
-            ranges = declared.missing_ranges.get(name, ())
-            missing = {code for code in labels for ends in ranges if ends["lo"] <= code <= ends["hi"]}
-            self._labels[name] = {code: label for code, label in labels.items() if code not in missing}
-        self.names = column_names(list(self._frame.columns))
-        self.coded: set[int] = set()
-        """Columns to leave as their codes."""
+            frame, meta = read(dates_as_pandas_datetime=True)
+            declared = read(metadataonly=True, user_missing=True)[1].missing_ranges
+            # The reader makes these a time of day, which wraps at 24 hours.
+            formats = meta.original_variable_types.items()
+            if timed := [name for name, kind in formats if str(kind).startswith(("TIME", "DTIME", "MTIME"))]:
+                seconds = read(usecols=timed, disable_datetime_conversion=True)[0]
+                frame[timed] = seconds[timed].apply(pd.to_timedelta, unit="s")
+        self._frame, self.names = frame.infer_objects().set_axis(frame.index + 1), column_names(list(frame))
+        self.labels = [" ".join((label or "").split()) for label in meta.column_labels]
+        self.value_labels = {}
+        for place, name in enumerate(frame):
+            labels = {
+                code: label.strip()
+                for code, label in meta.variable_value_labels.get(name, {}).items()
+                if isinstance(code, str) == (self._frame[name].dtype.kind == "O")
+                and not any(ends["lo"] <= code <= ends["hi"] for ends in declared.get(name, ()))
+            }
+            if labels:
+                self.value_labels[place] = ValueLabels(labels, meta.variable_measure.get(name) == "nominal")
 
     def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:
-        values = {place: self._column(column, column in as_text) for place, column in enumerate(columns)}
-        frame = pd.DataFrame(values, self._frame.index)
-        yield frame.set_axis(frame.index + 1)
-
-    def _column(self, place: int, wants_labels: bool) -> Any:
-        column = self._frame.iloc[:, place].infer_objects()
-        labels, values = self._labels.get(column.name, {}), set(column.dropna().unique())
-        if place in self.coded or not labels or not values:
-            return column
-        if values <= set(labels) and column.dtype.kind in "iuf":
-            # Codes beyond those that occur are mostly kinds of missing answer, not levels.
-            lowest, highest = min(values), max(values)
-            codes = sorted(code for code in labels if not isinstance(code, str) and lowest <= code <= highest)
-            order = [labels[code].strip() for code in codes]
-            if len(set(order)) == len(order):
-                return pd.Categorical(column, codes, ordered=True).rename_categories(order)
-        if len(values & set(labels)) > 2 and not wants_labels:
-            warn(
-                f"The values {listing(sorted(values - set(labels)), 4)} of {column.name!r} have no label, so it is read as its codes."
-            )
-        return column.map(lambda value: labels.get(value, value)) if wants_labels else column
+        yield self._frame.iloc[:, columns]

@@ -20,7 +20,7 @@ class Parquet:
             self._file = parquet.ParquetFile(path)
         names = self._file.schema_arrow.names
         self._own_names = [name for name in names if not name.startswith("__index_level_")]
-        self.names = column_names(self._own_names)
+        self.names, self.labels = column_names(self._own_names), [""] * len(self._own_names)
 
     def batches(self, columns: list[int], as_text: set[int]) -> Iterator[pd.DataFrame]:
         import pyarrow
@@ -34,5 +34,8 @@ class Parquet:
                 for name in {self._own_names[column] for column in as_text if column < len(self._own_names)}:
                     if pyarrow.types.is_integer(batch[name].type):
                         frame[name] = batch[name].cast(pyarrow.string()).to_pandas().array
+                for name, column in frame.items():
+                    if "binary" in str(batch[name].type):
+                        frame[name] = column.str.decode("utf-8", "backslashreplace")
                 frame.index = pd.RangeIndex(first, first := first + batch.num_rows)
                 yield frame[names]

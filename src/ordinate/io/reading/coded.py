@@ -1,0 +1,79 @@
+"""Codes with labels: SPSS's and Stata's, and those written together, as in "1 - Never"."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordinate.data import MOST_ANSWERS, fold, number_and_words, sounds_like_a_rating, wording_of
+from ordinate.errors import listing, warn
+from ordinate.io.reading.non_answers import may_be_non_answer
+
+
+class ValueLabels(NamedTuple):
+    by_code: dict[Any, str]
+    is_nominal: bool = False
+
+
+def numbered_labels(texts: Iterable[str]) -> dict[str, int] | None:
+    """Each text's number, if some are numbered labels and the rest are bare numbers or no answers."""
+    numbers, words = {}, {}
+    for text in texts:
+        if text.lstrip("+-").isdecimal() and len(text) < 5:
+            numbers[text] = int(text)
+        elif found := number_and_words(text):
+            numbers[text], words[text] = found
+        elif not may_be_non_answer(text):
+            return None
+        if len(numbers) > MOST_ANSWERS:
+            return None
+    if not words or len({fold(text) for text in numbers}) > len(set(numbers.values())) + len(words) * (
+        len(words) < len(numbers)
+    ):
+        return None
+    # "6 months" and "2 years" have numbers too, and so have "Room 7" and "Room 12".
+    is_marked = all(
+        (text[0] in "([+-0123456789" and text.split()[:1] != [str(numbers[text])])
+        or text.split()[1] in "-=\u2013\u2014"
+        for text in words
+    )
+    is_marked = is_marked and not any(
+        text[len(str(numbers[text])) :][:2].lstrip("-").islower() for text in words
+    )
+    return numbers if is_marked or sounds_like_a_rating(words.values()) else None
+
+
+def typed_codes(codes: pd.Series, labels: ValueLabels) -> pd.Series:
+    """Categories if every value has a label, and else the codes. They are ordered unless declared nominal."""
+    values, by_code = set(codes.dropna().unique()), dict(sorted(labels.by_code.items()))
+    if not values or not by_code or _has_only_ends(by_code, labels.is_nominal):
+        return codes
+    if not values <= set(by_code):
+        if len(values & set(by_code)) > 3:
+            warn(
+                f"The values {listing(sorted(values - set(by_code)), 4)} of {codes.name!r} have no label, so it is read as its codes."
+            )
+        return codes
+    shown = {code: label for code, label in by_code.items() if min(values) <= code <= max(values)}
+    if len(set(shown.values())) < len(shown):
+        return codes
+    wording, order = wording_of(shown.values(), None, True), list(shown.values())
+    # Survey tools number answers as they were added, so codes may be in no order at all.
+    if wording and list(wording.steps) not in (order, order[::-1]):
+        order = list(wording.steps)
+    is_ordered = bool(wording) or not labels.is_nominal
+    return codes.map(shown).astype(pd.CategoricalDtype(order, is_ordered))
+
+
+def _has_only_ends(by_code: dict[Any, str], is_nominal: bool) -> bool:
+    """Whether the labels mark the ends of a scale, and perhaps its middle, whichever values these rows hold."""
+    gaps = set(np.diff(list(by_code)))
+    if (
+        len(by_code) > 3
+        or len(gaps) != 1
+        or min(gaps) < 2
+        or {"yes", "no"} & set(map(fold, by_code.values()))
+    ):
+        return False
+    return sounds_like_a_rating(by_code.values()) or (len(by_code) == 2 and not is_nominal and min(gaps) > 2)
