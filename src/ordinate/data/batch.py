@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,11 @@ class Omissions:
 
     incomplete: int = 0
     weightless: int = 0
-    lacking: tuple[str, ...] = ()
-    """The columns that had missing values."""
+    lacking: Counter[str] = field(default_factory=Counter)
+    """How many values each column lacked, if any."""
 
     def __add__(self, other: Omissions) -> Omissions:
-        lacking = tuple(dict.fromkeys(self.lacking + other.lacking))
+        lacking = self.lacking + other.lacking
         return Omissions(self.incomplete + other.incomplete, self.weightless + other.weightless, lacking)
 
     def announce(self, used: int) -> None:
@@ -29,15 +30,19 @@ class Omissions:
             raise InputError("The weights are all zero. At least two rows must have weight.")
         if not used and self.incomplete:
             raise InputError(
-                f"Every row has a missing value in one of {listing(self.lacking)}. Leave out the emptiest column."
+                f"Every row has a missing value. Leave out the emptiest columns: {self._costliest()}."
             )
         if not used:
             raise InputError("The data has no rows.")
         if self.incomplete:
             rows = used + self.incomplete + self.weightless
-            warn(
-                f"{self.incomplete:,} of {rows:,} rows are left out for missing values in {listing(self.lacking)}."
-            )
+            where = f" in {listing(self.lacking)}."
+            if self.incomplete > rows / 10 and len(self.lacking) > 1:
+                where = f". The columns that cost the most: {self._costliest()}."
+            warn(f"{self.incomplete:,} of {rows:,} rows are left out for missing values{where}")
+
+    def _costliest(self) -> str:
+        return ", ".join(f"{name!r} ({count:,})" for name, count in self.lacking.most_common(5))
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Batch:
     weight: np.ndarray | None = None
     offset: np.ndarray | None = None
     cluster: Any = None
-    omissions: Omissions = Omissions()
+    omissions: Omissions = field(default_factory=Omissions)
 
     def __len__(self) -> int:
         return self.features.shape[0]

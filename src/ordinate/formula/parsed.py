@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,7 +95,7 @@ class ParsedFormula:
         # In the frame's own order, which spares pandas a copy.
         frame = frame[list(frame.columns[frame.columns.isin(columns)])]
         if not complete.all():
-            lacking = tuple(name for name in columns if frame[name].isna().any())
+            lacking = +Counter({name: int(frame[name].isna().sum()) for name in columns})
             frame, omissions = frame[complete], Omissions(int((~complete).sum()), 0, lacking)
         weight = finite_vector(f"The weights {self.weights!r}", frame[self.weights]) if self.weights else None
         if (
