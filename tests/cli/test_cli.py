@@ -147,7 +147,7 @@ def test_compare(run):
         ([*FIT[:-1], "None,faint,mild"], "'strong'"),
         (["fit", "absent.csv", "--target", "y"], "no file"),
         (["fit", "wine.csv", "--target", "ratin"], "Did you mean 'rating'"),
-        (["fit", "ids.csv", "--target", "rating"], "--drop 'name'"),
+        (["fit", "ids.csv", "--formula", "rating ~ name"], "like an identifier"),
         ([*FIT, "--save", "./wine.csv"], "own input"),
         ([*FIT, "--report", "wine.csv"], "own input"),
         ([*FIT, "--save", "a", "--report", "a"], "same file"),

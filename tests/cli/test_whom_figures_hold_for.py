@@ -99,7 +99,7 @@ def test_free_text_goes_to_the_learners(run):
         f"It was {['bad', 'fair', 'great'][rank]},  said guest number {place}" for place, rank in enumerate(y)
     ]
     pd.DataFrame({"review": text, "x": rng.normal(size=300), "y": y}).to_csv("reviews.csv", index=False)
-    assert "--model ensemble" in run("fit", "reviews.csv", "--target", "y", fails=True)
+    assert list(run("fit", "reviews.csv", "--target", "y", "--json")["coefficients"]) == ["x"]
     result = run("compare", "reviews.csv", "--target", "y", "--models", "linear,boosting", "--json")
     assert error_of(result, "boosting") < 0.05 < error_of(result, "linear")
     run("fit", "reviews.csv", "--target", "y", "--model", "boosting", "--save", "m.ord")

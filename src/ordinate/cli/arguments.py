@@ -42,8 +42,8 @@ def _seed(text: str) -> int:
 def parse(words: Sequence[str]) -> argparse.Namespace:
     joined: list[str] = []
     for word in words:
-        # argparse would take the levels -2,-1,0,1,2 for a flag.
-        if joined[-1:] == ["--levels"] and "," in word:
+        # argparse would take -2,-1,0,1,2 for a flag.
+        if joined[-1:] in (["--levels"], ["--missing"]) and "," in word:
             joined[-1] += f"={word}"
         else:
             joined.append(word)
@@ -112,20 +112,34 @@ def _add_flags(command: _Parser, name: str) -> None:
         _flag(command, "--json", "print one JSON object", action="store_true")
     group = command.add_argument_group("reading the file (needed only where a message asks)")
     _flag(group, "--encoding", "if not UTF-8, UTF-16 or Windows-1252")
-    _flag(group, "--sheet NAME", "of a spreadsheet; default: the first")
+    _flag(group, "--sheet NAME", "of a spreadsheet; default: the one with the target")
     _flag(group, "--decimal MARK", "'.' or ','", choices=(".", ","))
     _flag(group, "--dates", "whether the day or the month comes first", choices=("dmy", "mdy"))
+    _flag(group, "--header-rows N", "the names, then the questions, then rows to skip", type=int)
+    text = 'more words or codes for no answer, such as "-99,Unknown"; COLUMN=CODE for one column'
+    _flag(group, "--missing A,B", text, type=_names, action="extend", default=[])
+    _flag(
+        group,
+        "--keep-non-answers",
+        "keep answers such as Don't know, and codes such as 99",
+        action="store_true",
+    )
     if name != "compare":
         _flag(command, "--scheduler ADDRESS", "run on this Dask cluster, whose workers can read the files")
 
 
 def _add_model_flags(command: _Parser) -> None:
     either = command.add_mutually_exclusive_group(required=True)
-    _flag(either, "--target COLUMN", "the outcome; every other column is a predictor")
+    _flag(either, "--target COLUMN", "the outcome, by name or question; the other answers are predictors")
     _flag(either, "--formula", 'such as "rating ~ dose * sex + (1 | clinic)"')
     _column_list(command, "--drop", "columns to leave out")
-    _flag(command, "--levels LOW,...,HIGH", "the outcome's order; needed if it is text", type=_names)
-    _column_list(command, "--categorical", "columns to read as categories")
+    _flag(
+        command,
+        "--levels LOW,...,HIGH",
+        "the outcome's order; needed if its words do not give it",
+        type=_names,
+    )
+    _column_list(command, "--categorical", "columns to read as categories, not as numbers or steps")
     _flag(command, "--group COLUMN", "hold out whole groups, such as people; it is no predictor")
     _flag(command, "--time COLUMN", "hold out the latest rows; it is no predictor")
     _flag(command, "--seed N", "for folds and learners; default: 0", type=_seed, default=0)

@@ -40,7 +40,8 @@ class Audience:
         if group or time:
             absent = dict.fromkeys(name for name in (group, time) if name and name not in frame)
             return cls((group,) if group else (), time), frame.join(file.read(absent)) if absent else frame
-        taken = {file.find(name) for name in frame}
+        # The order in which answers came in says nothing of whom a survey is for.
+        taken = {file.find(name) for name in frame if file.has(name)} | set(file.tool_columns)
         candidates = [
             name
             for name in file.names

@@ -6,18 +6,21 @@ from typing import Any
 
 from ordinate._utils.progress import progress
 from ordinate.cli.inputs import FileFrames, Wanted, Work, open_data, openers
+from ordinate.data import Codebook
 
 
-def mapped(arguments: Namespace, wanted: Wanted, work: Work) -> Iterator[Any]:
+def mapped(arguments: Namespace, wanted: Wanted, work: Work, codebook: Codebook) -> Iterator[Any]:
     """All that `work` yields for each batch, in the order of the rows."""
-    open_data(arguments)
+    needed = wanted[-1][0] if wanted else None
+    open_data(arguments, codebook, needed)
+    files = [FileFrames(opener, wanted) for opener in openers(arguments, codebook, needed)]
     if arguments.scheduler:
         from ordinate.cli import cluster
 
-        yield from cluster.mapped(arguments, wanted, work)
+        yield from cluster.mapped(arguments, files, work)
         return
     with progress(arguments.command, None, True, "row") as bar:
-        for opener in openers(arguments):
-            for batch in FileFrames(opener, wanted):
+        for frames in files:
+            for batch in frames:
                 yield from work(batch)
                 bar.update(len(batch))

@@ -6,16 +6,18 @@ from argparse import Namespace
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from ordinate._utils import extras
 from ordinate._utils.progress import progress
-from ordinate.cli.inputs import FileFrames, Wanted, Work, openers
+from ordinate.cli.inputs import FileFrames, Work, openers
 from ordinate.cli.recipe import Recipe
-from ordinate.data import column_kind, fold, refuse_identifier
+from ordinate.data import column_kind, fold, is_free_text, is_identifier, refuse_identifier, wording_of
 from ordinate.errors import InputError
 from ordinate.io.reading import TableFile
 from ordinate.io.reading.columns import Expected
@@ -48,7 +50,7 @@ def connected(scheduler: str | None) -> Iterator[Any]:
         yield stack.enter_context(Client(scheduler, timeout=10))
 
 
-def fit(recipe: Recipe, file: TableFile) -> Any:
+def fit(recipe: Recipe, file: TableFile) -> tuple[Recipe, FormulaModel]:
     from ordinate.fitting.partitions import fit_partitions
     from ordinate.partitioned.graph import identity, task, total
 
@@ -63,30 +65,58 @@ def fit(recipe: Recipe, file: TableFile) -> Any:
             "Only the linear model runs on partitions, without --report, --coverage or kappa. Give those one file."
         )
     wanted = recipe.wanted(file)
-    first = _first_values(
-        batch for opener in openers(arguments) for batch in FileFrames(opener, list(wanted.items()))
-    )
-    recipe = recipe.checked_against(first)
-    # Its first values settle each column's type; all the files settle how its categories are spelled.
-    for name, column in first.items():
-        if wanted[name] is None and not getattr(column.dtype, "ordered", False):
-            wanted[name] = column_kind(column)
-
-    def parts(columns: Mapping[str, Expected], target: str | None = None) -> list[Any]:
-        names = file.names if arguments.target else None
-        files = (FileFrames(opener, list(columns.items()), target, names) for opener in openers(arguments))
-        return [task(partial(identity, frames)) for frames in files]
-
-    formula = recipe.formula
-    spelled = {name: kind for name, kind in wanted.items() if kind == "category" and name != formula.cluster}
+    # The first file is the one that has been opened, which keeps the labels that it shows.
+    first = _first_values(chain(file.batches(list(wanted.items())), *_frames(recipe, file, wanted)))
+    if arguments.target:
+        unusable = [
+            name
+            for name in recipe.formula.terms.variables()
+            if is_free_text(first[name]) or is_identifier(first[name])
+        ]
+    else:
+        unusable = []
+    # Its first values settle each column's type; all the files settle how its categories are spelled and ordered.
+    spelled = [
+        name
+        for name, column in first.items()
+        if column_kind(column) == "category"
+        and not isinstance(wanted[name], list)
+        and name not in (*unusable, recipe.formula.cluster)
+        and (not column.cat.ordered or (name not in file.answers and wording_of(column.cat.categories)))
+    ]
     with connected(arguments.scheduler):
+        known: dict[str, dict[str, Any]] = {name: {} for name in spelled}
         if spelled:
-            known: dict[str, dict[str, Any]] = {name: {} for name in spelled}
-            for (name, label), _ in total(_spellings, parts(spelled)).compute().most_common():
+            parts = [
+                task(partial(identity, each))
+                for each in _frames(recipe, file, dict.fromkeys(spelled, "category"))
+            ]
+            for (name, label), _ in total(_spellings, parts).compute().most_common():
                 known[name].setdefault(fold(label), label)
-            wanted |= {name: list(labels.values()) for name, labels in known.items()}
-        fitted = fit_partitions(recipe.specification(), parts(wanted, formula.target), formula.batch)
-    return FormulaModel(fitted)
+        for name, labels in known.items():
+            wording = wording_of(labels.values())
+            dtype = pd.CategoricalDtype(list(wording.steps if wording else labels.values()), bool(wording))
+            first[name] = first[name].astype(object).map(fold, "ignore").map(labels).astype(dtype)
+        recipe, first = recipe.settled(file, first, is_whole=False)
+        formula, given = recipe.formula, wanted
+        wanted = {name: given.get(name) or column_kind(first[name]) for name in formula.columns()}
+        for name in wanted:
+            if wanted[name] == "category" and (name in known or first[name].cat.ordered):
+                wanted[name] = list(known[name].values()) if name in known else given[name]
+        if recipe.levels is None and formula.target in known:
+            recipe = replace(recipe, levels=list(first[formula.target].cat.categories))
+        parts = [task(partial(identity, each)) for each in _frames(recipe, file, wanted, formula.target)]
+        return recipe, FormulaModel(fit_partitions(recipe.specification(), parts, formula.batch))
+
+
+def _frames(
+    recipe: Recipe, file: TableFile, columns: Mapping[str, Expected], target: str | None = None
+) -> list[FileFrames]:
+    names = file.names if recipe.arguments.target else None
+    return [
+        FileFrames(opener, list(columns.items()), target, names)
+        for opener in openers(recipe.arguments, recipe.codebook)
+    ]
 
 
 def _first_values(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -102,7 +132,7 @@ def _first_values(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
             break
     if not columns:
         raise InputError("The files have no rows.")
-    return pd.DataFrame(columns)
+    return pd.DataFrame({name: column.reset_index(drop=True) for name, column in columns.items()})
 
 
 def _spellings(frames: Iterable[pd.DataFrame]) -> Counter:
@@ -115,9 +145,8 @@ def _spellings(frames: Iterable[pd.DataFrame]) -> Counter:
     return counts
 
 
-def mapped(arguments: Namespace, wanted: Wanted, work: Work) -> Iterator[Any]:
+def mapped(arguments: Namespace, files: list[FileFrames], work: Work) -> Iterator[Any]:
     """All that `work` yields, in order, with only a few files' results on the cluster at a time."""
-    files = [FileFrames(opener, wanted) for opener in openers(arguments)]
     with (
         connected(arguments.scheduler) as client,
         progress(arguments.command, len(files), True, "file") as bar,

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from functools import partial, reduce
-from operator import add
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ import pandas as pd
 from ordinate.cli import batches
 from ordinate.cli.inputs import open_data
 from ordinate.cli.output import print_json
-from ordinate.cli.saved import decoding_rule, load_model, predict_where_possible
-from ordinate.data import fold
+from ordinate.cli.saved import Unseen, codebook_of, decoding_rule, load_model, predict_where_possible
 from ordinate.errors import InputError, listing, warn
 from ordinate.inference import text_table
+from ordinate.io.reading.non_answers import refuse_stray_codes
 from ordinate.metrics.totals import ScoreTotals
 from ordinate.models.base import Model
 
@@ -28,11 +28,20 @@ def run(arguments: Namespace) -> None:
     target, weights = arguments.target or schema.target, arguments.weights
     if target is None:
         raise InputError("This model does not know the name of its outcome. Give it with --target.")
-    if not weights and schema.weights and fold(schema.weights) in map(fold, open_data(arguments).names):
+    codebook = codebook_of(model)
+    if schema.target:
+        # The outcome may go by another name here.
+        question = codebook[schema.target]
+        codebook = replace(codebook, questions={target: replace(question, text="")} | codebook.questions)
+    if not weights and schema.weights and open_data(arguments, codebook, target).has(schema.weights):
         weights = schema.weights
     wanted = [(target, known), *inputs, *([(weights, "number")] if weights else [])]
-    work = partial(_totals, model, decoding_rule(model, arguments.decode), bool(weights))
-    totals = reduce(add, batches.mapped(arguments, wanted, work), ScoreTotals.empty())
+    work = partial(_totals, model, arguments, decoding_rule(model, arguments.decode), bool(weights))
+    totals, unusable = ScoreTotals.empty(), Unseen()
+    for part, found in batches.mapped(arguments, wanted, work, codebook):
+        totals += part
+        unusable.add(found)
+    unusable.announce()
     if not totals.rows:
         raise InputError("No row has both a label and a prediction.")
     if totals.skipped:
@@ -68,8 +77,17 @@ def _counts(tally: Any) -> np.ndarray:
     return tally.matrix().round().astype(np.int64)
 
 
-def _totals(model: Model, rule: Any, is_weighted: bool, batch: pd.DataFrame) -> Iterator[ScoreTotals]:
-    distribution = predict_where_possible(model, batch.iloc[:, 1 : batch.shape[1] - is_weighted])
+def _totals(
+    model: Model, arguments: Namespace, rule: Any, is_weighted: bool, batch: pd.DataFrame
+) -> Iterator[tuple[ScoreTotals, list[str]]]:
+    distribution, unseen = predict_where_possible(
+        model, batch.iloc[:, 1 : batch.shape[1] - is_weighted], arguments
+    )
+    if not arguments.keep_non_answers and model.levels_.dtype.kind in "iuf":
+        refuse_stray_codes(batch.iloc[:, :1], {batch.columns[0]: (model.levels_.min(), model.levels_.max())})
     kept = batch.iloc[:, 0].notna().to_numpy() & ~np.isnan(distribution.pmf[:, 0])
     weight = batch.iloc[kept, -1] if is_weighted else None
-    yield ScoreTotals.of(batch.iloc[kept, 0], distribution[kept], None, weight, rule, int((~kept).sum()))
+    yield (
+        ScoreTotals.of(batch.iloc[kept, 0], distribution[kept], None, weight, rule, int((~kept).sum())),
+        unseen,
+    )

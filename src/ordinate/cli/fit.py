@@ -10,7 +10,7 @@ from ordinate._utils.files import replacing
 from ordinate.cli.inputs import check_outputs, data_files, is_partitioned, open_data
 from ordinate.cli.output import print_json
 from ordinate.cli.recipe import Recipe
-from ordinate.errors import InputError
+from ordinate.errors import InputError, listing
 from ordinate.inference import Summary
 
 
@@ -29,12 +29,14 @@ def run(arguments: Namespace) -> None:
     if is_partitioned(arguments):
         from ordinate.cli import cluster
 
-        model = to_save = cluster.fit(recipe, file)
+        recipe, model = cluster.fit(recipe, file)
         frame = pd.DataFrame()
     else:
         recipe, frame = recipe.read(file, holds_out)
-        model = to_save = recipe.fit(kind, frame)
+        model = recipe.fit(kind, frame)
+    to_save = model
     facts, summary = _describe_linear(model) if kind == "linear" else _describe_learner(recipe, model, frame)
+    _add_questions(summary, recipe)
     if arguments.decode:
         model.decode = arguments.decode
     if is_calibrated:
@@ -43,6 +45,7 @@ def run(arguments: Namespace) -> None:
     if arguments.save:
         from ordinate.io.saving.archive import save
 
+        model.codebook_ = recipe.codebook
         save(to_save, arguments.save)
     if arguments.json:
         print_json({"model": kind, "target": recipe.formula.target, "levels": model.levels_, **facts})
@@ -83,6 +86,21 @@ def _calibrated(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any) -> t
             f"The {coverage * 100:g}% intervals are calibrated out of fold, and hold for {holds_for}."
         )
     return model, holds_for, notes
+
+
+def _add_questions(summary: Summary, recipe: Recipe) -> None:
+    """What the columns' names and numbers stand for."""
+    questions, scales = recipe.codebook.questions, dict[str, list[str]]()
+    if texts := {name: question.text for name, question in questions.items() if question.text}:
+        summary.facts["Questions"] = "; ".join(f"{name}: {text}" for name, text in texts.items())
+    for name, question in questions.items():
+        if question.steps and len(answers := question.answers) > 1 and name != recipe.formula.target:
+            ends = (end(answers, key=answers.__getitem__) for end in (min, max))
+            scales.setdefault(" to ".join(f"{label!r} ({answers[label]:g})" for label in ends), []).append(
+                name
+            )
+    for scale, names in scales.items():
+        summary.notes.append(f"In equal steps from {scale}: {listing(names, 6)}.")
 
 
 def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:

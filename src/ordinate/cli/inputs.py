@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import pandas as pd
 
 from ordinate._utils.files import require_writable
-from ordinate.data import fold, whole_labels
+from ordinate.data import Codebook, fold, whole_labels
 from ordinate.errors import InputError, listing
 from ordinate.io.reading import TableFile
 from ordinate.io.reading.columns import Expected
@@ -26,6 +26,7 @@ Wanted = list[tuple[str, Expected]]
 Work = Callable[[pd.DataFrame], Iterable[Any]]
 
 _PART_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".sav", ".dta")
+_READING_OPTIONS = ("encoding", "sheet", "decimal", "dates", "header_rows", "keep_non_answers")
 _HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -54,11 +55,18 @@ def is_partitioned(arguments: Namespace) -> bool:
     return bool(arguments.scheduler) or data_files(arguments) != [Path(arguments.data)]
 
 
-def openers(arguments: Namespace) -> list[Callable[[], TableFile]]:
+def openers(
+    arguments: Namespace, codebook: Codebook | None = None, needed: str | None = None
+) -> list[Callable[[], TableFile]]:
     """A function that opens each file, here or on a worker. A subfolder such as site=Bern becomes a column."""
     found: list[Callable[[], TableFile]] = []
     fixed = list(takewhile(lambda part: not has_magic(part), Path(arguments.data).parts))
-    options = {name: getattr(arguments, name) for name in ("encoding", "sheet", "decimal", "dates")}
+    options = {name: getattr(arguments, name) for name in _READING_OPTIONS}
+    options |= {
+        "missing": _by_column(arguments.missing),
+        "codebook": codebook,
+        "needed": needed or _outcome(arguments),
+    }
     is_remote = is_partitioned(arguments)
     for path in data_files(arguments):
         pairs = (part.split("=", 1) for part in path.parts[len(fixed) : -1] if "=" in part)
@@ -68,9 +76,22 @@ def openers(arguments: Namespace) -> list[Callable[[], TableFile]]:
     return found
 
 
-def open_data(arguments: Namespace) -> TableFile:
+def _by_column(entries: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for column, _, value in (entry.rpartition("=") for entry in entries):
+        found.setdefault(column.strip(), []).append(value.strip())
+    return found
+
+
+def _outcome(arguments: Namespace) -> str:
+    return getattr(arguments, "target", None) or (getattr(arguments, "formula", None) or "").partition("~")[
+        0
+    ].strip("` ")
+
+
+def open_data(arguments: Namespace, codebook: Codebook | None = None, needed: str | None = None) -> TableFile:
     """The first file with rows, whose header stands for all."""
-    *earlier, last = openers(arguments)
+    *earlier, last = openers(arguments, codebook, needed)
     for opener in earlier:
         with suppress(NoRows):
             return opener()

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ordinate.cli import batches
 from ordinate.cli.inputs import check_outputs, data_files
 from ordinate.cli.output import require_table_format, write_tables
-from ordinate.cli.saved import decoding_rule, load_model, predict_where_possible
+from ordinate.cli.saved import Unseen, codebook_of, decoding_rule, load_model, predict_where_possible
 from ordinate.core import blocks
 from ordinate.errors import InputError, warn
 from ordinate.models.base import Model
@@ -30,24 +30,34 @@ def run(arguments: Namespace) -> None:
                 "This model has no conformal calibration. Fit it with --coverage 0.9 to get intervals."
             )
     kept = list(dict.fromkeys(arguments.keep))
-    work = partial(_predict, model, len(kept), decoding_rule(model, arguments.decode), conformal)
-    rows = absent = 0
+    work = partial(_predict, model, arguments, len(kept), decoding_rule(model, arguments.decode), conformal)
+    rows, absent, unseen = 0, 0, Unseen()
 
     def tables() -> Iterator[pa.Table]:
         nonlocal rows, absent
-        for table in batches.mapped(arguments, [*((name, "text") for name in kept), *inputs], work):
+        wanted = [*((name, "text") for name in kept), *inputs]
+        for table, found in batches.mapped(arguments, wanted, work, codebook_of(model)):
+            unseen.add(found)
             rows, absent = rows + len(table), absent + table.column(len(kept)).null_count
             yield table
+        if unseen.count and absent == rows:
+            raise InputError(
+                f"No row can be predicted, as training lacked their values: {unseen.first[0]}. Correct them, or refit."
+            )
 
     write_tables(tables(), arguments.output)
+    unseen.announce()
     if absent:
-        warn(f"{absent:,} of {rows:,} rows have missing values, so their predictions are empty.")
+        reason = "missing or unseen" if unseen.count else "missing"
+        warn(f"{absent:,} of {rows:,} rows have {reason} values, so their predictions are empty.")
 
 
-def _predict(model: Model, kept: int, rule: Any, conformal: Any, batch: pd.DataFrame) -> Iterator[pa.Table]:
+def _predict(
+    model: Model, arguments: Namespace, kept: int, rule: Any, conformal: Any, batch: pd.DataFrame
+) -> Iterator[tuple[pa.Table, list[str]]]:
     for rows in blocks(len(batch), len(model.levels_) // 8):
         frame = batch.iloc[rows]
-        distribution = predict_where_possible(model, frame.iloc[:, kept:])
+        distribution, unseen = predict_where_possible(model, frame.iloc[:, kept:], arguments)
         labels, is_absent = distribution.levels, np.isnan(distribution.pmf[:, 0])
         levels = pa.array([str(label) for label in labels] if labels.dtype == object else labels)
         ranks = {"prediction": distribution.ranks(rule)}
@@ -60,7 +70,7 @@ def _predict(model: Model, kept: int, rule: Any, conformal: Any, batch: pd.DataF
             f"{name}_input" if name in columns else name: _copy(column)
             for name, column in frame.iloc[:, :kept].items()
         }
-        yield pa.table(copied | columns)
+        yield pa.table(copied | columns), unseen
 
 
 def _copy(column: pd.Series) -> pa.Array:

@@ -3,27 +3,37 @@
 from __future__ import annotations
 
 import re
-import shlex
 from argparse import Namespace
 from dataclasses import astuple, dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from ordinate.cli.audience import Audience
-from ordinate.data import column_kind, fold, is_free_text, is_row_number, refuse_identifier, whole_labels
+from ordinate.cli.messages import as_list
+from ordinate.cli.predictors import announce_left_out, rating_steps, reason_to_leave_out
+from ordinate.data import (
+    Codebook,
+    Question,
+    column_kind,
+    fold,
+    is_free_text,
+    whole_labels,
+    wording_of,
+)
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting import Specification
-from ordinate.formula import ParsedFormula, Terms, parse_parts, variables_of
+from ordinate.formula import Factor, ParsedFormula, Terms, parse_parts, variables_of
 from ordinate.io.reading import TableFile
 from ordinate.io.reading.columns import Expected
+from ordinate.io.reading.non_answers import refuse_stray_codes
 from ordinate.models.linear.from_formula import fit_frame
 from ordinate.solver import Settings
 
 _SETTINGS = ("family", "link", "thresholds", "alpha", "l1_ratio")
 _LINEAR_ONLY = ("formula", *_SETTINGS, "nominal", "scale", "cluster", "errors", "quadrature_points")
 _ROLES = ("frequency_weights", "sampling_weights", "cluster")
-_MOST_UNASKED_CATEGORIES = 200
 _NAME = re.compile(r"`([^`]+)`|([\w.]+)(?![\w.(])")
 
 
@@ -33,6 +43,7 @@ class Recipe:
     formula: ParsedFormula
     levels: list[Any] | None
     audience: Audience = field(default_factory=Audience)
+    codebook: Codebook = field(default_factory=lambda: Codebook({}))
 
     @classmethod
     def of(cls, arguments: Namespace, file: TableFile) -> Recipe:
@@ -52,7 +63,9 @@ class Recipe:
                 raise InputError(f"{listing(clash)} is both in the model and in --drop. Choose one.")
         else:
             target = file.find(arguments.target)
-            others = [name for name in columns if name not in (target, *roles.values())]
+            asked = {file.find(name) for name in arguments.categorical}
+            aside = {target, *roles.values(), *set(file.tool_columns) - asked}
+            others = [name for name in columns if name not in aside]
             suffix, nominal, dispersion = parse_parts(arguments.nominal, arguments.scale, others)
             spelled = {file.find(name): name for name in variables_of([*nominal, *dispersion])}
             location = Terms.of_columns(spelled.get(name, name) for name in others).location
@@ -74,52 +87,81 @@ class Recipe:
         """If any rows are to be held out, it also finds which belong together."""
         frame = file.without_padding(file.read(self.wanted(file)))
         target = self.formula.target
-        recipe, frame = self.checked_against(frame), frame.assign(**{target: whole_labels(frame[target])})
+        recipe, frame = self.settled(file, frame)
+        frame = frame.assign(**{target: whole_labels(frame[target])})
         if not holds_out:
             return recipe, frame
         audience, frame = Audience.of(self.arguments, recipe.formula, file, frame)
         return replace(recipe, audience=audience), frame
 
-    def checked_against(self, frame: pd.DataFrame) -> Recipe:
-        """Refuses unordered labels and unusable columns, with flags as the remedy. Drops terms that `frame` lacks."""
-        formula, target = self.formula, frame[self.formula.target]
-        is_ordered = getattr(target.dtype, "ordered", False)
-        if self.levels is None and column_kind(target) != "number" and not is_ordered:
-            found = [f'"{label}"' if "," in str(label) else str(label) for label in target.dropna().unique()]
-            typed = ",".join(found[:20]) + ",..." * (len(found) > 20)
-            raise InputError(
-                f"The labels of {formula.target!r} have no known order. Give it, lowest first, by rearranging "
-                f"--levels {shlex.quote(typed)}"
+    def settled(
+        self, file: TableFile, frame: pd.DataFrame, is_whole: bool = True
+    ) -> tuple[Recipe, pd.DataFrame]:
+        """Chooses the predictors, and turns ratings and ticks into numbers. Unless it `is_whole`, `frame` has only some rows."""
+        formula, arguments, ticks = self.formula, self.arguments, dict[str, list[str]]()
+        asked = {name for name in frame if file.find(name) in map(file.find, arguments.categorical)}
+        if arguments.target:
+            special = {*asked, *variables_of([*formula.terms.nominal, *formula.terms.dispersion])}
+            names = [name for name in variables_of(formula.terms.location) if name in frame]
+            frame, ticks = file.with_choices(frame, [name for name in names if name not in special])
+            names = [each for name in names for each in ticks.get(name, [name])]
+            in_use = {
+                *names,
+                *formula.columns(),
+                *map(file.find, filter(None, [*arguments.drop, arguments.group, arguments.time])),
+            }
+            reasons = {name: "the tool's own" for name in file.tool_columns if name not in in_use}
+            reasons |= {
+                name: reason
+                for name in names
+                if name not in special and (reason := reason_to_leave_out(frame[name], arguments, is_whole))
+            }
+            announce_left_out(reasons)
+            location = Terms.of_columns(name for name in names if name not in reasons).location
+            formula = replace(formula, terms=replace(formula.terms, location=location))
+            frame = frame[formula.columns()]
+        if not arguments.keep_non_answers:
+            coded = variables_of([filter(Factor.is_category_of_a_column, chain(*formula.terms.all()))])
+            measured = [name for name in formula.terms.variables() if name not in {*coded, *asked}]
+            refuse_stray_codes(frame[[formula.target] * (self.levels is None) + measured])
+        self._require_order(frame[formula.target], file.answers.get(formula.target, {}))
+        file.non_answers.announce()
+        steps, questions = rating_steps(frame, file.answers), {}
+        made = {name for names in ticks.values() for name in names}
+        for name in formula.needed_columns():
+            answers = steps.get(name) or file.answers.get(name, {})
+            question = Question(
+                file.labels.get(name if name in made else file.find(name), ""), answers, (), name in made
             )
-        terms = tuple(term for term in formula.terms.location if term[0].is_code or term[0].text in frame)
-        for name in [term[0].text for term in terms] if self.arguments.target else []:
-            column = frame[name]
-            if column.isna().all():
-                raise InputError(f"The column {name!r} is empty. Leave it out with --drop {name!r}.")
-            if is_free_text(column) and (
-                self.arguments.model != "linear" or self.arguments.command == "compare"
-            ):
-                continue
-            if column_kind(column) == "category":
-                distinct = column.nunique()
-                refuse_identifier(
-                    name,
-                    distinct,
-                    column.count(),
-                    f" with --drop {name!r}"
-                    + ", learn from its words with --model ensemble" * is_free_text(column),
-                )
-                is_asked = fold(name) in map(fold, self.arguments.categorical)
-                if distinct > _MOST_UNASKED_CATEGORIES and not is_asked and self.arguments.model == "linear":
-                    raise InputError(
-                        f"The column {name!r} has {distinct:,} different values, each of which would get a coefficient. "
-                        f"Leave it out with --drop {name!r}, or keep it with --categorical."
-                    )
-            elif is_row_number(column):
-                warn(
-                    f"The column {name!r} looks like an identifier, but is used as a number. To leave it out: --drop {name!r}."
-                )
-        return replace(self, formula=replace(formula, terms=replace(formula.terms, location=terms)))
+            is_stepped = name in steps and arguments.target and name != formula.target and len(answers) > 2
+            if is_stepped and name not in {*asked, formula.cluster}:
+                frame[name] = question.numbers(frame[name])
+            if frame[name].dtype.kind in "iuf" and frame[name].notna().any():
+                ends = [
+                    frame[name].min(),
+                    frame[name].max(),
+                    *answers.values(),
+                    *[1] * bool(is_stepped and name not in file.answers),
+                ]
+                question = replace(question, span=(float(min(ends)), float(max(ends))))
+            questions[name] = question
+        codebook = Codebook(questions, file.non_answers.declared, arguments.keep_non_answers)
+        return replace(self, formula=formula, codebook=codebook), frame
+
+    def _require_order(self, target: pd.Series, codes: dict[str, float]) -> None:
+        if (
+            self.levels is not None
+            or column_kind(target) == "number"
+            or getattr(target.dtype, "ordered", False)
+        ):
+            return
+        found = [label for label in codes if (target == label).any()] or list(target.dropna().unique())
+        remedy = f"Give it, lowest first, by rearranging --levels {as_list(found[:20] + ['...'] * (len(found) > 20))}"
+        for odd in found if 3 < len(found) <= 12 else ():
+            if wording_of(label for label in found if label != odd):
+                remedy = f"If {odd!r} is no answer, pass --missing {as_list([odd])}. Otherwise g{remedy[1:]}"
+                break
+        raise InputError(f"The labels of {target.name!r} have no known order. {remedy}")
 
     def refuse_linear_options(self, kind: str) -> None:
         options = [name for name in _LINEAR_ONLY if (name, kind) != ("link", "boosting")]

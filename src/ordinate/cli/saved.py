@@ -1,5 +1,7 @@
 """A saved model, as `predict` and `evaluate` use it."""
 
+from argparse import Namespace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,13 @@ import pandas as pd
 from ordinate.calibration.cuts import costs_of, is_kappa
 from ordinate.cli.inputs import Wanted
 from ordinate.core import OrdinalDistribution
-from ordinate.data import complete_rows
-from ordinate.errors import InputError
+from ordinate.data import Codebook, category_codes, complete_rows
+from ordinate.errors import InputError, warn
+from ordinate.io.reading.non_answers import refuse_stray_codes
 from ordinate.io.saving.archive import load
 from ordinate.models.base import Model
+
+_MOST_NAMED = 10
 
 
 def load_model(path: str) -> tuple[Model, Wanted]:
@@ -37,11 +42,50 @@ def decoding_rule(model: Model, asked: str | None) -> Any:
     return model.decode
 
 
-def predict_where_possible(model: Model, features: pd.DataFrame) -> OrdinalDistribution:
-    """A row that lacks a required value gets NaN."""
-    if (complete := complete_rows(features, list(model.schema_.required))).all():
-        return model.predict_distribution(features)
+def codebook_of(model: Model) -> Codebook:
+    return getattr(model, "model", model).codebook_ or Codebook({})
+
+
+def predict_where_possible(
+    model: Model, features: pd.DataFrame, arguments: Namespace
+) -> tuple[OrdinalDistribution, list[str]]:
+    """A row that lacks a required value gets NaN. So does one with an answer that the model cannot use, which is named."""
+    schema, codebook, unseen = model.schema_, codebook_of(model), []
+    complete = complete_rows(features, list(schema.required))
+    features = features.copy(deep=False)
+    for name, known in (schema.inputs or {}).items():
+        column = features[name]
+        if known == "number" and column.dtype == object:
+            features[name] = pd.to_numeric(column, errors="coerce")
+            is_new = column.notna() & features[name].isna()
+        elif isinstance(known, list) and name in schema.required:
+            is_new = column.notna() & (category_codes(column, known, refuse_unseen=False) < 0)
+        else:
+            continue
+        complete &= ~is_new.to_numpy()
+        unseen += [f"row {row:,} ({name!r} holds {value!r})" for row, value in column[is_new].items()]
+    if not (arguments.keep_non_answers or codebook.keeps_non_answers):
+        measured = [name for name, known in (schema.inputs or {}).items() if known == "number"]
+        refuse_stray_codes(features[measured], {name: codebook[name].span for name in measured})
+    if complete.all():
+        return model.predict_distribution(features), unseen
     pmf = np.full((len(features), len(model.levels_)), np.nan)
     if complete.any():
         pmf[complete] = model.predict_distribution(features[complete]).pmf
-    return OrdinalDistribution(pmf, model.scale_)
+    return OrdinalDistribution(pmf, model.scale_), unseen
+
+
+@dataclass
+class Unseen:
+    """The answers that kept rows from a prediction: how many, and the first."""
+
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, found: list[str]) -> None:
+        self.count, self.first = self.count + len(found), (self.first + found)[:_MOST_NAMED]
+
+    def announce(self) -> None:
+        if self.count:
+            more = f", and {self.count - len(self.first):,} more" * (self.count > len(self.first))
+            warn(f"No prediction for a value that training lacked: {', '.join(self.first)}{more}.")

@@ -8,6 +8,7 @@ import numpy as np
 from ordinate._utils.lazy import is_lazy
 from ordinate.core import Levels, OrdinalDistribution
 from ordinate.core.types import DecodeRule, Features, Numbers
+from ordinate.data import Codebook
 
 
 class Schema(NamedTuple):
@@ -52,6 +53,7 @@ class Model(ABC):
 
     scale_: Levels
     decode: Any = "median"
+    codebook_: Codebook | None = None
 
     @property
     def levels_(self) -> np.ndarray:
@@ -86,7 +88,7 @@ class Model(ABC):
             Its `pmf` is (N, K).
         """
         if not is_lazy(X):
-            return self._distribution(X, **options)
+            return self._distribution(self._numbered(X), **options)
         from ordinate.partitioned.predictions import lazy_distribution
 
         bare = self.without_training_rows()
@@ -110,7 +112,7 @@ class Model(ABC):
         """
         rule = self.decode if decode is None else decode
         if not is_lazy(X):
-            return self._labels(X, rule, **options)
+            return self._labels(self._numbered(X), rule, **options)
         from ordinate.partitioned.predictions import lazy_labels
 
         return lazy_labels(self.without_training_rows().predict, self.levels_, X, {**options, "decode": rule})
@@ -147,6 +149,10 @@ class Model(ABC):
 
     def _labels(self, X: Any, rule: Any, **options: Any) -> np.ndarray:
         return self._distribution(X, **options).decode(rule)
+
+    def _numbered(self, X: Any) -> Any:
+        """A model that the command fitted takes ratings as numbers, and knows the words for them."""
+        return self.codebook_.numbered(X) if self.codebook_ else X
 
     def _class_order(self) -> np.ndarray:
         labels = self.levels_

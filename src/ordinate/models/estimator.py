@@ -97,3 +97,4 @@ class OrdinalEstimator(Model, ClassifierMixin, BaseEstimator):
         if not isinstance(self.decode, str) or self.decode != "median":
             OrdinalDistribution(np.eye(1, len(scale))).ranks(self.decode)
         self.scale_ = scale
+        self.__dict__.pop("codebook_", None)

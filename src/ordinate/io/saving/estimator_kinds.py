@@ -71,7 +71,7 @@ _COLUMNS = "feature_count=n_features_in_ feature_names=feature_names_in_? number
 _ESTIMATOR = f"declared_levels=levels decode class_weight levels=scale_ {_COLUMNS}"
 _LEARNER = (
     f"{_ESTIMATOR} random_state verbose encoder=encoder_ member=member_ observed_ranks=observed_ "
-    "score_shares=score_shares_ kappa_cuts=kappa_cuts_ importances=feature_importances_?"
+    "score_shares=score_shares_ kappa_cuts=kappa_cuts_ importances=feature_importances_? codebook=codebook_?"
 )
 _BOOSTING = "n_estimators learning_rate num_leaves early_stopping monotone_constraints lightgbm_params link"
 KINDS = {

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ordinate.core import Levels
+from ordinate.data import Codebook, Question
 from ordinate.fitting import Fit, GroupEffects, RandomEffects
 from ordinate.formula import ColumnNames, Design, Factor, Predictor, require_safe
 from ordinate.io.saving.records import Kind, ModelKind
@@ -41,9 +42,14 @@ def _check_groups(groups: GroupEffects) -> None:
         raise ValueError("the effects do not fit the groups")
 
 
+def _check_question(question: Question) -> None:
+    if len(question.span) not in (0, 2):
+        raise ValueError("a question's span is not two numbers")
+
+
 KINDS = {
-    "formula model": ModelKind(FormulaModel, "fit=fit_ decode?"),
-    "mixed model": ModelKind(MixedModel, "fit=fit_ decode?"),
+    "formula model": ModelKind(FormulaModel, "fit=fit_ decode? codebook=codebook_?"),
+    "mixed model": ModelKind(MixedModel, "fit=fit_ decode? codebook=codebook_?"),
     "fit": Kind(
         Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
@@ -54,6 +60,8 @@ KINDS = {
         Fit.without_training,
     ),
     **{f"{kind.name} errors": Kind(kind, "") for kind in standard_errors.KINDS},
+    "codebook": Kind(Codebook, "questions missing keeps_non_answers"),
+    "question": Kind(Question, "text answers span is_tick", _check_question),
     "levels": Kind(Levels, "labels inferred"),
     "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),

@@ -70,7 +70,7 @@ class FormulaModel(LinearModel):
             For each row and level: row, the variables, level, estimate, std_error, ci_low, ci_high.
             For "exceedance", level is named above; "expected_rank" has neither.
         """
-        return effects.predictions(self.fit_, data, quantity, level)
+        return effects.predictions(self.fit_, self._numbered(data), quantity, level)
 
     def average_predictions(
         self,
@@ -97,7 +97,7 @@ class FormulaModel(LinearModel):
             For each combination and level: the variables in `at`, then the columns of `predictions` from
             level on.
         """
-        return effects.average_predictions(Population(self.fit_, data), at, quantity, level)
+        return effects.average_predictions(Population(self.fit_, self._numbered(data)), at, quantity, level)
 
     def marginal_effects(
         self,
@@ -124,7 +124,9 @@ class FormulaModel(LinearModel):
             For each contrast and level: variable, contrast, level (as in `predictions`), estimate,
             std_error, z, p_value, ci_low, ci_high.
         """
-        return effects.marginal_effects(Population(self.fit_, data), variables, quantity, level)
+        return effects.marginal_effects(
+            Population(self.fit_, self._numbered(data)), variables, quantity, level
+        )
 
     def __repr__(self) -> str:
         settings = self.fit_.settings
