@@ -16,6 +16,7 @@ from ordinate.inference import (
     Summary,
     covariance_table,
     diagnostics,
+    drivers,
     hypotheses,
     information_criteria,
     parameter_tables,
@@ -92,7 +93,7 @@ class LinearModel(Model):
         ndarray of shape (N,)
             In the units of `thresholds_`.
         """
-        return self._linear_predictor(X, **options).score
+        return self._linear_predictor(self._numbered(X), **options).score
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """Tabulate the coefficients, with Wald tests and intervals.
@@ -220,6 +221,31 @@ class LinearModel(Model):
             One row for each coefficient: estimate, ci_low, ci_high.
         """
         return profile.profile_intervals(self.fit_, terms, level)
+
+    def drivers(self, level: float = 0.95) -> pd.DataFrame:
+        """Rank the variables by their share of the explained variation, by a Shapley decomposition.
+
+        Variables that overlap share what they explain together. Past twelve, the orders of entry are sampled.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            One row for each variable, largest first: share (they sum to 1), ci_low, ci_high, explained (its part of
+            the adjusted R-squared of the outcome's ranks), and p_value (adjusted for testing them all).
+
+        Examples
+        --------
+        >>> import ordinate
+        >>> model = ordinate.fit("party ~ age + income + ideology", ordinate.datasets.load_election_survey())
+        >>> list(model.drivers().index)
+        ['ideology', 'income', 'age']
+        """
+        return drivers.drivers(self.fit_, level)
 
     def residuals(
         self,
