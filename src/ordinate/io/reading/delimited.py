@@ -97,8 +97,10 @@ class Delimited:
             raise pa.ArrowInvalid("a space before a quote")
         types = {str(c): pa.float64() if c in plain else pa.string() for c in range(len(self.names))}
         has_quotes = '"' in block
+        # Arrow's threads may let go of their input last, and abort an ending process if Python owns it.
+        (copy := pa.BufferOutputStream()).write(block.encode())
         table = arrow_csv.read_csv(
-            pa.py_buffer(block.encode()),
+            copy.getvalue(),
             arrow_csv.ReadOptions(column_names=list(types)),
             arrow_csv.ParseOptions(
                 delimiter=self._separator, ignore_empty_lines=False, newlines_in_values=has_quotes
