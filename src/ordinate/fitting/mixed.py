@@ -1,6 +1,6 @@
 """From a formula with random terms to a fitted mixed model."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -10,7 +10,8 @@ from scipy.linalg import block_diag
 
 from ordinate._utils.progress import progress
 from ordinate.errors import InputError, listing
-from ordinate.fitting.random_effects import GroupEffects, GroupTerms, RandomEffects
+from ordinate.fitting.group_effects import group_effects
+from ordinate.fitting.random_effects import GroupTerms, RandomEffects
 from ordinate.formula import INTERCEPT, Predictor, Terms
 from ordinate.solver import NO_BAND, Cholesky, Hessian, Rows, Solution, Uncertainty, dependent_columns
 from ordinate.solver.mixed import laplace, quadrature, tiny_groups
@@ -152,47 +153,13 @@ class MixedProblem:
         solution = replace(
             fixed, parameters=parameters[:count], loss=optimum.loss, steps=optimum.steps, converged=converged
         )
-        groups = self._group_effects(data, parameters, inverse_root[:count])
+        described = [(self.group_terms[at], self.labels[at], self.rescalings[at]) for at in self.order]
+        found = group_effects(data, parameters, inverse_root, described)
+        groups = [found[at] for at in self.order.argsort()]
         random = RandomEffects(raw_root(entries), groups, optimum.points)
         degrees, spent = degrees_of_freedom(data, parameters, fixed.redundant)
         covariance = NO_BAND, np.vstack([inverse_root[:count], by_root])
         return solution, Uncertainty(covariance, 0, None, degrees, rows.counts.sum(), spent), random
-
-    def _group_effects(
-        self, data: Grouped, parameters: np.ndarray, uncertainty: np.ndarray
-    ) -> list[GroupEffects]:
-        """`uncertainty` is a root of the covariance of the thresholds and slopes."""
-        modes, found, column = laplace.Laplace(data).modes(parameters), {}, 0
-        covariances, places = modes.precision.row_covariances(), modes.precision.loadings.places
-        following = _following(data, modes, uncertainty)
-        for place, grouping, root in zip(self.order, data.groupings, data.split(parameters)[2], strict=True):
-            rows = np.unique(grouping.codes, return_index=True)[1]
-            own = slice(column, column := column + grouping.width)
-            # A correlation of 1 or -1, like a variance of 0, would shrink the intervals to nothing.
-            is_singular = (grouping.free | grouping.free.T) @ (root.diagonal() == 0)
-            root, terms = self.rescalings[place] @ root, self.group_terms[place]
-            variances = np.einsum("ab,gbc,ac->ga", root, covariances[rows][:, own, own], root)
-            effects = modes.effects[places[rows, own]] @ root.T
-            labels, errors = self.labels[place], np.sqrt(variances)
-            whole = np.sqrt(variances + sum((moved[places[rows, own]] @ root.T) ** 2 for moved in following))
-            found[place] = GroupEffects(
-                **asdict(terms),
-                labels=labels,
-                effects=effects,
-                errors=errors,
-                whole_errors=whole * ~is_singular,
-            )
-        return [found[place] for place in range(len(found))]
-
-
-def _following(data: Grouped, modes: laplace.Modes, uncertainty: np.ndarray) -> list[np.ndarray]:
-    """How the modes move for each independent error in the slopes and the thresholds' common level."""
-    layout, counts = data.likelihood.layout, data.rows.counts
-    level = np.average(uncertainty[: layout.cuts], 0, counts[1:] + counts[:-1])
-    errors = np.linalg.qr(np.vstack([level, uncertainty[layout.slopes]]).T, "r")
-    shifts = (data.rows.features @ error[1:] - error[0] for error in errors)
-    precision, curvature = modes.precision, modes.terms.score_curvature
-    return [precision.solve(precision.loadings.transpose_times(curvature * shift)) for shift in shifts]
 
 
 def _require_estimable(terms: GroupTerms, codes: np.ndarray, columns: np.ndarray, rows: float) -> None:

@@ -36,7 +36,7 @@ class GroupEffects(GroupTerms):
     errors: np.ndarray
     """Given the estimates."""
     whole_errors: np.ndarray
-    """With the uncertainty of the thresholds and slopes, against which the effects are measured."""
+    """With the uncertainty of the thresholds, slopes and variances."""
 
     @cached_property
     def _index(self) -> tuple[list[list[Any]], pd.MultiIndex]:
