@@ -9,7 +9,7 @@ from ordinate.core import one_of
 
 __all__ = ["load_election_survey", "load_job_durations", "path_of"]
 
-DatasetName = Literal["election_survey", "job_durations"]
+DatasetName = Literal["election_survey", "flying_survey", "job_durations"]
 
 
 def load_job_durations() -> pd.DataFrame:
@@ -68,7 +68,8 @@ def path_of(name: DatasetName) -> Path:
 
     Parameters
     ----------
-    name : {"election_survey", "job_durations"}
+    name : {"election_survey", "flying_survey", "job_durations"}
+        The second is 1,040 answers on manners in the air, with a row of questions, for `ordinate.read_table`.
 
     Returns
     -------
