@@ -49,7 +49,7 @@ def test_a_random_term_is_scored_on_new_groups(run):
     run("fit", "panel.csv", "--formula", "y ~ a + (1 | person)", "--report", "report.html")
     page = Path("report.html").read_text()
     assert "hold for new groups (by person)" in page
-    assert float(re.search(r"and ([\d.]+) levels off", page)[1]) > 1.8
+    assert float(re.search(r"was ([\d.]+) levels off", page)[1]) > 1.8
 
 
 def test_copies_share_a_fold(run):

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> None:
         model = recipe.fit(kind, frame)
     to_save = model
     facts, summary = _describe_linear(model) if kind == "linear" else _describe_learner(recipe, model, frame)
-    _add_questions(summary, recipe)
+    _add_steps(summary, recipe)
     if arguments.decode:
         model.decode = arguments.decode
     if is_calibrated:
@@ -51,10 +51,12 @@ def run(arguments: Namespace) -> None:
         print_json({"model": kind, "target": recipe.formula.target, "levels": model.levels_, **facts})
     else:
         print(summary)
+        if texts := {name: each.text for name, each in recipe.codebook.questions.items() if each.text}:
+            print("\nQuestions", *(f"  {name}: {text}" for name, text in texts.items()), sep="\n")
     if arguments.report:
         from ordinate.cli.report import report
 
-        page = report(recipe, kind, frame, model, summary, file.path.name)
+        page = report(recipe, frame, model, summary, file.path.name)
         with replacing(arguments.report) as output:
             output.write(page.encode())
 
@@ -88,11 +90,9 @@ def _calibrated(recipe: Recipe, kind: str, frame: pd.DataFrame, model: Any) -> t
     return model, holds_for, notes
 
 
-def _add_questions(summary: Summary, recipe: Recipe) -> None:
-    """What the columns' names and numbers stand for."""
+def _add_steps(summary: Summary, recipe: Recipe) -> None:
+    """What the numbers of the ratings stand for."""
     questions, scales = recipe.codebook.questions, dict[str, list[str]]()
-    if texts := {name: question.text for name, question in questions.items() if question.text}:
-        summary.facts["Questions"] = "; ".join(f"{name}: {text}" for name, text in texts.items())
     for name, question in questions.items():
         if question.steps and len(answers := question.answers) > 1 and name != recipe.formula.target:
             ends = (end(answers, key=answers.__getitem__) for end in (min, max))
