@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ordinate import InputError
 from ordinate.data.folds import deal
-from ordinate.data.identifiers import is_row_number, refuse_identifier
+from ordinate.data.identifiers import is_identifier, refuse_identifier
 
 
 @given(
@@ -29,4 +29,4 @@ def test_a_column_is_an_identifier_past_the_stated_limit(most, rows):
 
 def test_only_a_telling_name_makes_numbers_an_identifier():
     frame = pd.DataFrame({"Patient ID": [1, 2], "height": [1, 2], "site id": [1, 1]})
-    assert [is_row_number(column) for _, column in frame.items()] == [True, False, False]
+    assert [is_identifier(column) for _, column in frame.items()] == [True, False, False]

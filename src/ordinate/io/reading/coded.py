@@ -1,5 +1,6 @@
 """Codes with labels: SPSS's and Stata's, and those written together, as in "1 - Never"."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import pandas as pd
 from ordinate.data import MOST_ANSWERS, fold, number_and_words, sounds_like_a_rating, wording_of
 from ordinate.errors import listing, warn
 from ordinate.io.reading.non_answers import may_be_non_answer
+
+_MARKED = re.compile(r"[(\[]?[-+]?\d+( ?[=:.)\]]| [-\u2013\u2014]|[-\u2013\u2014][ A-Z])")
 
 
 class ValueLabels(NamedTuple):
@@ -28,20 +31,11 @@ def numbered_labels(texts: Iterable[str]) -> dict[str, int] | None:
             return None
         if len(numbers) > MOST_ANSWERS:
             return None
-    if not words or len({fold(text) for text in numbers}) > len(set(numbers.values())) + len(words) * (
-        len(words) < len(numbers)
-    ):
+    # Two labels on one number are no scale, though a bare number may repeat a labelled one.
+    if not words or len(set(map(fold, words))) > len({numbers[text] for text in words}):
         return None
-    # "6 months" and "2 years" have numbers too, and so have "Room 7" and "Room 12".
-    is_marked = all(
-        (text[0] in "([+-0123456789" and text.split()[:1] != [str(numbers[text])])
-        or text.split()[1] in "-=\u2013\u2014"
-        for text in words
-    )
-    is_marked = is_marked and not any(
-        text[len(str(numbers[text])) :][:2].lstrip("-").islower() for text in words
-    )
-    return numbers if is_marked or sounds_like_a_rating(words.values()) else None
+    # "6 months" and "Room 7" have numbers too, so it takes punctuation or a rating's words.
+    return numbers if all(map(_MARKED.match, words)) or sounds_like_a_rating(words.values()) else None
 
 
 def typed_codes(codes: pd.Series, labels: ValueLabels) -> pd.Series:
