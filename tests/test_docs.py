@@ -28,6 +28,7 @@ def test_the_examples_on_a_page_run(page, tmp_path, monkeypatch):
             exec(compiled, namespace)
 
 
+@pytest.mark.filterwarnings("default::ordinate.OrdinateWarning")
 def test_the_readmes_first_command(tmp_path, monkeypatch, capsys):
     arguments = shlex.split(
         re.search(

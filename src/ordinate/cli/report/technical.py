@@ -1,6 +1,7 @@
 """The report's closing section, for an analyst."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,7 @@ from ordinate.cli.report.trust import Trust
 from ordinate.cli.saved import decoding_rule
 from ordinate.core import OrdinalDistribution
 from ordinate.data import column_kind
-from ordinate.errors import InputError, warn
+from ordinate.errors import InputError
 from ordinate.inference import Summary, readable
 
 _SCORES = [
@@ -115,7 +116,7 @@ def _describe_proportional_odds(page: Page, model: Any) -> None:
     page.table("Term", check.formatted())
     page.add("p", shown := for_readers(check.advice))
     if shown != in_command_terms(check.advice):
-        warn(f"Proportional odds: {check.advice}")
+        print(f"note: {in_command_terms(check.advice)}", file=sys.stderr)
 
 
 def _describe_performance(page: Page, subject: Subject, trust: Trust) -> None:
