@@ -74,7 +74,7 @@ def _finding(subject: Subject, ranking: Ranking, is_better: bool) -> str:
         return f"No one {subject.unit} has a clear link of its own, once the others are allowed for."
     if not ranking.effects:
         return f"No {subject.unit} has a clear link with it."
-    first, *others = (f"“{subject.question(name)}”" for name in islice(ranking.effects, 3))
+    first, *others = (subject.quoted(name) for name in islice(ranking.effects, 3))
     leader, share = next(iter(ranking.effects)), ranking.table["share"]
     then = f", then {' and '.join(others)}" * bool(others)
     if leader != share.index[0]:
@@ -111,6 +111,8 @@ def _distribution(subject: Subject) -> list[Any]:
 
 def _describe_drivers(page: Page, subject: Subject, ranking: Ranking) -> None:
     page.add("h2", "What matters most")
+    if subject.common_stem:
+        page.add("p", f"The items of a grid were asked under “{subject.common_stem}”", kind="quiet")
     page.add(
         "figure", *ranking.chart(subject, slice(_MOST_BARS)), tag("figcaption", ranking.caption(subject))
     )
@@ -143,15 +145,15 @@ def _cautions(
         found[0] += f" Another {total - used:,.0f} were left out for {reason}"
         is_many = total - used > total / 10 and lacking.any()
         found[0] += (
-            f", most often in “{subject.question(str(lacking.idxmax()))}”. They may differ from the rest."
+            f", most often in {subject.quoted(str(lacking.idxmax()))}. They may differ from the rest."
             if is_many
             else "."
         )
     if trust:
-        (right, guessed), (off, naive) = trust.scores.loc["accuracy"], trust.scores.loc["mean_absolute_error"]
+        right, (off, naive) = trust.scores.loc["accuracy"].iloc[0], trust.scores.loc["mean_absolute_error"]
         found.append(
             f"On {subject.counted(trust.size)} that it had not seen, the model named the exact level for {percent(right)}, and was "
-            f"{off:.2f} levels off on average. Always naming the typical level gets {percent(guessed)}, and is {naive:.2f} off. "
+            f"{off:.2f} levels off on average. Always naming the median level is {naive:.2f} off. "
             f"These figures hold for {trust.held_out.holds_for}."
             + " The same rows tuned the model, so they flatter it a little."
             * (not hasattr(subject.model, "fit_"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -58,9 +59,29 @@ class Subject:
     def question(self, name: str) -> str:
         return self.recipe.codebook[name].text or name
 
+    @cached_property
+    def common_stem(self) -> str:
+        """That of the largest grid among the predictors, which is said once rather than with each item."""
+        names = (
+            name for name in self.recipe.formula.terms.variables() if not self.recipe.codebook[name].is_tick
+        )
+        parts = [stem_and_item(self.question(name)) for name in names]
+        stem, count = max(
+            Counter(stem for stem, _ in parts if stem).items(), key=lambda each: each[1], default=("", 0)
+        )
+        return stem if count > 2 and len({item for _, item in parts}) == len(parts) else ""
+
+    def _parts(self, name: str) -> tuple[str, str]:
+        stem, item = stem_and_item(self.question(name))
+        return "" if stem == self.common_stem and name != self.target else stem, item
+
+    def quoted(self, name: str) -> str:
+        stem, item = self._parts(name)
+        return f"“{item.removesuffix('.')}”" + f" ({stem})" * bool(stem)
+
     def title(self, name: str) -> Markup:
         """The question, with any stem that it shares in small type."""
-        stem, item = stem_and_item(self.question(name))
+        stem, item = self._parts(name)
         return Markup(tag("span", tag("small", stem), item) if stem else tag("span", item))
 
     def answer(self, name: str, value: Any) -> str:
