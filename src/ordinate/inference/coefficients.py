@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.inference.tables import Errors, critical_value, wald_table
 
@@ -34,3 +35,16 @@ def information_criteria(fit: Fit) -> tuple[float, float]:
         return np.nan, np.nan
     count, deviance = fit.free_parameters, -2 * fit.loglik
     return deviance + 2 * count, deviance + float(np.log(fit.counts.sum())) * count
+
+
+def require_odds(fit: Fit) -> None:
+    if fit.settings.link_name != "logit" or fit.layout.dispersion:
+        raise InputError(
+            "Slopes are log odds ratios only under the logit link, with no scale terms. Use coefficients(), or effects."
+        )
+
+
+def odds_ratios(coefficients: pd.DataFrame) -> pd.DataFrame:
+    with np.errstate(over="ignore"):
+        ratios = np.exp(coefficients[["estimate", "ci_low", "ci_high"]])
+    return ratios.rename(columns={"estimate": "odds_ratio"}).assign(p_value=coefficients["p_value"])

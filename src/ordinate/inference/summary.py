@@ -152,6 +152,11 @@ def format_estimates(table: pd.DataFrame, confidence: float, ratio: str = "") ->
     if ratio:
         with np.errstate(over="ignore"):
             cells[ratio] = list(map(format_number, np.exp(estimates)))
+            limits = np.exp([columns["ci_low"], columns["ci_high"]]).T
+        if not np.isnan(limits).all():
+            cells["its interval"] = [
+                "" if np.isnan(low + high) else f"{low:.4g} to {high:.4g}" for low, high in limits
+            ]
     return pd.DataFrame(cells, table.index)
 
 

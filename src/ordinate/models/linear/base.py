@@ -24,6 +24,7 @@ from ordinate.inference import (
     proportional_odds,
     summarise,
 )
+from ordinate.inference.coefficients import odds_ratios, require_odds
 from ordinate.inference.term_tests import term_tests
 from ordinate.models.base import Model, PredictOptions
 
@@ -109,6 +110,22 @@ class LinearModel(Model):
             One row for each coefficient: estimate, std_error, z, p_value, ci_low, ci_high.
         """
         return parameter_tables(self.fit_, level)[1]
+
+    def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
+        """Tabulate the odds ratios for a higher level. A mixed model's compare rows within a group.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            One row for each coefficient: odds_ratio, ci_low, ci_high, p_value.
+        """
+        require_odds(self.fit_)
+        return odds_ratios(self.coefficients(level))
 
     def threshold_table(self, level: float = 0.95) -> pd.DataFrame:
         """Tabulate the thresholds, with Wald intervals.
