@@ -1,6 +1,6 @@
 """Predictions and marginal effects in terms of the raw variables, with delta-method errors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import product
 from typing import Any
 
@@ -151,3 +151,15 @@ def _moves_a_separated_column(population: Population, variable: str, contrast: s
     if variable not in population.predictor.categories:
         return bool(separated)
     return any(f"[T.{side}]" in name for name in separated for side in contrast.split(" - "))
+
+
+def by_groups(
+    population: Population, by: Any, table_of: Callable[[Population], pd.DataFrame]
+) -> pd.DataFrame:
+    """Each group's table, after columns that name the group."""
+    tables = []
+    for case, group in population.groups(by):
+        table = table_of(group)
+        names = pd.DataFrame(case, table.index).rename(columns={name: f"{name}_value" for name in table})
+        tables.append(pd.concat([names, table], axis=1) if case else table)
+    return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)

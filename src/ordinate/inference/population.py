@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,10 @@ from ordinate.core import blocks, weight_vector
 from ordinate.data import as_frame, categories_of, numbers
 from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit, is_zero_or_one
-from ordinate.formula import Factor, require_finite
+from ordinate.formula import Factor, Matrices, require_finite
 from ordinate.inference.response import Linearised, exceedance
 
-_STEP = 1e-4
+_STEP, _MOST_GROUPS = 1e-4, 200
 
 
 class Population:
@@ -40,7 +42,8 @@ class Population:
         if not len(self.frame):
             raise InputError("There are no complete rows to average over.")
         weight = np.ones(len(self.frame)) if weight is None else weight
-        self.weight = weight / weight.sum()
+        self.weight, self.whole = weight / weight.sum(), self.frame
+        """All the rows, of which `frame` may be a group or a sample."""
 
     @cached_property
     def _matrices(self) -> list[np.ndarray]:
@@ -61,9 +64,42 @@ class Population:
                 f"The model has no variable {listing(unknown)}. It has {listing(self.predictor.kinds)}."
             )
 
-    def average(
-        self, changes: Mapping[str, Any], weight: np.ndarray | None = None, shift: float = 0.0
-    ) -> Linearised:
+    def groups(self, by: Any) -> Iterator[tuple[dict[str, Any], Population]]:
+        """For each value of the columns `by`, its rows; or for a dict of values, all rows with those set."""
+        if isinstance(by, Mapping):
+            self.require_variables(by)
+            for values in product(*([each] if np.ndim(each) == 0 else each for each in by.values())):
+                case = dict(zip(by, values, strict=True))
+                yield case, self._of(self.frame.assign(**case), self.weight)
+        elif names := [by] if isinstance(by, str) else list(by or ()):
+            if absent := [name for name in names if name not in self.frame]:
+                raise InputError(
+                    f"by= names {listing(absent)}, which the model does not use. Pass rows that have it as data=."
+                )
+            grouped = self.frame.reset_index(drop=True).groupby(names, observed=True)
+            if grouped.ngroups > _MOST_GROUPS:
+                raise InputError(
+                    f"by= makes {grouped.ngroups:,} groups; the limit is {_MOST_GROUPS}. Choose values, as in {{{names[0]!r}: [1, 2]}}."
+                )
+            for values, rows in grouped:
+                yield dict(zip(names, values, strict=True)), self._of(rows, self.weight[rows.index])
+        else:
+            yield {}, self
+
+    def _of(self, frame: pd.DataFrame, weight: np.ndarray) -> Population:
+        part = Population.__new__(Population)
+        part.fit, part.predictor, part.frame, part.weight = (
+            self.fit,
+            self.predictor,
+            frame,
+            weight / weight.sum(),
+        )
+        part.whole = self.whole
+        return part
+
+    @contextmanager
+    def changed(self, changes: Mapping[str, Any]) -> Iterator[Matrices]:
+        """The rows' matrices, for as long as these variables have other values."""
         frame, originals = self.frame.copy(deep=False), []
         for name, values in changes.items():
             if np.ndim(values) == 0 and self.predictor.kinds[name] == "category":
@@ -77,15 +113,19 @@ class Population:
                 originals.append((matrix[:, column], matrix[:, column].copy()))
                 matrix[:, column] = values
                 require_finite(matrix[:, [column]], [design.names[column]])
-        inputs, weight = self.predictor.split(*self._matrices), self.weight if weight is None else weight
-
-        total = sum_threaded(
-            lambda rows: exceedance(self.fit, inputs.rows(rows), weight[rows], shift),
-            blocks(len(frame), 4 * self.fit.layout.cuts),
-        )
+        yield self.predictor.split(*self._matrices)
         for view, values in originals:
             view[:] = values
-        return total
+
+    def average(
+        self, changes: Mapping[str, Any], weight: np.ndarray | None = None, shift: float = 0.0
+    ) -> Linearised:
+        weight = self.weight if weight is None else weight
+        with self.changed(changes) as inputs:
+            return sum_threaded(
+                lambda rows: exceedance(self.fit, inputs.rows(rows), weight[rows], shift),
+                blocks(len(weight), 4 * self.fit.layout.cuts),
+            )
 
     def effects(self, name: str, values: Any) -> Iterator[tuple[str, Linearised]]:
         """Contrasts with the first of `values`. Without them: contrasts of its few values, a step of +1, or a slope."""
@@ -149,7 +189,7 @@ class Population:
         if name in self.predictor.categories:
             return self.predictor.categories[name]
         if any(factor.is_category_of_a_column() for factor in self._factors(name)):
-            return categories_of(self.frame[name])
+            return categories_of(self.whole[name])
         if self.fit.indicators is not None:
             return [0, 1] if name in self.fit.indicators else None
-        return [0, 1] if is_zero_or_one(numbers(self.frame[name], self.predictor.kinds[name])) else None
+        return [0, 1] if is_zero_or_one(numbers(self.whole[name], self.predictor.kinds[name])) else None

@@ -15,6 +15,8 @@ from ordinate.inference import Population, effects
 from ordinate.models.base import Schema
 from ordinate.models.linear.base import LinearModel, Names
 
+By = Names | Mapping[str, Labels]
+
 
 class FormulaModel(LinearModel):
     """A fitted ordinal regression that predicts from raw frames.
@@ -79,6 +81,7 @@ class FormulaModel(LinearModel):
         level: float = 0.95,
         *,
         data: Table | None = None,
+        by: By | None = None,
     ) -> pd.DataFrame:
         """Average the predictions over rows, with some variables set.
 
@@ -90,6 +93,8 @@ class FormulaModel(LinearModel):
             As in `predictions`.
         data : table, optional
             The rows to average over. By default, the training rows.
+        by : str, list of str or dict, optional
+            Columns within whose values to average; or values to set for all rows, like {"age": [30, 60]}.
 
         Returns
         -------
@@ -97,7 +102,7 @@ class FormulaModel(LinearModel):
             For each combination and level: the variables in `at`, then the columns of `predictions` from
             level on.
         """
-        return effects.average_predictions(Population(self.fit_, self._numbered(data)), at, quantity, level)
+        return self._by_groups(data, by, lambda rows: effects.average_predictions(rows, at, quantity, level))
 
     def marginal_effects(
         self,
@@ -106,6 +111,7 @@ class FormulaModel(LinearModel):
         level: float = 0.95,
         *,
         data: Table | None = None,
+        by: By | None = None,
     ) -> pd.DataFrame:
         """Average each raw variable's effect, through all the terms that it is in.
 
@@ -115,7 +121,7 @@ class FormulaModel(LinearModel):
         ----------
         variables : str, list of str or dict, optional
             Some names, or contrasts of your own, like {"age": [30, 60]}. By default, every variable.
-        quantity, level, data
+        quantity, level, data, by
             As in `average_predictions`.
 
         Returns
@@ -124,9 +130,12 @@ class FormulaModel(LinearModel):
             For each contrast and level: variable, contrast, level (as in `predictions`), estimate,
             std_error, z, p_value, ci_low, ci_high.
         """
-        return effects.marginal_effects(
-            Population(self.fit_, self._numbered(data)), variables, quantity, level
+        return self._by_groups(
+            data, by, lambda rows: effects.marginal_effects(rows, variables, quantity, level)
         )
+
+    def _by_groups(self, data: Any, by: Any, table_of: Any) -> pd.DataFrame:
+        return effects.by_groups(Population(self.fit_, self._numbered(data)), by, table_of)
 
     def __repr__(self) -> str:
         settings = self.fit_.settings
