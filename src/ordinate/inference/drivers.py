@@ -12,6 +12,7 @@ import pandas as pd
 from ordinate.errors import InputError
 from ordinate.fitting import Fit, Training
 from ordinate.formula import term_name, variables_of
+from ordinate.inference.multiplicity import holm
 from ordinate.inference.shapley import MOST_EXACT_PLAYERS, Game
 from ordinate.inference.tables import critical_value
 from ordinate.inference.term_tests import term_tests
@@ -105,8 +106,8 @@ def _p_values(fit: Fit, names: list[str]) -> np.ndarray:
     """The smallest of each variable's terms, after Holm's adjustment for all of them."""
     if fit.covariance is None:
         return np.full(len(names), np.nan)
-    tests = term_tests(fit, "wald")["p_value"].dropna().sort_values()
-    adjusted = (tests * np.arange(len(tests), 0, -1)).cummax().clip(upper=1)
+    tests = term_tests(fit, "wald")["p_value"]
+    adjusted = pd.Series(holm(tests.to_numpy(float)), tests.index)
     terms = [
         ("scale: " * (role == "dispersion") + term_name(term), variables_of([term]))
         for term, role, _ in fit.column_groups()

@@ -133,14 +133,14 @@ def marginal_effects(population: Population, variables: Any, name: str, confiden
         raise InputError("The model has no variables, so it has no effects.")
     found = np.hstack(effects)
     # Under separation an effect has a limit, but the delta method's error for it means nothing.
-    is_separated = [_moves_a_separated_column(population, *case) for case in cases]
+    is_separated = [moves_a_separated_column(population, *case) for case in cases]
     found[1:3, np.repeat(is_separated, len(quantity.labels)) | (found[1] == 0)] = np.nan
     found[3] = np.minimum(found[3], population.fit.small_sample_degrees)
     table = wald_table(found[0], Errors(*found[1:]), None, confidence)
     return quantity.labelled(pd.DataFrame(cases, columns=["variable", "contrast"]), table)
 
 
-def _moves_a_separated_column(population: Population, variable: str, contrast: str) -> bool:
+def moves_a_separated_column(population: Population, variable: str, contrast: str) -> bool:
     fit = population.fit
     separated = [
         fit.names.features[column]

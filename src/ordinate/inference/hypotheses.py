@@ -186,7 +186,7 @@ def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
     for label in table.index:
         own, goals = matrix[members[label]], np.take(targets, members[label])
         if own[:, collapsed[:, 0].astype(int)].any():
-            statistic = _likelihood_ratio_of(fit, own, goals, collapsed)
+            statistic = likelihood_ratio_of(fit, own, goals, collapsed)
             p_value = likelihood_ratio_p(fit, np.flatnonzero(own.any(0)), statistic, table.loc[label, "df"])
             if not fit.training:
                 # The z that was kept already allows for few groups.
@@ -195,7 +195,7 @@ def wald_test(fit: Fit, hypotheses: Any) -> pd.DataFrame:
     return singles.join(table, how="right").rename_axis("hypothesis")
 
 
-def _likelihood_ratio_of(fit: Fit, matrix: np.ndarray, targets: np.ndarray, collapsed: np.ndarray) -> float:
+def likelihood_ratio_of(fit: Fit, matrix: np.ndarray, targets: np.ndarray, collapsed: np.ndarray) -> float:
     """For a hypothesis at which Wald's test collapses. NaN where that would take a refit that cannot be had."""
     slopes = matrix[:, fit.layout.slopes]
     if fit.training and np.count_nonzero(slopes) == np.count_nonzero(matrix):

@@ -1,7 +1,7 @@
 """The model that `ordinate.fit` returns."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,13 @@ from ordinate.data.dates import holds_dates
 from ordinate.errors import warn
 from ordinate.fitting import Fit, LinearPredictor
 from ordinate.inference import Population, effects
+from ordinate.inference.contrasts import differences
 from ordinate.models.base import Schema
 from ordinate.models.linear.base import LinearModel, Names
 
 By = Names | Mapping[str, Labels]
+ContrastScale = Literal["latent", "odds"] | Quantity
+Adjustment = Literal["tukey", "holm", "bonferroni", "none"]
 
 
 class FormulaModel(LinearModel):
@@ -132,6 +135,48 @@ class FormulaModel(LinearModel):
         """
         return self._by_groups(
             data, by, lambda rows: effects.marginal_effects(rows, variables, quantity, level)
+        )
+
+    def contrasts(
+        self,
+        variable: str | dict[str, Labels],
+        by: By | None = None,
+        *,
+        control: object = None,
+        scale: ContrastScale = "latent",
+        adjust: Adjustment = "tukey",
+        level: float = 0.95,
+        data: Table | None = None,
+    ) -> pd.DataFrame:
+        """Compare the values of a variable, all in pairs or each with a control, averaged over the rows.
+
+        Parameters
+        ----------
+        variable : str or dict
+            A category, or a variable with the values to compare, like {"dose": [0, 10, 20]}.
+        by, level, data
+            As in `average_predictions`.
+        control : value, optional
+            The one that all others are compared with.
+        scale : {"latent", "odds", "probability", "exceedance", "expected_rank"}
+            A difference in the score, an odds ratio, or a difference in a quantity of `predictions`.
+        adjust : {"tukey", "holm", "bonferroni", "none"}
+            For the p-values and intervals of each group and level. With a control, "tukey" is Dunnett's.
+
+        Returns
+        -------
+        DataFrame
+            For each group, pair and any level: contrast, estimate, std_error, z, p_value, ci_low, ci_high.
+
+        Examples
+        --------
+        >>> import ordinate
+        >>> model = ordinate.fit("party ~ education * vote", ordinate.datasets.load_election_survey())
+        >>> model.contrasts("education", by="vote").shape
+        (42, 8)
+        """
+        return self._by_groups(
+            data, by, lambda rows: differences(rows, variable, control, scale).table(adjust, level)
         )
 
     def _by_groups(self, data: Any, by: Any, table_of: Any) -> pd.DataFrame:
