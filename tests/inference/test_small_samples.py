@@ -234,3 +234,13 @@ def test_a_profile_on_few_rows_ends_where_a_linear_models_t_interval_would():
         assert 2 * (model.loglik_ - pinned.loglik_) == pytest.approx(
             40 * np.log1p(2.026192**2 / 37), rel=1e-5
         )
+
+
+@pytest.mark.filterwarnings("ignore::ordinate.OrdinateWarning")
+def test_a_rare_group_is_no_evidence_against_proportional_odds():
+    def p_value(seed):
+        rng = np.random.default_rng(seed)
+        data = {"y": rng.integers(5, size=600), "x": rng.normal(size=600), "rare": (np.arange(600) < 6) * 1}
+        return fit("y ~ x + rare", data).proportional_odds_test().table["p_value"].iloc[-1]
+
+    assert (np.array([p_value(seed) for seed in range(60)]) < 0.05).sum() <= 6

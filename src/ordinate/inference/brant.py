@@ -1,7 +1,7 @@
 """Brant (1990): one binary fit at each cut, and Wald tests that their slopes agree."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -30,7 +30,7 @@ class BinaryFits:
         self.ranges = solutions[0].ranges[1:]
         self.unidentified = [each.covariance.unidentified[1:] for each in estimates if each.covariance]
         self.covariance, self.degrees = _uncertainty(fit, rows, solutions)
-        self._own = None
+        self._rows, self._solutions, self._own = rows, solutions, None
         if (mixing := solutions[0].problem.likelihood.origins.mixing) is not None:
             raw, slopes = (
                 np.kron(np.eye(len(cuts)), mixing),
@@ -46,13 +46,14 @@ class BinaryFits:
         table.loc[~self.known.ravel()] = np.nan
         return (table.assign(df=self.degrees.ravel()) if self.fit.reference else table).reset_index()
 
-    def tests(self, terms: dict[str, np.ndarray]) -> pd.DataFrame:
+    def tests(self, terms: dict[str, np.ndarray], thin: set[str]) -> pd.DataFrame:
+        """In `thin` terms, some group has hardly a row at some middle level."""
         is_live = ~self.fit.redundant[self.fit.layout.slopes]
         terms = {name: columns[is_live[columns]] for name, columns in terms.items()}
         constant = np.ones((1, len(self.names)))
         # A difference in spread makes the slopes a straight line in the thresholds.
         line = np.vstack([constant, self.thresholds - self.thresholds.mean()])
-        table, beyond_line = (self._departures(terms, shapes) for shapes in (constant, line))
+        table, beyond_line = (self._departures(terms, shapes, thin) for shapes in (constant, line))
         notes = []
         for name, columns in terms.items():
             lost = ", ".join(self.names[~self.known[:, columns].all(1)])
@@ -66,7 +67,7 @@ class BinaryFits:
         pattern = np.where(beyond_line["p_value"].isna(), "slopes or spread", pattern)
         return table.assign(pattern=np.where(table["p_value"] < SIGNIFICANT, pattern, ""), note=notes)
 
-    def _departures(self, terms: dict[str, np.ndarray], shapes: np.ndarray) -> pd.DataFrame:
+    def _departures(self, terms: dict[str, np.ndarray], shapes: np.ndarray, thin: set[str]) -> pd.DataFrame:
         """Tests that each column's slopes by cut are a mixture of the rows of `shapes`."""
         tests, degrees, (cuts, width) = {}, [], self.slopes.shape
         for name, columns in terms.items():
@@ -81,16 +82,38 @@ class BinaryFits:
                 open_ended = block_diag(*(each[columns].T for each in self.unidentified)) * units
                 contrasts = null_space(np.vstack([np.kron(shapes, np.eye(len(columns))), open_ended]), 1e-6).T
             contrasts = contrasts * units
-            tests[name] = self._statistic(contrasts, places)
+            tests[name] = self._statistic(
+                contrasts, places, name in thin and self.fit.errors.trusts_likelihood
+            )
             degrees.append(self.degrees.take(places)[(abs(contrasts) > 1e-6 * units).any(0)])
         return wald_tests(tests, degrees, self.fit.reference)
 
-    def _statistic(self, contrasts: np.ndarray, places: np.ndarray) -> tuple[float, int]:
+    @cached_property
+    def _null_covariance(self) -> np.ndarray:
+        """Under the ordinal fit. The binary fits' own has no room for a group's rows at a level where it has none."""
+        slopes, size = self.fit.parameters[self.fit.layout.slopes], len(self._solutions[0].parameters)
+        origin = self._solutions[0].problem.likelihood.origins.features @ slopes
+        null = [
+            replace(each, parameters=np.append(cut - origin, slopes))
+            for each, cut in zip(self._solutions, self.thresholds, strict=True)
+        ]
+        meat = self._rows.total(partial(_expected_products, null), 2 + len(null) * size // 8)
+        units = np.sqrt(meat.diagonal()) + 1e-100
+        meat = meat / units / units[:, None]
+        owns = (slice(start, start + size) for start in range(0, len(meat), size))
+        bread = block_diag(
+            *((np.linalg.pinv(meat[own, own], 1e-11, hermitian=True) / units[own, None])[1:] for own in owns)
+        )
+        return bread @ meat @ bread.T
+
+    def _statistic(self, contrasts: np.ndarray, places: np.ndarray, is_thin: bool) -> tuple[float, int]:
         slopes, covariance = self.slopes.take(places), self.covariance[np.ix_(places, places)]
         if self._own is not None:
             # The raw slopes of nearly dependent columns covary too closely to test, so take the solver's own.
             (raw, slopes, covariance), units = self._own, np.tile(self.ranges, len(self.names))
             contrasts = np.linalg.qr((contrasts @ raw[places] / units).T)[0].T * units
+        elif is_thin:
+            covariance = self._null_covariance[np.ix_(places, places)]
         return wald_statistic(contrasts @ slopes, contrasts @ covariance @ contrasts.T)
 
 

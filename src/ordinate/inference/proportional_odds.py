@@ -19,6 +19,7 @@ from ordinate.solver import Rows, Solution, crossed_rows, curves_run_away
 _MOST_LEVELS, _MOST_UNPOOLED_CUTS, _LEAST_ROWS_AT_A_LEVEL = 100, 6, 10
 # More cuts than the rows can bear leave Wald's test with no power, or too great a size.
 _ROWS_FOR_A_FURTHER_CUT = 80, 200
+_FEWEST_IN_A_CELL = 2
 OVERALL = "overall"
 
 
@@ -155,7 +156,12 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
     terms[OVERALL + " " * (OVERALL in terms)] = np.arange(layout.features)
     if method == "brant":
         fits = BinaryFits(fit, rows, cuts)
-        table, slopes = fits.tests(terms), fits.by_cut()
+        thin = {
+            name
+            for name, columns in terms.items()
+            if _group_counts(rows, columns)[:, 1:-1].min(initial=_FEWEST_IN_A_CELL) < _FEWEST_IN_A_CELL
+        }
+        table, slopes = fits.tests(terms, thin | {list(terms)[-1]} if thin else thin), fits.by_cut()
     else:
         base = training.solution if rows is whole else training.refit(rows)
         results = {name: _test_as_nominal(training, rows, base, columns) for name, columns in terms.items()}
@@ -219,11 +225,14 @@ def _pooled(fit: Fit, rows: Rows) -> tuple[Rows, np.ndarray]:
     return replace(rows, ranks=np.searchsorted(sorted(cuts), rows.ranks), size=len(cuts) + 1), np.sort(cuts)
 
 
+def _group_counts(rows: Rows, columns: np.ndarray) -> np.ndarray:
+    """Each group's weight at each level, (G, K), if the columns make groups; else with no rows."""
+    groups = pd.factorize(rows.features[:, columns] @ np.sqrt(np.arange(2, len(columns) + 2) + np.pi))[0]
+    if (count := groups.max() + 1) > len(columns) + 1:
+        return np.zeros((0, rows.size))
+    return np.bincount(groups * rows.size + rows.ranks, rows.weight, count * rows.size).reshape(count, -1)
+
+
 def _lacks_a_middle_level(rows: Rows, columns: np.ndarray) -> bool:
     """Whether the columns make groups, of which one skips a level: `nominal=` then has no estimate."""
-    groups = pd.factorize(rows.features[:, columns] @ np.sqrt(np.arange(2, len(columns) + 2) + np.pi))[0]
-    if groups.max() > len(columns):
-        return False
-    seen = np.zeros((groups.max() + 1, rows.size), bool)
-    seen[groups, rows.ranks] = True
-    return bool((np.diff(seen * 1, prepend=0) == 1).sum(1).max() > 1)
+    return bool((np.diff((_group_counts(rows, columns) > 0) * 1, prepend=0) == 1).sum(1).max(initial=0) > 1)
