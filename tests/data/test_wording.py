@@ -34,6 +34,11 @@ SCALES = [
     "Strongly oppose|Somewhat oppose|Somewhat favor|Strongly favor",
     "Very low risk|Low risk|Moderate risk|High risk|Very high risk",
     "No|Yes",
+    "Very poor|Poor|Not bad|Good|Very good",
+    "Not at all difficult|Slightly difficult|Moderately difficult|Very difficult",
+    "None at all|A little|A moderate amount|A lot|A great deal",
+    "Far below average|Somewhat below average|Average|Somewhat above average|Far above average",
+    "Very Low|Fairly Low|Average|Fairly High|Very High",
 ]
 
 

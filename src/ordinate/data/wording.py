@@ -30,7 +30,7 @@ _LADDERS = [
     _scored(
         "terrible, awful, unacceptable; very poor, very bad; poor, bad; below average, not good, not so good; fair; "
         "average, ok, okay, acceptable, adequate, satisfactory, neutral, neither good nor bad, neither good nor poor, "
-        "neither poor nor good; above average; good; very good; great; excellent; outstanding, exceptional"
+        "neither poor nor good, not bad; above average; good; very good; great; excellent; outstanding, exceptional"
     ),
     _LEVEL,
     _scored(
@@ -44,23 +44,23 @@ _LADDERS = [
 ]
 _NOT_AT_ALL, _NOT, _PLAIN, _STRONG = -5, -3, 3, 4
 _DEGREES = _scored(
-    "not at all, none, no, absent, of no; not; not very, not too, not so, not that, not really, not much, of little; "
+    "not at all, none, none at all, no, absent, of no; not; not very, not too, not so, not that, not really, not much, of little; "
     "minimal, minimally, very little, very mild, trace; slightly, slight, a little, a little bit, a bit, little, mild, mildly, minor; "
     "somewhat, some, tend to, partly, partially, more or less; moderately, moderate, a moderate amount; fairly, rather, pretty; "
     "quite, quite a bit, quite a lot; mostly, largely; yes; moderately severe, serious; "
-    "very, very much, strongly, much, a lot, highly, severe, severely, major; very severe, very strongly, a great deal; "
+    "very, very much, far, well, strongly, much, a lot, highly, severe, severely, major; very severe, very strongly, a great deal; "
     "extremely, extreme, completely, totally, entirely, fully, definitely, absolutely; essential, critical, profound",
     [_NOT_AT_ALL, _NOT, -2, 0.5, 1, 2, 2.3, 2.5, 2.7, 2.8, _PLAIN, 3.5, _STRONG, 4.5, 5, 6],
 )
 _DEGREE = "|".join(sorted(_DEGREES, key=len, reverse=True))
 _GRADED = re.compile(rf"({_DEGREE})(?: (.+))?|(.+?)(?: ({_DEGREE}))?")
 _MIDDLE = re.compile(
-    r"neutral|neither\b.*|undecided|uncertain|indifferent|mixed|(about )?the same|no change|so-so"
+    r"neutral|average|medium|neither\b.*|undecided|uncertain|indifferent|mixed|(about )?the same|no change|so-so"
 )
 _PAIRS = """
 disagree:agree dissatisfied:satisfied unsatisfied:satisfied unlikely:likely unimportant:important
 unhappy:happy bad:good poor:good difficult:easy hard:easy oppose:support opposed:support disapprove:approve
-dislike:like worse:better negative:positive false:true untrue:true
+dislike:like worse:better negative:positive false:true untrue:true low:high below:above less:more
 """
 _OPPOSITES = dict(pair.split(":") for pair in _PAIRS.split())
 _SAME_POLE = {"favor": "support", "favour": "support", "importance": "important"}
@@ -203,6 +203,11 @@ def _by_degree(words: list[str], size: int | None) -> Wording | None:
         return None
     if len(poles) > 1 or len(middle) > 1 or not (is_told or (size and not parts)):
         return None
+    if any(degree and degree < 0 and opposite.get(stem) for degree, stem in parts.values()):
+        # "Not at all difficult" begins a scale of difficulty, but "not bad" is nowhere on one from bad to good.
+        if len(stems) > 1:
+            return None
+        opposite = {}
     scores = {
         word: (degree or _PLAIN) * (-1 if opposite.get(stem) else 1) for word, (degree, stem) in parts.items()
     }
