@@ -86,7 +86,7 @@ def test_other_wordings_give_it_too(run, labels, absent):
     assert is_clean(run("fit", "s.csv", "--target", "recommend", "--json"))
 
 
-@pytest.mark.parametrize("code", [-99, 99, 999, -1, 9, -9, 88])
+@pytest.mark.parametrize("code", [-99, 99, 999, -1, 8, 9, -9, 88])
 @pytest.mark.parametrize("table", [CLEAN, worded(AGREEMENT)], ids=["numbers", "words"])
 def test_a_code_stops_the_fit_with_the_flag_that_mends_it(run, code, table):
     if abs(code) < 10 and table is not CLEAN:
@@ -252,3 +252,10 @@ def test_a_folder_of_worded_files_gives_the_clean_fit(run):
     for place, rows in enumerate((slice(30), slice(30, None))):
         table.iloc[rows].to_csv(f"parts/{place}.csv", index=False)
     assert is_clean(run("fit", "parts", "--target", "recommend", "--json"))
+
+
+@pytest.mark.parametrize(("code", "label"), [(6, "Have not used this service"), (0, "Skipped on web")])
+def test_a_labelled_answer_beside_the_scale_is_no_step_of_it(run, code, label):
+    labels = dict(enumerate(AGREEMENT, 1)) | {code: label}
+    pyreadstat.write_sav(CLEAN.fillna(code), "s.sav", variable_value_labels=dict.fromkeys(RATINGS, labels))
+    assert is_clean(run("fit", "s.sav", "--target", "recommend", "--json"))

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordinate.data import MOST_ANSWERS, fold, without_number, wording_of
+from ordinate.data import MOST_ANSWERS, fold, sounds_like_a_rating, without_number, wording_of
 from ordinate.errors import InputError, listing, warn
 
 Missing = Iterable[str | float] | Mapping[str, Iterable[str | float]]
@@ -65,17 +66,30 @@ def stray_codes(values: Collection[float]) -> list[float]:
     found += [code for code in long if code > 900 and high <= _LONGEST_RANGE]
     if is_short and negative and max(negative) < low - 1 and min(negative) != -high:
         found += negative
-    # On a scale of at most five, 8 and 9 are the usual codes.
-    if (
-        is_short
-        and low == 1
-        and high >= 8
-        and {1, 2, 3} <= set(rest)
-        and not {6, 7, 10} & set(rest)
-        and 9 in rest
-    ):
-        found += [value for value in rest if value >= 8]
+    # After a gap, 7, 8 and 9 are the usual codes on a scale of at most five.
+    scale, after = np.sort(rest[rest < 7]), rest[rest >= 7]
+    is_whole_scale = len(scale) > 1 and scale[0] <= 1 and scale[-1] <= 5 and (np.diff(scale) == 1).all()
+    if is_short and is_whole_scale and high < 10 and (high > 7 or scale[-1] < 5):
+        found += list(after)
     return sorted(set(found))
+
+
+def _off_the_scale(labels: Mapping[float, str]) -> set[float]:
+    """Codes just past the ends of a whole rating scale, with labels such as "Have not used this service"."""
+    codes = sorted(labels)
+    if not 4 < len(codes) <= MOST_ANSWERS or wording_of(labels.values(), None, True):
+        return set()
+    for start, dropped in sorted(product(range(3), repeat=2), key=sum)[1:]:
+        scale = codes[start : len(codes) - dropped]
+        wording, odd = wording_of([labels[code] for code in scale], None, True), set(codes) - set(scale)
+        texts = [fold(without_number(labels[code])) for code in odd]
+        if (
+            wording
+            and wording.size == len(scale) > 3
+            and all(" " in text or text == "other" for text in texts)
+        ):
+            return set() if sounds_like_a_rating(texts) else odd
+    return set()
 
 
 def refuse_stray_codes(frame: pd.DataFrame, spans: Mapping[str, Any] | None = None) -> None:
@@ -85,7 +99,7 @@ def refuse_stray_codes(frame: pd.DataFrame, spans: Mapping[str, Any] | None = No
         values, span = column.to_numpy(float, na_value=np.nan), (spans or {}).get(name) or ()
         ends = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
         if not any(
-            -9 <= end < 0 or end == 9 or _LONG_CODE.fullmatch(f"{abs(end):g}")
+            -9 <= end < 0 or end in (7, 8, 9) or _LONG_CODE.fullmatch(f"{abs(end):g}")
             for end in ends
             if float(end).is_integer()
         ):
@@ -96,7 +110,8 @@ def refuse_stray_codes(frame: pd.DataFrame, spans: Mapping[str, Any] | None = No
         if codes := [
             code
             for code in codes
-            if not (span and span[0] <= code <= span[1]) and (not 0 < code < 10 or (values >= 8).sum() > 2)
+            if not (span and span[0] <= code <= span[1])
+            and (not 0 < code < 10 or (values >= 7).sum() > max(2, len(values) / 200))
         ]:
             found[name] = [int(code) for code in codes]
     for name, column in frame.items():
@@ -161,6 +176,7 @@ class NonAnswers:
         doubtful = {code for code, label in labels.items() if may_be_non_answer(label)}
         strays = [] if is_nominal else stray_codes({*values, *labels})
         doubtful |= {code for code in strays if code in labels and not _OTHER.search(labels[code])}
+        doubtful |= _off_the_scale({code: label for code, label in labels.items() if code not in doubtful})
         rest = {*values, *labels} - doubtful - {*strays}
         is_amid = {code: bool(rest) and min(rest) < code < max(rest) for code in doubtful}
         return found + [code for code in doubtful if not is_amid[code] or is_non_answer(labels[code])]
