@@ -78,6 +78,7 @@ def test_every_export_gives_the_clean_fit(run, name):
         ("1 = Not at all|2|3|4|5 = A great deal", "99 - Refused"),
         ("1. Dreadful|2. Bad|3. So-so|4. Nice|5. Lovely", "N/A"),
         ("Very cold (1)|Cold (2)|Mild (3)|Warm (4)|Very warm (5)", "Prefer not to answer"),
+        ("Not at all likely|2|3|4|Extremely likely", "Don't know"),
         ("1 star|2 stars|3 stars|4 stars|5 stars", ""),
     ],
 )
@@ -259,3 +260,26 @@ def test_a_labelled_answer_beside_the_scale_is_no_step_of_it(run, code, label):
     labels = dict(enumerate(AGREEMENT, 1)) | {code: label}
     pyreadstat.write_sav(CLEAN.fillna(code), "s.sav", variable_value_labels=dict.fromkeys(RATINGS, labels))
     assert is_clean(run("fit", "s.sav", "--target", "recommend", "--json"))
+
+
+def test_an_old_qualtrics_header_and_its_promoter_groups(run):
+    table = pd.DataFrame(
+        {"V1": [f"R_{row}" for row in range(240)], "V8": "2024-05-01 10:00:00", "V10": [0, 1] * 120}
+    )
+    table = table.join(CLEAN).assign(
+        Q1_NPS_GROUP=CLEAN.recommend // 2, LocationLatitude=np.arange(240.0), LocationAccuracy=-1
+    )
+    labels = [
+        "ResponseID",
+        "StartDate",
+        "Finished",
+        QUESTION,
+        "Staff",
+        "Price",
+        "Wait",
+        "Age",
+        "Group",
+        *table.columns[-2:],
+    ]
+    table.set_axis(pd.MultiIndex.from_arrays([table.columns, labels]), axis=1).to_csv("s.csv", index=False)
+    assert is_clean(run("fit", "s.csv", "--target", QUESTION, "--json"))

@@ -21,21 +21,34 @@ class ValueLabels(NamedTuple):
 
 def numbered_labels(texts: Iterable[str]) -> dict[str, int] | None:
     """Each text's number, if some are numbered labels and the rest are bare numbers or no answers."""
-    numbers, words = {}, {}
+    numbers, words, bare = {}, {}, []
     for text in texts:
         if text.lstrip("+-").isdecimal() and len(text) < 5:
             numbers[text] = int(text)
         elif found := number_and_words(text):
             numbers[text], words[text] = found
         elif not may_be_non_answer(text):
+            bare.append(text)
+        if len(numbers) > MOST_ANSWERS or len(bare) > 2:
             return None
-        if len(numbers) > MOST_ANSWERS:
-            return None
+    if bare:
+        return None if words else _between_worded_ends(numbers, bare)
     # Two labels on one number are no scale, though a bare number may repeat a labelled one.
     if not words or len(set(map(fold, words))) > len({numbers[text] for text in words}):
         return None
     # "6 months" and "Room 7" have numbers too, so it takes punctuation or a rating's words.
     return numbers if all(map(_MARKED.match, words)) or sounds_like_a_rating(words.values()) else None
+
+
+def _between_worded_ends(numbers: dict[str, int], ends: list[str]) -> dict[str, int] | None:
+    """For "Not at all likely", 1 to 9 and "Extremely likely". The scale is taken to rise with its words."""
+    wording = wording_of(ends) if len(numbers) > 1 and sounds_like_a_rating(ends) else None
+    low, high = min(numbers.values(), default=0) - 1, max(numbers.values(), default=0) + 1
+    if not wording or low not in (0, 1):
+        return None
+    first, last = wording.steps
+    warn(f"{first!r} is taken as {low}, and {last!r} as {high}.")
+    return numbers | {first: low, last: high}
 
 
 def typed_codes(codes: pd.Series, labels: ValueLabels) -> pd.Series:

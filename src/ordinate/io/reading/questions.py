@@ -2,7 +2,6 @@
 
 import re
 from itertools import pairwise, zip_longest
-from statistics import median
 from typing import NamedTuple
 
 from ordinate.data import fold
@@ -57,11 +56,9 @@ def stem_and_item(question: str) -> tuple[str, str]:
 
 def _labels(names: list[str], cells: list[str]) -> list[str]:
     cells = [cell.replace(" - Selected Choice", "") for cell in [*cells, *[""] * len(names)][: len(names)]]
-    # Single words under every name are units.
-    if (
-        any(cells)
-        and median(len(cell.split()) for cell in cells if cell) < 2
-        and not re.fullmatch(r"Q\d.*", names[-1])
+    # Short words under names that are no mere numbering are units.
+    if not any(len(cell.split()) > 2 or "?" in cell for cell in cells) and not any(
+        re.match(r"[QV]\d", name) for name in names
     ):
         cells = [cell and f"{name} ({cell})" for name, cell in zip(names, cells, strict=True)]
     return ["" if cell == name else cell for name, cell in zip(names, cells, strict=True)]

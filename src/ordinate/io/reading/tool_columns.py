@@ -20,21 +20,22 @@ _TYPED_IN = re.compile(r"(?i).*_text|.*other \(please specify\)\]?")
 
 
 def tool_columns(names: list[str], labels: dict[str, str]) -> list[str]:
-    """None unless the file is a survey tool's."""
+    """Plain names count only if the file is a survey tool's."""
     telling, common = set(_TELLING.split()), set(_COMMON.split())
     keys = {
         name: {re.sub(r"[\W_]", "", text).lower() for text in (name, labels.get(name, ""))} for name in names
     }
     found = [name for name in names if keys[name] & (telling | common)]
+    derived = [name for name in names if name.upper().endswith("_NPS_GROUP")]
     is_form = names[0].lower() == "timestamp" and median(len(name.split()) for name in names) >= 3
     if not is_form and not (len(found) > 1 and any(keys[name] & telling for name in found)):
-        return []
+        return derived
     # Tools put their columns first.
     leading = next((place for place, name in enumerate(names) if name not in found), len(names))
     return [
         name
         for place, name in enumerate(names)
-        if place < leading or keys[name] & telling or _ADDED.fullmatch(name)
+        if place < leading or keys[name] & telling or _ADDED.fullmatch(name) or name in derived
     ]
 
 
