@@ -208,10 +208,16 @@ def test_ticks_are_one_column_for_each_choice_in_every_layout(run):
     wide = CLEAN.join(pd.DataFrame(np.where(ticks, choices, "")))
     header = f'{",".join(CLEAN)},heard,,\n{"Response," * 5}Radio,"Friends, family",Web\n'
     Path("d.csv").write_text(header + wide.to_csv(header=False, index=False))
-    for name in "cabd":
+    CLEAN.join(pd.DataFrame(np.where(ticks, [1, 2, 3], np.nan)).add_prefix("heard_")).to_csv(
+        "e.csv", index=False
+    )
+    CLEAN.assign(heard=["".join(f"{each};" for each in np.array(choices)[row]) for row in ticks]).to_csv(
+        "f.csv", index=False
+    )
+    for name in "ceabdf":
         fitted = run("fit", f"{name}.csv", "--target", "recommend", "--json", "--save", "m.ord")
         assert (fitted["loglik"], len(fitted["coefficients"])) == (pytest.approx(expected.loglik_), 7)
-        for other in "c" if name == "c" else "abd":
+        for other in name if name in "ce" else "abdf":
             assert run("evaluate", "m.ord", f"{other}.csv", "--json")["log_loss"] == pytest.approx(
                 -expected.loglik_ / 205
             )

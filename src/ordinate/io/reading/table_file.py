@@ -3,7 +3,6 @@
 import gzip
 import os
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -25,7 +24,7 @@ from ordinate.io.reading.names import NameIndex
 from ordinate.io.reading.non_answers import Missing, NonAnswers, refuse_stray_codes
 from ordinate.io.reading.parquet import Parquet
 from ordinate.io.reading.questions import stem_and_item
-from ordinate.io.reading.ticks import choices_in, is_one_choice, ticked
+from ordinate.io.reading.ticks import choices_in, single_choices, ticked
 from ordinate.io.reading.tool_columns import tool_columns
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -174,15 +173,11 @@ class TableFile:
         self, frame: pd.DataFrame, names: list[str]
     ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
         """With a 0/1 column for each choice of a tick-all question among `names`; and those columns, by their source."""
-        parts = {
-            name: stem_and_item(self.labels.get(name, name))
-            for name in names
-            if name not in self.tool_columns
-        }
-        stems, made, frame = Counter(stem for stem, _ in parts.values() if stem), {}, frame.copy(deep=False)
-        for name, (stem, item) in parts.items():
+        questions = {name: self.labels.get(name, name) for name in names if name not in self.tool_columns}
+        single, made, frame = single_choices(frame, questions), {}, frame.copy(deep=False)
+        for name in questions:
             column = frame[name]
-            if stem and is_one_choice(column, item, stems[stem] > 1):
+            if name in single:
                 frame[name], made[name] = column.notna().astype(np.int64), [name]
             elif choices := choices_in(column):
                 made[name] = [f"{name} [{choice}]" for choice in choices]

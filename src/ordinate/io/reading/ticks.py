@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ordinate.data import column_kind, fold
+from ordinate.io.reading.questions import stem_and_item
 
 _NUMBERS = re.compile(r"[1-9]\d?(, ?[1-9]\d?)*")
 _MOST_CHOICES, _MOST_COMBINATIONS = 40, 5_000
-_TICKS = ("1", "x", "selected", "checked", "true")
 
 
 def lists_numbers(texts: Iterable[str]) -> bool:
@@ -36,7 +36,7 @@ def choices_in(column: pd.Series) -> list[str]:
         return []
     # A comma inside brackets belongs to the choice.
     split = re.compile(rf"\s*\{separator}\s*(?![^(]*\))").split
-    answers = _rejoined({text: split(text) for text in counts}, separator)
+    answers = _rejoined({text: split(text.rstrip(separator)) for text in counts}, separator)
     mentions = Counter[str]()
     for text, parts in answers.items():
         mentions.update(dict.fromkeys(parts, counts[text]))
@@ -88,9 +88,17 @@ def _delimited(text: str) -> str:
     return re.sub(r" ?[;|,] ?", ",", f",{fold(text)},")
 
 
-def is_one_choice(column: pd.Series, item: str, has_siblings: bool) -> bool:
-    """Whether this column is one choice of such a question: empty, or that choice's text or a mark."""
-    if len(values := column.dropna().unique()) != 1 or column.notna().all():
-        return False
-    text = fold(values[0]).removesuffix(".0")
-    return text == fold(item) or (has_siblings and text in _TICKS)
+def single_choices(frame: pd.DataFrame, questions: dict[str, str]) -> list[str]:
+    """The columns that are each one choice of such a question: empty or one value, like their fellows or as their item says."""
+    groups: dict[str, list[str]] = {}
+    for name, question in questions.items():
+        if frame[name].isna().any() and frame[name].nunique() == 1:
+            groups.setdefault(
+                stem_and_item(question)[0] or re.sub(r"[_.r]?\d+$|_[^_]+$", "", name), []
+            ).append(name)
+    return [
+        name
+        for names in groups.values()
+        for name in names
+        if len(names) > 1 or fold(frame[name].dropna().iloc[0]) == fold(stem_and_item(questions[name])[1])
+    ]
