@@ -289,3 +289,17 @@ def test_an_old_qualtrics_header_and_its_promoter_groups(run):
     ]
     table.set_axis(pd.MultiIndex.from_arrays([table.columns, labels]), axis=1).to_csv("s.csv", index=False)
     assert is_clean(run("fit", "s.csv", "--target", QUESTION, "--json"))
+
+
+def test_a_column_for_each_answer_is_one_rating(run):
+    spread = pd.DataFrame(
+        {
+            name + label: np.where(CLEAN[name] == step, label, "")
+            for name in RATINGS
+            for step, label in enumerate(AGREEMENT, 1)
+        }
+    )
+    items = AGREEMENT + [f"{name} - {label}" for name in RATINGS[1:] for label in AGREEMENT]
+    header = f"Respondent ID,recommend,,,,,Rate us{',' * 15}age\n,{','.join(items)},Open-Ended Response\n"
+    Path("s.csv").write_text(header + spread.assign(age=CLEAN.age).to_csv(header=False))
+    assert is_clean(run("fit", "s.csv", "--target", "recommend", "--json"))

@@ -16,6 +16,7 @@ from ordinate.core import one_of
 from ordinate.data import Codebook
 from ordinate.errors import InputError
 from ordinate.io.reading.columns import Expected, Interpreter, kind_of
+from ordinate.io.reading.condensed import condensed
 from ordinate.io.reading.delimited import Delimited
 from ordinate.io.reading.excel import Excel
 from ordinate.io.reading.header import NoRows
@@ -145,7 +146,8 @@ class TableFile:
                 source = Delimited(self.path, encoding, decimal, header_rows)
                 self._interpreter.decimal = source.decimal
                 self._interpreter.prefers_point = not source.is_semicolon_file
-        self._source, self._interpreter.has_types = source, isinstance(source, Labelled | Parquet)
+        self._interpreter.has_types = isinstance(source, Labelled | Parquet)
+        self._source = source = source if self._interpreter.has_types else condensed(source)
         self._constants = constants or {}
         self.names: list[str] = source.names + [name for name in self._constants if name not in source.names]
         self.labels = {name: label for name, label in zip(source.names, source.labels, strict=True) if label}
