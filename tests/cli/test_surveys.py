@@ -303,3 +303,19 @@ def test_a_column_for_each_answer_is_one_rating(run):
     header = f"Respondent ID,recommend,,,,,Rate us{',' * 15}age\n,{','.join(items)},Open-Ended Response\n"
     Path("s.csv").write_text(header + spread.assign(age=CLEAN.age).to_csv(header=False))
     assert is_clean(run("fit", "s.csv", "--target", "recommend", "--json"))
+
+
+def test_numbers_are_never_taken_for_words_in_silence(run, notes):
+    worded(AGREEMENT).assign(member=["Yes", "No"] * 120).to_csv("s.csv", index=False)
+    run("fit", "s.csv", "--target", "recommend", "--save", "m.ord")
+    CLEAN.head(3).assign(member=["Yes", "1", "No"], staff=[3, 3, 6]).to_csv("new.csv", index=False)
+    assert np.isnan(probabilities(run("predict", "m.ord", "new.csv"))[:, 0]).tolist() == [False, True, True]
+    assert "1 is taken as 'Strongly disagree'" in notes("predict", "m.ord", "new.csv")
+
+
+def test_words_keep_their_numbers_where_training_lacked_the_lowest(run):
+    CLEAN.assign(staff=CLEAN.staff.clip(lower=2)).to_csv("s.csv", index=False)
+    run("fit", "s.csv", "--target", "recommend", "--save", "m.ord")
+    CLEAN.head(1).assign(staff="Disagree").to_csv("new.csv", index=False)
+    expected = ordinate.load("m.ord").predict_distribution(CLEAN.head(1).assign(staff=2)).pmf
+    assert_allclose(probabilities(run("predict", "m.ord", "new.csv")), expected)

@@ -75,6 +75,6 @@ def rating_steps(frame: pd.DataFrame, codes: dict[str, dict[str, float]]) -> dic
             # Codes such as 0, 25, 50 are still one step apart.
             is_by_one = max(own.values()) - min(own.values()) <= max(len(own), 10)
             found[name] = own if is_by_one else dict(zip(own, range(1, len(own) + 1), strict=True))
-        elif wording:
+        elif wording and len(wording.steps) > 2:
             found[name] = dict(wording.steps)
     return found

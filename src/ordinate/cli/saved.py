@@ -53,20 +53,23 @@ def predict_where_possible(
     schema, codebook, unseen = model.schema_, codebook_of(model), []
     complete = complete_rows(features, list(schema.required))
     features = features.copy(deep=False)
-    for name, known in (schema.inputs or {}).items():
-        column = features[name]
-        if known == "number" and column.dtype == object:
-            features[name] = pd.to_numeric(column, errors="coerce")
-            is_new = column.notna() & features[name].isna()
+    inputs, given = schema.inputs or {}, features.copy(deep=False)
+    measured = [name for name, known in inputs.items() if known == "number"]
+    for name in (name for name in measured if features[name].dtype == object):
+        features[name] = pd.to_numeric(features[name], errors="coerce")
+    if not (arguments.keep_non_answers or codebook.keeps_non_answers):
+        refuse_stray_codes(features[measured], {name: codebook[name].span for name in measured})
+    for name, known in inputs.items():
+        if name in measured and codebook[name].steps and len(codebook[name].answers) > 1:
+            is_usable = features[name].between(*codebook[name].span)
         elif isinstance(known, list) and name in schema.required:
-            is_new = column.notna() & (category_codes(column, known, refuse_unseen=False) < 0)
+            is_usable = category_codes(given[name], known, refuse_unseen=False) >= 0
+        elif name in measured and given[name].dtype == object:
+            is_usable = features[name].notna()
         else:
             continue
-        complete &= ~is_new.to_numpy()
-        unseen += [f"row {row:,} ({name!r} holds {value!r})" for row, value in column[is_new].items()]
-    if not (arguments.keep_non_answers or codebook.keeps_non_answers):
-        measured = [name for name, known in (schema.inputs or {}).items() if known == "number"]
-        refuse_stray_codes(features[measured], {name: codebook[name].span for name in measured})
+        complete &= ~(is_new := (given[name].notna() & ~is_usable).to_numpy())
+        unseen += [f"row {row:,} ({name!r} holds {value!r})" for row, value in given[name][is_new].items()]
     if complete.all():
         return model.predict_distribution(features), unseen
     pmf = np.full((len(features), len(model.levels_)), np.nan)

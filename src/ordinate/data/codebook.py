@@ -26,6 +26,8 @@ class Question:
     span: tuple[float, ...] = ()
     """The lowest and the highest number, if the model takes it as one."""
     is_tick: bool = False
+    is_worded: bool = False
+    """Whether the numbers come from the order of the words, as the file had none."""
 
     @property
     def steps(self) -> int | None:
@@ -64,6 +66,14 @@ class Question:
             label: known.get(label, label) for label in column.dropna().unique() if label not in categories
         }
         return column.astype(object).replace(renamed).astype("category") if renamed else column
+
+    def announce_numbers(self, name: str) -> None:
+        """For a file that has bare numbers where the model has seen only words."""
+        if self.is_worded:
+            low, high = (end(self.answers, key=self.answers.__getitem__) for end in (min, max))
+            warn(
+                f"The model knows {name!r} by its words, so {self.answers[low]:g} is taken as {low!r}, and {self.answers[high]:g} as {high!r}."
+            )
 
     def _by_wording(self, labels: list[Any], name: Any) -> dict[Any, float]:
         """Where the words make a scale of as many steps, and agree with the answers that are known."""

@@ -262,7 +262,13 @@ class TableFile:
             )
             return ticked(given, choice) if choice else (~is_unticked).astype(np.int64)
         if question.steps and kind_of(expected) == "number":
-            return question.numbers(read(None), self.answers.get(name))
+            if (
+                (given := read(None)).dtype.kind in "iuf"
+                and given.notna().any()
+                and not self.answers.get(name)
+            ):
+                question.announce_numbers(name)
+            return question.numbers(given, self.answers.get(name))
         if question.answers and isinstance(expected, list) and kind_of(expected) == "category":
             return question.labels(read(expected), expected)
         try:
