@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ordinate.cli.audience import Audience
@@ -23,7 +24,7 @@ from ordinate.data import (
     wording_of,
 )
 from ordinate.errors import InputError, listing, warn
-from ordinate.fitting import Specification
+from ordinate.fitting import Sampling, Specification
 from ordinate.formula import Factor, ParsedFormula, Terms, parse_parts, variables_of
 from ordinate.io.reading import TableFile
 from ordinate.io.reading.columns import Expected
@@ -43,6 +44,7 @@ class Recipe:
     formula: ParsedFormula
     levels: list[Any] | None
     audience: Audience = field(default_factory=Audience)
+    sampling: Sampling = field(default_factory=Sampling)
     codebook: Codebook = field(default_factory=lambda: Codebook({}))
 
     @classmethod
@@ -131,7 +133,11 @@ class Recipe:
         for name in formula.needed_columns():
             answers = steps.get(name) or file.answers.get(name, {})
             question = Question(
-                file.labels.get(name if name in made else file.find(name), ""), answers, (), name in made
+                file.labels.get(name if name in made else file.find(name), ""),
+                answers,
+                (),
+                name in made,
+                name in steps and name not in file.answers,
             )
             is_stepped = name in steps and arguments.target and name != formula.target and len(answers) > 2
             if is_stepped and name not in {*asked, formula.cluster}:
@@ -143,6 +149,8 @@ class Recipe:
                     *answers.values(),
                     *[1] * bool(is_stepped and name not in file.answers),
                 ]
+                # A scale of a few whole numbers starts at 1, whether or not anyone chose it.
+                ends += [1] * bool(1 < min(ends) < max(ends) <= 7 and not np.remainder(ends, 1).any())
                 question = replace(question, span=(float(min(ends)), float(max(ends))))
             questions[name] = question
         codebook = Codebook(questions, file.non_answers.declared, arguments.keep_non_answers)
@@ -181,7 +189,7 @@ class Recipe:
 
     def fit(self, kind: str, frame: Any) -> Any:
         if kind == "linear":
-            return fit_frame(self.specification(), self.formula, frame)
+            return fit_frame(self.specification(), self.formula, frame, self.sampling)
         from ordinate.models.learners.ensemble import OrdinalEnsemble
         from ordinate.models.learners.estimators import OrdinalBoosting, OrdinalMLP
 

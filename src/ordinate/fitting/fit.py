@@ -149,7 +149,12 @@ class Fit:
 
     def without_training(self, solution: Solution | None = None) -> Fit:
         """`solution` is that of a fit whose rows were never in memory."""
-        return replace(self, training=None, kept_profiles=self.profiles(_USUAL_CRITICAL, solution))
+        return replace(
+            self,
+            training=None,
+            errors=self.errors.without_rows(),
+            kept_profiles=self.profiles(_USUAL_CRITICAL, solution),
+        )
 
     @property
     def small_sample_degrees(self) -> float:

@@ -41,6 +41,8 @@ class Specification:
     takes_offset: bool = False
     quadrature_points: int | None = None
     error_method: str | None = None
+    design_errors: StandardErrors | None = None
+    """Those of a survey design, which has seen the rows."""
 
     @classmethod
     def of_formula(
@@ -59,12 +61,15 @@ class Specification:
 
     @property
     def has_sampling_weights(self) -> bool:
-        return self.class_weight is not None or bool(self.formula and self.formula.sampling_weights)
+        is_survey = self.design_errors is not None or bool(self.formula and self.formula.sampling_weights)
+        return self.class_weight is not None or is_survey
 
     @property
     def errors(self) -> StandardErrors:
         if self.settings.penalty.shrinks:
             return Absent()
+        if self.design_errors:
+            return self.design_errors
         if self.formula and self.formula.cluster:
             jackknife = ClusteredSurvey if self.has_sampling_weights else ClusterJackknife
             return Clustered() if self.error_method else jackknife()
@@ -96,6 +101,7 @@ class Specification:
             "nominal": terms.nominal,
             "scale": terms.dispersion,
             "sampling_weights": self.formula.sampling_weights,
+            "a survey design": self.design_errors,
             "cluster": self.formula.cluster,
             "family": not settings.family.is_ordered,
             "thresholds": settings.thresholds != "flexible",

@@ -120,10 +120,11 @@ class BinaryFits:
 def _uncertainty(fit: Fit, rows: Rows, solutions: list[Solution]) -> tuple[np.ndarray, np.ndarray]:
     """The covariance of all the fits' slopes, and their degrees of freedom by cut."""
     if fit.reference:
-        rows = rows if fit.clusters else replace(rows, cluster=np.arange(len(rows)))
+        rows = rows if rows.cluster is not None else replace(rows, cluster=np.arange(len(rows)))
         found = [Jackknife.of(each).over_clusters(_above(cut, rows)) for cut, each in enumerate(solutions)]
         moves = np.hstack([moves[:, 1:] for moves, *_ in found])
-        return moves.T @ moves, np.array([Moves.of(*each[:2]).degrees()[1:] for each in found])
+        moves, degrees = fit.errors.combined(moves), [Moves.of(*each[:2]).degrees()[1:] for each in found]
+        return moves.T @ moves, np.minimum(degrees, fit.errors.most_degrees)
     bread = block_diag(*(solution.inverse_hessian()[1:] for solution in solutions))
     margins = 2 + len(bread) // 8
     if fit.errors.trusts_likelihood:

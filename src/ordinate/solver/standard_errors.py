@@ -42,11 +42,23 @@ class StandardErrors:
         margins = problem.likelihood.margins + len(parameters) // 12
         meat, clusters = self.meat(problem.source, gradients, margins)
         meat = problem.contract(problem.contract(meat).T) * np.outer(~problem.held, ~problem.held)
-        return Uncertainty((NO_BAND, solution.require_cholesky().solve(_root(meat))), clusters)
+        return Uncertainty((NO_BAND, solution.require_cholesky().solve(covariance_root(meat))), clusters)
 
     def meat(self, source: Source, gradients: ByRows, margins: int) -> tuple[np.ndarray, int]:
         """The covariance of the sum of the rows' `gradients` (N, P), and the number of clusters."""
         return source.total(lambda block: (rows := gradients(block)).T @ rows, margins), 0
+
+    def without_rows(self) -> "StandardErrors":
+        return self
+
+    def combined(self, moves: np.ndarray) -> np.ndarray:
+        """From what each cluster moves (G, P), rows whose products sum to the covariance."""
+        return moves
+
+    @property
+    def most_degrees(self) -> float:
+        """Those that the design allows."""
+        return np.inf
 
     def cautions(self, clusters: int) -> list[str]:
         return []
@@ -75,7 +87,7 @@ class ClusterJackknife(Clustered):
         moves, concentration, effective = Jackknife.of(solution).over_clusters(solution.problem.source)
         _require_two(clusters := len(moves))
         total = Moves.of(moves, concentration)
-        root = moves.T if clusters <= moves.shape[1] else _root(total.products)
+        root = moves.T if clusters <= moves.shape[1] else covariance_root(total.products)
         degrees, cuts = total.degrees(), solution.problem.layout.cuts
         # The thresholds, and with them predictions, follow the large clusters most.
         degrees[:cuts] = np.minimum(degrees[:cuts], max(effective - 1, 1))
@@ -93,7 +105,7 @@ class Survey(StandardErrors):
             super().uncertainty(solution),
             Jackknife.of(solution).over_rows(solution.problem.source),
         )
-        for_tests = NO_BAND, _root(moves.products)
+        for_tests = NO_BAND, covariance_root(moves.products)
         return plain._replace(for_tests=for_tests, degrees=moves.degrees(), most_degrees=moves.clusters - 1)
 
 
@@ -124,7 +136,7 @@ class Absent(StandardErrors):
         return Uncertainty(None)
 
 
-def _root(matrix: np.ndarray) -> np.ndarray:
+def covariance_root(matrix: np.ndarray) -> np.ndarray:
     units, values, vectors = scaled_eigh(matrix, matrix.diagonal())
     return units[:, None] * vectors * np.sqrt(np.maximum(values, 0))
 

@@ -10,6 +10,7 @@ from ordinate.io.saving.records import Kind, ModelKind
 from ordinate.models.linear.formula_model import FormulaModel
 from ordinate.models.linear.mixed_model import MixedModel
 from ordinate.solver import Band, Covariance, Reference, Settings, standard_errors
+from ordinate.solver.survey_errors import Replicated, Stratified
 
 
 def _check_design(design: Design) -> None:
@@ -60,8 +61,10 @@ KINDS = {
         Fit.without_training,
     ),
     **{f"{kind.name} errors": Kind(kind, "") for kind in standard_errors.KINDS},
+    "stratified errors": Kind(Stratified, "strata plain"),
+    "replicate errors": Kind(Replicated, "replicates plain"),
     "codebook": Kind(Codebook, "questions missing keeps_non_answers"),
-    "question": Kind(Question, "text answers span is_tick", _check_question),
+    "question": Kind(Question, "text answers span is_tick is_worded", _check_question),
     "levels": Kind(Levels, "labels inferred"),
     "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),

@@ -1,12 +1,13 @@
 """`ordinate.fit`: from a formula and a raw frame to a fitted model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from ordinate._utils.lazy import is_lazy
 from ordinate.core.types import FamilyName, LevelOrder, LinkName, Table, ThresholdStructure
 from ordinate.data import as_frame, require_columns
-from ordinate.fitting import Specification, assemble, prepare
+from ordinate.fitting import Sampling, Specification, assemble, prepare
 from ordinate.formula import ParsedFormula
 from ordinate.models.linear.formula_model import FormulaModel
 from ordinate.models.linear.mixed_model import MixedModel
@@ -23,6 +24,11 @@ def fit(
     frequency_weights: str | None = None,
     sampling_weights: str | None = None,
     cluster: str | None = None,
+    strata: str | None = None,
+    population_size: str | None = None,
+    subpopulation: str | None = None,
+    replicate_weights: Sequence[str] | None = None,
+    replicate_scale: float | Sequence[float] | None = None,
     errors: Literal["sandwich"] | None = None,
     scale: str | None = None,
     nominal: str | None = None,
@@ -51,6 +57,16 @@ def fit(
         Survey weights. They get sandwich errors, and their unit does not matter.
     cluster : column name, optional
         Gives the cluster jackknife's errors, with t and F tests. With `sampling_weights`, the sampling unit.
+    strata : column name, optional
+        Those of a survey. Sampling units are nested in them.
+    population_size : column name, optional
+        How many sampling units the row's stratum has in the population, or the share of them that was sampled.
+    subpopulation : column name, optional
+        True for the rows to fit. The others still count in the design.
+    replicate_weights : column names, optional
+        Whole weights, in place of `cluster`, `strata` and `population_size`.
+    replicate_scale : float, or one for each replicate, optional
+        What each replicate's squared deviation counts for. By default, it is worked out from the weights.
     errors : "sandwich", optional
         Plain sandwich errors with normal tests, as R's `vcovCL`. They need hundreds of clusters.
     scale : str, optional
@@ -90,10 +106,19 @@ def fit(
     frame = frame.copy() if isinstance(data, Mapping) else frame
     roles = {"frequency_weights": frequency_weights, "sampling_weights": sampling_weights, "cluster": cluster}
     names = list(map(str, frame.columns))
-    parsed = ParsedFormula.of(formula, nominal, scale, names, **roles)
+    replicates = (
+        (replicate_weights,)
+        if isinstance(replicate_weights, str)
+        else tuple(() if replicate_weights is None else replicate_weights)
+    )
+    sampling = Sampling(strata, population_size, subpopulation, replicates, replicate_scale)
+    parsed = ParsedFormula.of(
+        formula, nominal, scale, [name for name in names if name not in sampling.columns()], **roles
+    )
     specification = Specification.of_formula(parsed, settings, levels, quadrature_points, errors)
     if not is_lazy(frame):
-        return fit_frame(specification, parsed, frame)
+        return fit_frame(specification, parsed, frame, sampling)
+    sampling.refuse_partitions()
     from ordinate.fitting.partitions import fit_partitions
     from ordinate.partitioned.graph import zipped
 
@@ -102,6 +127,13 @@ def fit(
     return FormulaModel(fit_partitions(specification, parts, parsed.batch))
 
 
-def fit_frame(specification: Specification, parsed: ParsedFormula, frame: Any) -> FormulaModel:
-    result = assemble(specification, prepare(specification, parsed.batch(frame)))
+def fit_frame(
+    specification: Specification, parsed: ParsedFormula, frame: Any, sampling: Sampling
+) -> FormulaModel:
+    if sampling.columns() or sampling.replicate_scale is not None:
+        batch, errors = sampling.applied(parsed, frame, bool(specification.error_method))
+        specification = replace(specification, design_errors=errors)
+    else:
+        batch = parsed.batch(frame)
+    result = assemble(specification, prepare(specification, batch))
     return MixedModel(result) if result.random else FormulaModel(result)

@@ -1,0 +1,18 @@
+"""Refits of a solved problem under other weights, which start from its optimum."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ordinate.solver.rows import Rows
+from ordinate.solver.solving import Solution, maximise
+
+# A row that is left out keeps this share of its weight, so that no level or category vanishes.
+_REMNANT = 1e-9
+
+
+def reweighted(solution: Solution, rows: Rows, multipliers: np.ndarray) -> Solution:
+    weight = rows.weight_or_ones() * np.maximum(multipliers, _REMNANT)
+    problem = replace(solution.problem, source=replace(rows, weight=weight))
+    start = replace(solution, problem=problem)
+    return maximise(start, problem(solution.parameters, True), None, 0 * solution.parameters)

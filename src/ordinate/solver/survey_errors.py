@@ -1,0 +1,130 @@
+"""Errors for a complex sample: by linearisation within strata, or from replicate weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ordinate.errors import InputError
+from ordinate.solver.hessian import NO_BAND
+from ordinate.solver.jackknife import Jackknife, Moves
+from ordinate.solver.resampling import reweighted
+from ordinate.solver.rows import ByRows, Source
+from ordinate.solver.solving import Solution
+from ordinate.solver.standard_errors import StandardErrors, Uncertainty, covariance_root
+
+
+@dataclass(eq=False)
+class Stratified(StandardErrors):
+    """As `survey::svyolr`. Tests take the jackknife's larger errors, unless they are `plain`."""
+
+    strata: int
+    plain: bool
+    stratum: Any = None
+    """That of each cluster with rows in the fit, from 0."""
+    units: Any = None
+    """How many each stratum sampled, with or without rows in the fit."""
+    fractions: Any = None
+    """The share of each stratum's units that were sampled."""
+    name = "stratified survey"
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        tests = "" if self.plain else "; t and F tests from the jackknife"
+        return f"sandwich, {{clusters:,}} sampling units in {self.strata:,} strat{'a' if self.strata > 1 else 'um'}{tests}"
+
+    def without_rows(self) -> StandardErrors:
+        return Stratified(self.strata, self.plain)
+
+    @property
+    def most_degrees(self) -> float:
+        return max(len(self.stratum) - len(np.unique(self.stratum)), 1)
+
+    def combined(self, moves: np.ndarray) -> np.ndarray:
+        totals = np.zeros((len(self.units), moves.shape[1]))
+        np.add.at(totals, self.stratum, moves)
+        means, absent = (
+            totals / self.units[:, None],
+            self.units - np.bincount(self.stratum, minlength=len(self.units)),
+        )
+        scales = np.sqrt((1 - self.fractions) * self.units / np.maximum(self.units - 1, 1))[:, None]
+        # A unit with no row in the fit has a total of 0.
+        return np.vstack(
+            [(moves - means[self.stratum]) * scales[self.stratum], means * scales * np.sqrt(absent)[:, None]]
+        )
+
+    def meat(self, source: Source, gradients: ByRows, margins: int) -> tuple[np.ndarray, int]:
+        rows = self.combined(source.cluster_sums(gradients, margins)[0])
+        return rows.T @ rows, len(self.stratum)
+
+    def uncertainty(self, solution: Solution) -> Uncertainty:
+        sandwich = super().uncertainty(solution)
+        if self.plain:
+            return sandwich
+        moves, concentration, effective = Jackknife.of(solution).over_clusters(solution.problem.source)
+        # Centring in strata makes up for the mean, as the jackknife's own factor of G / (G - 1) would again.
+        rows, share = (
+            self.combined(moves * (1 - 1 / len(moves)) ** 0.5),
+            self.most_degrees / max(len(moves) - 1, 1),
+        )
+        degrees, cuts = Moves.of(moves, concentration).degrees(), solution.problem.layout.cuts
+        degrees[:cuts] = np.minimum(degrees[:cuts], max(effective - 1, 1))
+        degrees = np.minimum(np.maximum(degrees * share, degrees.clip(max=1)), self.most_degrees)
+        return sandwich._replace(
+            for_tests=(NO_BAND, covariance_root(rows.T @ rows)),
+            degrees=degrees,
+            most_degrees=self.most_degrees,
+            effective=effective * share + 1,
+        )
+
+
+@dataclass(eq=False)
+class Replicated(StandardErrors):
+    """The spread of refits about their mean. Each row is a cluster of its own."""
+
+    replicates: int
+    plain: bool
+    multipliers: Any = None
+    """(N, R): each replicate's weights over the full ones."""
+    scales: Any = None
+    """(R,): what each squared deviation counts for."""
+    degrees: float = np.inf
+    name = "replicate weights"
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        return f"from {self.replicates:,} replicate weights" + "; t and F tests" * (not self.plain)
+
+    def without_rows(self) -> StandardErrors:
+        return Replicated(self.replicates, self.plain)
+
+    @property
+    def most_degrees(self) -> float:
+        return self.degrees
+
+    def combined(self, moves: np.ndarray) -> np.ndarray:
+        return self._deviations(self.multipliers.T @ moves)
+
+    def meat(self, source: Source, gradients: ByRows, margins: int) -> tuple[np.ndarray, int]:
+        rows = self.combined(source.cluster_sums(gradients, margins)[0])
+        return rows.T @ rows, 0
+
+    def uncertainty(self, solution: Solution) -> Uncertainty:
+        rows: Any = solution.problem.source
+        refits = [reweighted(solution, rows, each) for each in self.multipliers.T]
+        if failed := sum(not each.converged for each in refits):
+            raise InputError(
+                f"The fits to {failed} of the replicates did not converge. Merge rare levels or categories."
+            )
+        root = self._deviations(np.array([each.parameters for each in refits])).T
+        if self.plain:
+            return Uncertainty((NO_BAND, root))
+        # What a replicate cannot estimate rests on the units that it leaves out.
+        degrees = np.full(len(root), self.degrees)
+        for each in refits:
+            errors = [np.linalg.norm(fit.require_cholesky().inverse_root, axis=1) for fit in (each, solution)]
+            degrees[errors[0] > 1e3 * errors[1]] = 0
+        return Uncertainty((NO_BAND, root), 0, None, degrees, self.degrees, effective=self.degrees + 1)
+
+    def _deviations(self, values: np.ndarray) -> np.ndarray:
+        return (values - values.mean(0)) * np.sqrt(self.scales)[:, None]
