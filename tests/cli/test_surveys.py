@@ -319,3 +319,11 @@ def test_words_keep_their_numbers_where_training_lacked_the_lowest(run):
     CLEAN.head(1).assign(staff="Disagree").to_csv("new.csv", index=False)
     expected = ordinate.load("m.ord").predict_distribution(CLEAN.head(1).assign(staff=2)).pmf
     assert_allclose(probabilities(run("predict", "m.ord", "new.csv")), expected)
+
+
+def test_advised_terms_can_be_given_as_a_list(run):
+    flags = ["fit", EXPORTS / "google-forms.csv", "--target", QUESTION, "--json"]
+    listed = run(*flags, "--scale", "'How old are you?', I did not have to wait")
+    assert listed["loglik"] == pytest.approx(
+        ordinate.fit("recommend ~ .", CLEAN.dropna(), scale="~ age + wait").loglik_
+    )

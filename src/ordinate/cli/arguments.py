@@ -147,7 +147,7 @@ def _add_model_flags(command: _Parser) -> None:
     _flag(group, "--link", "default: logit", choices=("logit", "probit", "cloglog", "loglog", "cauchit"))
     _flag(group, "--family", "default: cumulative", choices=("cumulative", "sequential", "adjacent"))
     _flag(group, "--thresholds", "default: flexible", choices=("flexible", "equidistant", "symmetric"))
-    _flag(group, "--nominal TERMS", 'terms with a slope at each cut, such as "~ sex"')
+    _flag(group, "--nominal TERMS", 'terms with a slope at each cut, such as sex,age or "~ sex * age"')
     _flag(group, "--scale TERMS", "terms that change the latent spread")
     _flag(group, "--frequency-weights COLUMN", "how many times each row was observed")
     _flag(group, "--sampling-weights COLUMN", "survey weights, with sandwich errors")

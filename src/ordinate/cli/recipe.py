@@ -50,6 +50,9 @@ class Recipe:
     @classmethod
     def of(cls, arguments: Namespace, file: TableFile) -> Recipe:
         roles = {role: (name := getattr(arguments, role)) and file.find(name) for role in _ROLES}
+        arguments.nominal, arguments.scale = (
+            _as_terms(each, file) for each in (arguments.nominal, arguments.scale)
+        )
         dropped = {file.find(name) for name in arguments.drop}
         aside = {file.find(name) for name in (arguments.group, arguments.time) if name}
         columns = tuple(name for name in file.names if name not in dropped | aside)
@@ -224,6 +227,14 @@ class Recipe:
 
     def weights(self, frame: pd.DataFrame) -> Any:
         return frame[self.formula.weights] if self.formula.weights else None
+
+
+def _as_terms(text: str | None, file: TableFile) -> str | None:
+    """Names between commas, as the other flags take them, become a formula's terms."""
+    if text is None or text.lstrip().startswith("~"):
+        return text
+    names = [text] if file.has(text) else [name.strip(" '\"") for name in text.split(",")]
+    return "~ " + " + ".join(f"`{file.find(name)}`" for name in names) if all(map(file.has, names)) else text
 
 
 def _levels(labels: list[str] | None) -> list[Any] | None:
