@@ -204,3 +204,17 @@ def test_the_report_in_a_browser(run, tmp_path):
         assert not browser.execute_script("return performance.getEntriesByType('resource').length")
         text = browser.find_element("tag name", "body").text
     assert "have any obligation to the person sitting behind them?" in text.partition("Technical details")[0]
+
+
+def test_a_headline_that_missing_answers_move_says_so(report):
+    table = CLEAN.dropna().assign(age=lambda table: table.age.mask((table.recommend < 3) & (table.age > 40)))
+    table.to_csv("s.csv", index=False)
+    assert (
+        f"Counting the others too, it is {(table.recommend > 3).mean():.0%}."
+        in report("s.csv", "--target", "recommend")[0]
+    )
+
+
+def test_the_middle_is_the_scales_whatever_was_chosen(report):
+    CLEAN.assign(recommend=CLEAN.recommend.clip(lower=3)).to_csv("s.csv", index=False)
+    assert "had recommend 4 or 5" in report("s.csv", "--target", "recommend")[0]

@@ -48,7 +48,7 @@ def report(recipe: Recipe, frame: pd.DataFrame, model: Any, summary: Summary, so
     headline = f"{percent(subject.shares[subject.first_followed :].sum())} {subject.event}."
     page.add(
         "ul",
-        tag("li", tag("strong", headline)),
+        tag("li", tag("strong", headline), _among_all(subject, frame)),
         *(tag("li", each) for each in [finding, verdict][: 2 - is_useless]),
     )
     page.add("figure", *_distribution(subject), kind="whole")
@@ -67,6 +67,13 @@ def report(recipe: Recipe, frame: pd.DataFrame, model: Any, summary: Summary, so
 
 def _weighted(subject: Subject) -> str:
     return f", weighted by {name}" if (name := subject.recipe.formula.sampling_weights) else ""
+
+
+def _among_all(subject: Subject, frame: pd.DataFrame) -> str:
+    share = subject.followed_among(frame)
+    if abs(share - subject.shares[subject.first_followed :].sum()) < 0.015:
+        return ""
+    return f" That is among those with no value missing. Counting the others too, it is {percent(share)}."
 
 
 def _finding(subject: Subject, ranking: Ranking, is_better: bool) -> str:

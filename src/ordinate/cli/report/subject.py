@@ -132,6 +132,12 @@ class Subject:
             and len(self.levels) <= MOST_BANDS
         )
 
+    def followed_among(self, frame: pd.DataFrame) -> float:
+        """The followed share among all that have a level and a weight, whatever else they lack."""
+        rows = self.recipe.labelled(frame)
+        rows = rows[rows[self.target].isin(self.model.levels_)]
+        return float(Subject(self.recipe, self.model, rows).shares[self.first_followed :].sum())
+
     def followed(self, exceedance: Any) -> Any:
         """From the model's P(Y > k), along the last axis."""
         if self.is_backwards(self.target):
@@ -157,6 +163,16 @@ class Subject:
     def _steps(self) -> tuple[np.ndarray, int]:
         """Each level's place from 0 on the whole scale, which may have steps that nobody chose, and its size."""
         answers, levels = self.recipe.codebook[self.target].answers, self.model.levels_
+        if (
+            len(answers) < 2
+            and levels.dtype.kind in "iu"
+            and levels.min() >= 0
+            and levels.max() <= 10
+            and (np.diff(levels) > 0).all()
+        ):
+            # Scales start at 0 or 1, and a long one from 0 ends at 10.
+            start = min(levels[0], 1)
+            return levels - start, (10 if levels[-1] > 7 and not start else levels[-1]) - start + 1
         if len(answers) < 2 or not all(level in answers or not isinstance(level, str) for level in levels):
             return np.arange(len(levels)), len(levels)
         numbers = np.array([answers.get(level, level) for level in levels], float)
