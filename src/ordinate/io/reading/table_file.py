@@ -176,19 +176,16 @@ class TableFile:
     ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
         """With a 0/1 column for each choice of a tick-all question among `names`; and those columns, by their source."""
         questions = {name: self.labels.get(name, name) for name in names if name not in self.tool_columns}
-        single, made, frame = single_choices(frame, questions), {}, frame.copy(deep=False)
-        for name in questions:
-            column = frame[name]
+        single, made, columns = single_choices(frame, questions), dict[str, list[str]](), []
+        for name, column in frame.items():
+            columns.append(column.notna().astype(np.int64) if name in single else column)
             if name in single:
-                frame[name], made[name] = column.notna().astype(np.int64), [name]
-            elif choices := choices_in(column):
-                made[name] = [f"{name} [{choice}]" for choice in choices]
-                for place, (own, choice) in enumerate(
-                    zip(made[name], choices, strict=True), frame.columns.get_loc(name) + 1
-                ):
-                    frame.insert(place, own, ticked(column, choice), allow_duplicates=True)
-                    self.labels |= {own: f"{self.labels[name]} [{choice}]"} if name in self.labels else {}
-        return frame, made
+                made[name] = [name]
+            for choice in choices_in(column) if name in questions and name not in single else ():
+                made.setdefault(name, []).append(own := f"{name} [{choice}]")
+                columns.append(ticked(column, choice).rename(own))
+                self.labels |= {own: f"{self.labels[name]} [{choice}]"} if name in self.labels else {}
+        return pd.concat(columns, axis=1) if made else frame, made
 
     def read(self, wanted: Mapping[str, Expected]) -> pd.DataFrame:
         """The columns wanted, under the names given, for all rows."""
