@@ -218,3 +218,13 @@ def test_a_headline_that_missing_answers_move_says_so(report):
 def test_the_middle_is_the_scales_whatever_was_chosen(report):
     CLEAN.assign(recommend=CLEAN.recommend.clip(lower=3)).to_csv("s.csv", index=False)
     assert "had recommend 4 or 5" in report("s.csv", "--target", "recommend")[0]
+
+
+def test_a_link_that_rises_and_falls_is_not_called_absent(report):
+    rng = np.random.default_rng(0)
+    warmth = rng.integers(1, 6, 600)
+    y = 1 + np.digitize(1.5 - 0.8 * (warmth - 3) ** 2 + rng.logistic(size=600), [-2, -1, 0, 1])
+    pd.DataFrame({"y": y, "warmth": warmth}).to_csv("s.csv", index=False)
+    front = report("s.csv", "--target", "y")[0]
+    assert f"highest at “3”, {(y[warmth == 3] > 3).mean():.0%}" in front
+    assert "No column" not in front

@@ -30,7 +30,14 @@ def report(recipe: Recipe, frame: pd.DataFrame, model: Any, summary: Summary, so
         verdict = technical.for_readers(verdict)
     try:
         ranking = Ranking.of(subject, not trust or trust.is_better)
-        finding = _finding(subject, ranking, bool(trust and trust.is_better))
+        finding = (
+            _finding(subject, ranking, bool(trust and trust.is_better))
+            if ranking.effects or not ranking.turns
+            else ""
+        )
+        if ranking.turns:
+            names = " and ".join(map(subject.quoted, ranking.turns))
+            finding += f" The link with {names} rises and falls along the scale, which the model and its ranking understate."
     except InputError as error:
         finding = technical.for_readers(error)
 
@@ -52,7 +59,7 @@ def report(recipe: Recipe, frame: pd.DataFrame, model: Any, summary: Summary, so
         *(tag("li", each) for each in [finding, verdict][: 2 - is_useless]),
     )
     page.add("figure", *_distribution(subject), kind="whole")
-    if ranking and (ranking.effects or not is_useless):
+    if ranking and (ranking.effects or ranking.turns or not is_useless):
         _describe_drivers(page, subject, ranking)
     else:
         ranking = None
@@ -123,7 +130,7 @@ def _describe_drivers(page: Page, subject: Subject, ranking: Ranking) -> None:
     page.add(
         "figure", *ranking.chart(subject, slice(_MOST_BARS)), tag("figcaption", ranking.caption(subject))
     )
-    if not ranking.effects:
+    if not ranking.effects and not ranking.turns:
         return
     page.add("h2", "How much each one matters")
     page.add(
@@ -133,7 +140,7 @@ def _describe_drivers(page: Page, subject: Subject, ranking: Ranking) -> None:
         "A step moves everyone who is not yet at the end of the scale.",
         kind="quiet",
     )
-    for name, effect in islice(ranking.effects.items(), _MOST_DESCRIBED):
+    for name, effect in [*islice(ranking.effects.items(), _MOST_DESCRIBED), *ranking.turns.items()]:
         words = tag("div", tag("h3", subject.title(name)), tag("p", effect.sentence))
         page.add("section", words, tag("figure", *bars(effect.bars(), 1, ranking.base)), kind="driver")
 
@@ -166,7 +173,7 @@ def _cautions(
             * (not hasattr(subject.model, "fit_"))
         )
     if ranking and ranking.is_tested and (count := len(ranking.table)) > 1:
-        clear = len(ranking.effects)
+        clear = len(ranking.effects | ranking.turns)
         found.append(
             f"{clear} of the {count} {subject.unit}s {'has' if clear == 1 else 'have'} a clear link, allowing for how many were tested."
         )

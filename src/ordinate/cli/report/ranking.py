@@ -11,6 +11,7 @@ from ordinate.cli.report.charts import BLUE, GREY, Bar, bars
 from ordinate.cli.report.effects import Effect, Shares, effect_of
 from ordinate.cli.report.page import Markup
 from ordinate.cli.report.subject import Subject
+from ordinate.cli.report.turns import turning
 
 # A model that does not beat having none needs stronger evidence.
 _SIGNIFICANT, _DECISIVE = 0.05, 0.001
@@ -25,6 +26,8 @@ class Ranking:
     """Of the questions whose link is clear, in order."""
     base: float
     is_tested: bool
+    turns: dict[str, Effect]
+    """Of the ratings that one slope does not describe."""
 
     @classmethod
     def of(cls, subject: Subject, is_better: bool) -> Ranking:
@@ -38,9 +41,10 @@ class Ranking:
             is_clear = (table["p_value"] < (_SIGNIFICANT if is_better else _DECISIVE)) & model.converged_
         else:
             is_clear = (table["share"] >= _LARGE_SHARE) & is_better
-        shares = Shares(subject)
+        shares, turns = Shares(subject), turning(subject)
+        is_clear &= ~table.index.isin(turns)
         effects = {name: effect for name in table.index[is_clear] if (effect := effect_of(shares, name))}
-        return cls(table, effects, shares.base, is_tested)
+        return cls(table, effects, shares.base, is_tested, turns)
 
     def chart(self, subject: Subject, places: slice) -> list[Markup]:
         rows = [
@@ -49,7 +53,7 @@ class Ranking:
                 row.share,
                 row.ci_low,
                 row.ci_high,
-                BLUE if name in self.effects else GREY,
+                BLUE if name in self.effects | self.turns else GREY,
             )
             for name, row in self.table.iloc[places].iterrows()
         ]
