@@ -155,4 +155,4 @@ def _add_model_flags(command: _Parser) -> None:
     _flag(group, "--errors", "plain sandwich errors and normal tests instead", choices=["sandwich"])
     _flag(group, "--alpha", "the strength of a penalty; default: 0", type=float)
     _flag(group, "--l1-ratio R", "0 for ridge (the default) to 1 for lasso", type=float)
-    _flag(group, "--quadrature-points N", "for one random effect; default: as needed", type=int)
+    _flag(group, "--quadrature-points N", "for one grouping factor; default: as needed", type=int)

@@ -74,7 +74,7 @@ def fit(
     nominal : str, optional
         "~ terms" that get a slope at each cut: partial proportional odds.
     quadrature_points : int, optional
-        For one random effect. By default, as many as the data need; 1 is the Laplace approximation.
+        Along each effect of a single grouping factor. By default, as many as the data need; 1 is the Laplace approximation.
 
     Returns
     -------
