@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ordinate.models.linear.formula_model import FormulaModel
     from ordinate.models.linear.from_formula import fit
     from ordinate.models.linear.mixed_model import MixedModel
+    from ordinate.models.linear.pooled import pool
     from ordinate.models.linear.regression import OrdinalRegression
     from ordinate.models.wrapped import as_model
 
@@ -56,6 +57,7 @@ __all__ = [
     "likelihood_ratio_test",
     "load",
     "metrics",
+    "pool",
     "read_table",
     "save",
     "targets",
@@ -82,6 +84,7 @@ _NAMES = {
     "models.linear.from_formula": "fit",
     "models.linear.mixed_model": "MixedModel",
     "models.linear.regression": "OrdinalRegression",
+    "models.linear.pooled": "pool",
     "models.wrapped": "as_model",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

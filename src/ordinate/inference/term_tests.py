@@ -26,6 +26,13 @@ def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
     fit.require_covariance()
     can_refit = fit.errors.trusts_likelihood and fit.training and (not fit.random or len(fit.collapsed()))
     method = method or ("likelihood_ratio" if can_refit else "wald")
+    groups, terms = _with_interactions(fit)
+    is_wald = one_of("method", method, ("likelihood_ratio", "wald")) == "wald"
+    return (_by_wald if is_wald else _by_refitting)(fit, groups, terms).assign(method=method)
+
+
+def _with_interactions(fit: Fit) -> tuple[list, dict[str, tuple[int, list[int]]]]:
+    """The groups of columns; and for each term, its place among them and those of the terms that contain it."""
     groups, terms = fit.column_groups(), {}
     for place, (term, role, _) in enumerate(groups):
         is_dispersion = role == "dispersion"
@@ -35,8 +42,7 @@ def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
             if set(term) < set(other) and (its_role == "dispersion") == is_dispersion
         ]
         terms["scale: " * is_dispersion + term_name(term)] = place, above
-    is_wald = one_of("method", method, ("likelihood_ratio", "wald")) == "wald"
-    return (_by_wald if is_wald else _by_refitting)(fit, groups, terms).assign(method=method)
+    return groups, terms
 
 
 def _columns(groups: list, *places: int) -> dict[str, list[int]]:
@@ -68,17 +74,10 @@ def _by_refitting(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]
 
 
 def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) -> pd.DataFrame:
-    information = fit.reference.information if fit.reference else fit.require_covariance()
     tests, degrees, collapsed, bounds = {}, [], fit.collapsed(), {}
     for name, (place, above) in terms.items():
         own, higher = (fit.layout.places(**_columns(groups, *part)) for part in ([place], above))
-        given, picks = _estimable(fit, higher), _estimable(fit, np.concatenate([higher, own]))
-        if len(given):
-            # What is uncorrelated with the interactions is what a fit without them would estimate.
-            spread = information.of(_at_typical_spread(fit, np.vstack([given, picks])))
-            units = np.sqrt(spread.diagonal())[:, None]
-            cross = np.nan_to_num(spread / units / units.T)[: len(given), len(given) :]
-            picks = np.linalg.svd(cross)[2][len(given) :] @ (picks / units[len(given) :])
+        picks = _hypotheses(fit, own, higher)
         tests[name] = wald_statistic(
             picks @ fit.parameters, fit.test_covariance.of(_at_typical_spread(fit, picks))
         )
@@ -118,3 +117,24 @@ def _estimable(fit: Fit, places: np.ndarray) -> np.ndarray:
         return picks
     taken = fit.aliased[np.ix_(kept, ~fit.aliased[is_own & fit.redundant].any(0))]
     return null_space(taken.T, 1e-8).T @ picks if taken.any() else picks
+
+
+def term_hypotheses(fit: Fit) -> dict[str, np.ndarray]:
+    """For each term, the functions (M, P) of the parameters that Wald's test takes to be 0."""
+    groups, terms = _with_interactions(fit)
+    return {
+        name: _hypotheses(fit, *(fit.layout.places(**_columns(groups, *part)) for part in ([place], above)))
+        for name, (place, above) in terms.items()
+    }
+
+
+def _hypotheses(fit: Fit, own: np.ndarray, higher: np.ndarray) -> np.ndarray:
+    information = fit.reference.information if fit.reference else fit.require_covariance()
+    given, picks = _estimable(fit, higher), _estimable(fit, np.concatenate([higher, own]))
+    if len(given):
+        # What is uncorrelated with the interactions is what a fit without them would estimate.
+        spread = information.of(_at_typical_spread(fit, np.vstack([given, picks])))
+        units = np.sqrt(spread.diagonal())[:, None]
+        cross = np.nan_to_num(spread / units / units.T)[: len(given), len(given) :]
+        picks = np.linalg.svd(cross)[2][len(given) :] @ (picks / units[len(given) :])
+    return picks

@@ -1,0 +1,285 @@
+"""`ordinate.pool`: one result from fits to several imputed tables."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordinate.core.types import Labels, Quantity
+from ordinate.errors import InputError, warn
+from ordinate.formula import read_hypothesis
+from ordinate.inference import Population, rubin
+from ordinate.inference.coefficients import odds_ratios, require_odds
+from ordinate.inference.contrasts import differences
+from ordinate.inference.effects import Measure
+from ordinate.inference.tables import Errors, wald_table
+from ordinate.inference.term_tests import term_hypotheses
+from ordinate.models.linear.base import Hypothesis, LinearModel, Names
+from ordinate.models.linear.formula_model import Adjustment, By, ContrastScale
+
+
+def pool(models: Iterable[LinearModel]) -> "Pooled":
+    """Combine fits to multiply imputed tables, by Rubin's rules.
+
+    Parameters
+    ----------
+    models : FormulaModel or OrdinalRegression
+        Two or more, of one model. Twenty is usual.
+
+    Returns
+    -------
+    Pooled
+
+    References
+    ----------
+    Barnard and Rubin (1999). Small-sample degrees of freedom with multiple imputation. Biometrika 86.
+
+    Examples
+    --------
+    >>> import ordinate
+    >>> survey, rng = ordinate.datasets.load_election_survey(), np.random.default_rng(0)
+    >>> tables = [survey.assign(age=survey.age + rng.normal(size=944)) for _ in range(5)]
+    >>> pool(ordinate.fit("party ~ age", table) for table in tables).coefficients().shape
+    (1, 8)
+    """
+    return Pooled(list(models))
+
+
+class Pooled:
+    """The result of `pool`. Its tables are a model's, with Barnard and Rubin's `df`.
+
+    Parameters
+    ----------
+    models : list of FormulaModel or OrdinalRegression
+        Call `ordinate.pool` rather than this constructor.
+    """
+
+    def __init__(self, models: list[LinearModel]) -> None:
+        if len(models) < 2 or not all(isinstance(model, LinearModel) for model in models):
+            raise InputError(
+                "Give two or more models from ordinate.fit or OrdinalRegression, one for each imputed table."
+            )
+        self.models: list[Any] = models
+        self._fits = fits = [model.fit_ for model in models]
+        kinds = {(tuple(fit.parameter_names()), fit.settings, fit.errors.name, fit.formula) for fit in fits}
+        if len(kinds) > 1:
+            raise InputError(
+                "These models differ in their formula, options, levels or categories. Fit one model to each table, and "
+                "impute a category only by values that occur."
+            )
+        designs = [[design.state for design in fit.predictor.designs()] for fit in fits if fit.predictor]
+        if len(set(map(repr, designs))) > 1:
+            raise InputError(
+                "A transform learned other knots or centres from each table, so its coefficients mean different things. "
+                "Fix them in the formula, as in I(age - 50), or bs(age, knots=[50], lower_bound=18, upper_bound=90)."
+            )
+        if not all(fit.converged for fit in fits):
+            warn("Some of these fits did not converge, so do not trust what is pooled from them.")
+        for fit in fits:
+            fit.require_covariance()
+        people = fits[0].rows if fits[0].has_sampling_weights else fits[0].counts.sum()
+        self._degrees = max(people - fits[0].free_parameters, 1)
+
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """Tabulate the pooled coefficients.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            As a model's, with df, and missing_share: the share of the variance that is due to missing values.
+        """
+        first, found = self._fits[0], []
+        for fit in self._fits:
+            degrees = fit.reference.degrees if fit.reference else np.full(len(fit.reported), np.inf)
+            found.append(
+                [fit.reported, *Errors.of(fit, fit.standard_errors(), fit.standard_errors(True), degrees)]
+            )
+        estimates, *errors = np.swapaxes(found, 0, 1)
+        estimate, pooled, share = rubin.pooled(estimates, Errors(*errors), self._degrees)
+        table = wald_table(estimate, pooled, pd.Index(first.parameter_names(), name="term"), level)
+        return table.assign(missing_share=share).iloc[first.layout.cuts :]
+
+    def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
+        """Tabulate the pooled odds ratios.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            One row for each coefficient: odds_ratio, ci_low, ci_high, p_value.
+        """
+        require_odds(self._fits[0])
+        return odds_ratios(self.coefficients(level))
+
+    def term_tests(self) -> pd.DataFrame:
+        """Test each term by the D1 statistic, as type II.
+
+        Returns
+        -------
+        DataFrame
+            One row for each term: statistic (F), df, df_residual, p_value.
+        """
+        return self._tests(
+            {name: (matrix, 0) for name, matrix in term_hypotheses(self._fits[0]).items()}
+        ).rename_axis("term")
+
+    def wald_test(self, hypothesis: Hypothesis | Iterable[Hypothesis]) -> pd.DataFrame:
+        """Test linear hypotheses, singly and jointly, by the D1 statistic.
+
+        Parameters
+        ----------
+        hypothesis : str, dict, or a list of them
+            As for a model.
+
+        Returns
+        -------
+        DataFrame
+            For each, and as "joint" for all: statistic (F), df, df_residual, p_value.
+        """
+        given: Any = [hypothesis] if isinstance(hypothesis, str | Mapping) else hypothesis
+        labels, weights, targets = zip(
+            *(read_hypothesis(each, self._fits[0].parameter_names()) for each in given), strict=True
+        )
+        tests = {
+            label: (row[None], target) for label, row, target in zip(labels, weights, targets, strict=True)
+        }
+        tests |= {"joint": (np.array(weights), np.array(targets))} if len(labels) > 1 else {}
+        return self._tests(tests).rename_axis("hypothesis")
+
+    def marginal_effects(
+        self,
+        variables: Names | Mapping[str, Labels | None] | None = None,
+        quantity: Quantity = "probability",
+        level: float = 0.95,
+        *,
+        by: By | None = None,
+    ) -> pd.DataFrame:
+        """Pool the average effects, each taken over its own table's rows.
+
+        Parameters
+        ----------
+        variables, quantity, level, by
+            As for a model.
+
+        Returns
+        -------
+        DataFrame
+            As a model's, with df.
+        """
+        cases, estimate, errors = self._of_tables(
+            [model.marginal_effects(variables, quantity, by=by) for model in self.models]
+        )
+        return pd.concat([cases, wald_table(estimate, errors, cases.index, level)], axis=1)
+
+    def average_predictions(
+        self,
+        at: Mapping[str, Any] | pd.DataFrame | None = None,
+        quantity: Quantity = "probability",
+        level: float = 0.95,
+        *,
+        by: By | None = None,
+    ) -> pd.DataFrame:
+        """Pool the average predictions, each taken over its own table's rows.
+
+        Parameters
+        ----------
+        at, quantity, level, by
+            As for a model.
+
+        Returns
+        -------
+        DataFrame
+            As a model's.
+        """
+        cases, estimate, errors = self._of_tables(
+            [model.average_predictions(at, quantity, by=by) for model in self.models]
+        )
+        return pd.concat(
+            [cases, Measure(self._fits[0], quantity).bounded_table(np.array([estimate, *errors]), level)],
+            axis=1,
+        )
+
+    def contrasts(
+        self,
+        variable: str | dict[str, Labels],
+        by: By | None = None,
+        *,
+        control: object = None,
+        scale: ContrastScale = "latent",
+        adjust: Adjustment = "tukey",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Pool the comparisons among a variable's values, and then adjust them for their number.
+
+        Parameters
+        ----------
+        variable, by, control, scale, adjust, level
+            As for a model.
+
+        Returns
+        -------
+        DataFrame
+            As a model's, with df.
+        """
+        groups, tables = [list(Population(fit, None).groups(by)) for fit in self._fits], []
+        _require_alike([[case for case, _ in each] for each in groups])
+        for versions in zip(*groups, strict=True):
+            each = [differences(rows, variable, control, scale) for _, rows in versions]
+            errors = Errors(*np.swapaxes([one.errors for one in each], 0, 1))
+            estimate, errors, _ = rubin.pooled(
+                np.array([one.estimate for one in each]), errors, self._degrees
+            )
+            table = replace(each[0], estimate=estimate, errors=errors, likelihood_z=estimate * np.nan).table(
+                adjust, level
+            )
+            tables.append(pd.concat([pd.DataFrame(versions[0][0], table.index), table], axis=1))
+        return pd.concat(tables, ignore_index=True)
+
+    def __repr__(self) -> str:
+        return f"Pooled({len(self.models)} fits)\n{self.coefficients().round(4)}"
+
+    def _tests(self, hypotheses: dict[str, tuple[np.ndarray, Any]]) -> pd.DataFrame:
+        rows = {}
+        for name, (matrix, targets) in hypotheses.items():
+            values = np.array([matrix @ fit.parameters - targets for fit in self._fits])
+            degrees = min(self._degrees, *(fit.degrees_of(matrix).min(initial=np.inf) for fit in self._fits))
+            covariances = np.array([fit.test_covariance.of(matrix) for fit in self._fits])
+            if (reference := self._fits[0].reference) and len(matrix):
+                covariances *= reference.widening(np.array(degrees))
+                if not reference.spent:
+                    # As in Hotelling's test, a covariance from few clusters costs degrees of freedom.
+                    degrees = max(degrees * (1 - (len(matrix) - 1) / reference.effective), 1e-9)
+                    covariances *= 1 + (len(matrix) - 1) / degrees
+            rows[name] = rubin.joint_test(values, covariances, degrees)
+        return pd.DataFrame(rows.values(), list(rows), ["statistic", "df", "df_residual", "p_value"])
+
+    def _of_tables(self, tables: list[pd.DataFrame]) -> tuple[pd.DataFrame, np.ndarray, Errors]:
+        cases = [table.iloc[:, : table.columns.get_loc("estimate")] for table in tables]
+        _require_alike([each.to_numpy().tolist() for each in cases])
+        estimates, reported = (
+            np.array([table[name] for table in tables]) for name in ("estimate", "std_error")
+        )
+        most = self._fits[0].reference.degrees[0] if self._fits[0].reference else np.inf
+        degrees = np.array([table["df"] if "df" in table else np.full(len(table), most) for table in tables])
+        for_tests = (
+            abs(estimates / np.array([table["z"] for table in tables])) if "z" in tables[0] else reported
+        )
+        return cases[0], *rubin.pooled(estimates, Errors(reported, for_tests, degrees), self._degrees)[:2]
+
+
+def _require_alike(cases: list[Any]) -> None:
+    if any(each != cases[0] for each in cases):
+        raise InputError(
+            "The tables do not have the same groups and contrasts. Impute a category only by values that occur."
+        )
