@@ -15,7 +15,7 @@ from ordinate.errors import InputError, OrdinateWarning
 from ordinate.formula import Terms
 from ordinate.inference.multiplicity import holm
 
-_SIGNIFICANT, _LEAST_TURN = 0.01, 0.05
+_SIGNIFICANT, _LEAST_TURN = 0.001, 0.05
 
 
 def turning(subject: Subject) -> dict[str, Effect]:
