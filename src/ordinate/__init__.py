@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ordinate.core.distribution import OrdinalDistribution
     from ordinate.core.levels import Levels
     from ordinate.errors import InputError, LevelError, ModelFileError, OrdinateWarning, SeparationWarning
+    from ordinate.inference.planning import power, sample_size
     from ordinate.io.reading import read_table
     from ordinate.io.saving.archive import load, save
     from ordinate.models.base import Model
@@ -58,7 +59,9 @@ __all__ = [
     "load",
     "metrics",
     "pool",
+    "power",
     "read_table",
+    "sample_size",
     "save",
     "targets",
 ]
@@ -85,6 +88,7 @@ _NAMES = {
     "models.linear.mixed_model": "MixedModel",
     "models.linear.regression": "OrdinalRegression",
     "models.linear.pooled": "pool",
+    "inference.planning": "power sample_size",
     "models.wrapped": "as_model",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
