@@ -13,6 +13,7 @@ from ordinate.errors import warn
 from ordinate.fitting import Fit, LinearPredictor
 from ordinate.inference import Population, effects
 from ordinate.inference.contrasts import differences
+from ordinate.inference.wins import win_probability
 from ordinate.models.base import Schema
 from ordinate.models.linear.base import LinearModel, Names
 
@@ -178,6 +179,35 @@ class FormulaModel(LinearModel):
         return self._by_groups(
             data, by, lambda rows: differences(rows, variable, control, scale).table(adjust, level)
         )
+
+    def win_probability(self, arm: str, *, control: object = None, level: float = 0.95) -> pd.DataFrame:
+        """Estimate the Mann-Whitney probability that a treated person has a higher level than a control, ties counting half.
+
+        The plain estimate takes only the outcomes. The adjusted one is the model's, averaged over all the rows.
+
+        Parameters
+        ----------
+        arm : str
+            A category or a 0/1 variable of the model.
+        control : value, optional
+            By default, its first.
+        level : float
+            The confidence of the intervals, between 0 and 1.
+
+        Returns
+        -------
+        DataFrame
+            For each other arm, plain and adjusted: probability, std_error, ci_low, ci_high; its odds as win_odds,
+            odds_low, odds_high; and the p_value against one half.
+
+        Examples
+        --------
+        >>> import ordinate
+        >>> model = ordinate.fit("party ~ vote + age", ordinate.datasets.load_election_survey())
+        >>> model.win_probability("vote").shape
+        (2, 8)
+        """
+        return win_probability(Population(self.fit_, None), arm, control, level)
 
     def _by_groups(self, data: Any, by: Any, table_of: Any) -> pd.DataFrame:
         return effects.by_groups(Population(self.fit_, self._numbered(data)), by, table_of)
