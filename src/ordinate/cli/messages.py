@@ -20,6 +20,7 @@ def in_command_terms(message: Any) -> str:
     for python, command in (
         ("(alpha > 0)", "(--alpha 0.01)"),
         ("as sampling_weights", "as --sampling-weights"),
+        ("bias_reduction=True", "--bias-reduction"),
         ("keep_non_answers=True", "--keep-non-answers"),
     ):
         text = text.replace(python, command)

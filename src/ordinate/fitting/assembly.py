@@ -20,6 +20,7 @@ from ordinate.solver import (
     reference_of,
     solve,
 )
+from ordinate.solver.bias_reduction import reduce_bias
 from ordinate.solver.columns import dispersion_means
 
 
@@ -52,6 +53,8 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         solution = solve(source, settings, names.widths)
     except NonFiniteColumns as error:
         raise non_finite_error(names.in_order()[column] for column in error.args[0]) from None
+    if specification.bias_reduction:
+        solution = reduce_bias(solution)
     if (crossed := crossed_rows(solution)) and curves_run_away(solution):
         raise InputError(
             f"Level-specific slopes for {listing(names.nominal)} cannot be estimated: some group has no rows at a "

@@ -26,6 +26,7 @@ from ordinate.solver import (
     Survey,
 )
 from ordinate.solver.mixed.quadrature import MAX_POINTS
+from ordinate.solver.standard_errors import BiasReduced
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Specification:
     takes_offset: bool = False
     quadrature_points: int | None = None
     error_method: str | None = None
+    bias_reduction: bool = False
     design_errors: StandardErrors | None = None
     """Those of a survey design, which has seen the rows."""
 
@@ -68,6 +70,8 @@ class Specification:
     def errors(self) -> StandardErrors:
         if self.settings.penalty.shrinks:
             return Absent()
+        if self.bias_reduction:
+            return BiasReduced()
         if self.design_errors:
             return self.design_errors
         if self.formula and self.formula.cluster:
@@ -85,6 +89,18 @@ class Specification:
                 raise InputError(
                     "Sandwich errors are for a fit with clusters or sampling weights. Give those, or leave the errors option out."
                 )
+        if self.bias_reduction and terms and self.formula:
+            others = {
+                "random terms": terms.random,
+                "nominal terms": terms.nominal and settings.family.is_ordered,
+                "scale terms": terms.dispersion,
+                "a penalty": settings.alpha,
+                "clusters": self.formula.cluster,
+                "a survey's weights or design": self.has_sampling_weights,
+                "partitions": is_partitioned,
+            }
+            if clash := next((name for name, value in others.items() if value), None):
+                raise InputError(f"bias_reduction does not combine with {clash}. Drop one of the two.")
         if is_partitioned and self.class_weight is not None:
             raise InputError("class_weight cannot run on partitions. Pass the same weights as sample_weight.")
         if not (terms and terms.random and self.formula):

@@ -63,7 +63,7 @@ def require_likelihood(fit: Fit, what: str, instead: str) -> None:
     fit.require_covariance()
     if not fit.errors.trusts_likelihood:
         raise InputError(
-            f"{what} needs a true likelihood, which sampling weights, class weights or clusters rule out. {instead}"
+            f"{what} needs a true likelihood, which sampling weights, class weights, clusters or bias reduction rule out. {instead}"
         )
 
 

@@ -15,6 +15,7 @@ from ordinate.inference.brant import SIGNIFICANT, BinaryFits
 from ordinate.inference.hypotheses import chi_square_table, require_likelihood
 from ordinate.inference.summary import format_degrees, format_p, format_statistic, text_table
 from ordinate.solver import Rows, Solution, crossed_rows, curves_run_away
+from ordinate.solver.standard_errors import BiasReduced
 
 _MOST_LEVELS, _MOST_UNPOOLED_CUTS, _LEAST_ROWS_AT_A_LEVEL = 100, 6, 10
 # More cuts than the rows can bear leave Wald's test with no power, or too great a size.
@@ -177,6 +178,10 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
 
 
 def _require_method(fit: Fit, method: str) -> None:
+    if isinstance(fit.errors, BiasReduced):
+        raise InputError(
+            "This test is for maximum-likelihood estimates. Run it on the fit without bias_reduction."
+        )
     if not fit.has_one_latent_variable and not fit.errors.trusts_likelihood:
         raise InputError(
             "Under sampling weights, class weights or clusters, this test is for a cumulative model with no nominal "

@@ -128,6 +128,12 @@ class ModelBased(StandardErrors):
         return Uncertainty((cholesky.band, cholesky.inverse_root))
 
 
+class BiasReduced(ModelBased):
+    name = "bias-reduced"
+    description = "from the expected information, at bias-reduced estimates"
+    trusts_likelihood = False
+
+
 class Absent(StandardErrors):
     name = "none"
     description = "none, as a penalty biases the estimates"
@@ -153,4 +159,13 @@ def _require_two(clusters: int) -> None:
         raise InputError("Cluster-robust errors need at least 2 clusters, and many more to be reliable.")
 
 
-KINDS = (ModelBased, StandardErrors, Clustered, ClusterJackknife, Survey, ClusteredSurvey, Absent)
+KINDS = (
+    ModelBased,
+    StandardErrors,
+    Clustered,
+    ClusterJackknife,
+    Survey,
+    ClusteredSurvey,
+    BiasReduced,
+    Absent,
+)

@@ -36,6 +36,7 @@ def fit(
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
     quadrature_points: int | None = None,
+    bias_reduction: bool = False,
 ) -> FormulaModel:
     """Fit an ordinal regression from a formula and a raw table.
 
@@ -75,6 +76,8 @@ def fit(
         "~ terms" that get a slope at each cut: partial proportional odds.
     quadrature_points : int, optional
         Along each effect of a single grouping factor. By default, as many as the data need; 1 is the Laplace approximation.
+    bias_reduction : bool
+        Firth's adjustment, which gives finite estimates and Wald intervals under separation.
 
     Returns
     -------
@@ -116,6 +119,7 @@ def fit(
         formula, nominal, scale, [name for name in names if name not in sampling.columns()], **roles
     )
     specification = Specification.of_formula(parsed, settings, levels, quadrature_points, errors)
+    specification = replace(specification, bias_reduction=bias_reduction)
     if not is_lazy(frame):
         return fit_frame(specification, parsed, frame, sampling)
     sampling.refuse_partitions()
