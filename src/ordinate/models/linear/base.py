@@ -26,6 +26,7 @@ from ordinate.inference import (
 )
 from ordinate.inference.coefficients import odds_ratios, require_odds
 from ordinate.inference.term_tests import term_tests
+from ordinate.inference.validation import validate
 from ordinate.models.base import Model, PredictOptions
 
 Names = str | Iterable[str]
@@ -263,6 +264,32 @@ class LinearModel(Model):
         ['ideology', 'income', 'age']
         """
         return drivers.drivers(self.fit_, level)
+
+    def validate(
+        self, repeats: int = 200, random_state: Seed | np.random.Generator | None = 0
+    ) -> pd.DataFrame:
+        """Correct the model's scores on its own rows for their optimism, by the bootstrap.
+
+        Each repeat refits to a resample of the rows, or of any clusters, and scores that fit there and on all the rows.
+
+        Parameters
+        ----------
+        repeats : int
+        random_state : int or Generator, optional
+
+        Returns
+        -------
+        DataFrame
+            For concordance, ranked_probability_score and calibration_slope: apparent, training, test, optimism, corrected.
+
+        Examples
+        --------
+        >>> import ordinate
+        >>> model = ordinate.fit("party ~ age + ideology", ordinate.datasets.load_election_survey())
+        >>> model.validate(20).shape
+        (3, 5)
+        """
+        return validate(self.fit_, repeats, random_state)
 
     def residuals(
         self,

@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from tables import D, expected
+
+from ordinate import InputError, fit, metrics
+
+DATA, FORMULA = D[:120], "y ~ x + z + k + a + b"
+
+
+def test_it_agrees_with_rms():
+    model, theirs = fit(FORMULA, DATA), expected("validate")
+    table = model.validate(400)[["apparent", "corrected"]]
+    assert_allclose(table.loc["concordance"], theirs["concordance"], atol=0.005)
+    assert_allclose(table.loc["calibration_slope"], theirs["slope"], atol=0.03)
+    assert table.iloc[1, 0] == pytest.approx(
+        metrics.ranked_probability_score(DATA.y, model.predict_distribution(DATA))
+    )
+    assert table.iloc[1, 1] > table.iloc[1, 0]
+
+
+def test_clusters_are_resampled_whole_and_counts_one_by_one():
+    plain = fit(FORMULA, DATA).validate(50)
+    copies = pd.concat([DATA.assign(person=range(120))] * 4)
+    assert_allclose(fit(FORMULA, copies, cluster="person").validate(50), plain, atol=1e-5)
+    counted = fit(FORMULA, DATA.assign(n=4), frequency_weights="n").validate(100)
+    assert_allclose(counted["corrected"], fit(FORMULA, copies).validate(100)["corrected"], atol=0.03)
+
+
+@pytest.mark.parametrize(
+    "options", [{"alpha": 0.05}, {"family": "sequential"}, {"scale": "~ z"}, {"bias_reduction": True}]
+)
+def test_every_fixed_model_has_some_optimism(options):
+    table = fit(FORMULA, DATA, **options).validate(30)
+    assert 0 < table.loc["concordance", "optimism"] < 0.1
+    assert np.isnan(table.loc["calibration_slope", "corrected"]) == ("scale" in options)
+
+
+def test_a_mixed_model_is_refused():
+    with pytest.raises(InputError, match="mixed"):
+        fit("y ~ x + (1 | g)", D).validate()
