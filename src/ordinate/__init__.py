@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ordinate.models.linear.mixed_model import MixedModel
     from ordinate.models.linear.pooled import pool
     from ordinate.models.linear.regression import OrdinalRegression
+    from ordinate.models.linear.results_table import results_table
     from ordinate.models.wrapped import as_model
 
 __all__ = [
@@ -61,6 +62,7 @@ __all__ = [
     "pool",
     "power",
     "read_table",
+    "results_table",
     "sample_size",
     "save",
     "targets",
@@ -89,6 +91,7 @@ _NAMES = {
     "models.linear.regression": "OrdinalRegression",
     "models.linear.pooled": "pool",
     "inference.planning": "power sample_size",
+    "models.linear.results_table": "results_table",
     "models.wrapped": "as_model",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
