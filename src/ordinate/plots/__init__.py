@@ -3,6 +3,7 @@
 from ordinate.plots.effects import caterpillar, forest, latent, probabilities, slopes_by_cut
 from ordinate.plots.predictions import confusion, reliability
 from ordinate.plots.style import palette
+from ordinate.plots.trials import shift
 
 __all__ = [
     "caterpillar",
@@ -12,5 +13,6 @@ __all__ = [
     "palette",
     "probabilities",
     "reliability",
+    "shift",
     "slopes_by_cut",
 ]
