@@ -29,7 +29,7 @@ from ordinate.plots.style import (
     span,
 )
 
-_GRID_POINTS = 41
+_GRID_POINTS, _MOST_PANELS = 41, 6
 _MOST_ROWS_AVERAGED = 5_000
 
 
@@ -37,6 +37,7 @@ def probabilities(
     model: FormulaModel,
     variable: str,
     *,
+    by: str | None = None,
     quantity: Quantity = "probability",
     level: float = 0.95,
     data: Table | None = None,
@@ -49,6 +50,8 @@ def probabilities(
     model : FormulaModel
     variable : str
         A column of the data that the formula uses.
+    by : str, optional
+        A column whose values each get a panel, averaged over their own rows.
     quantity, level, data
         As in `FormulaModel.average_predictions`. Past 5,000 rows, the average is over a sample.
     ax : Axes, optional
@@ -57,6 +60,7 @@ def probabilities(
     Returns
     -------
     Axes
+        With `by`, the first panel.
 
     Examples
     --------
@@ -69,6 +73,30 @@ def probabilities(
         require_few(len(model.levels_))
     population = Population(_fit_of(model), data)
     population.require_variables([variable])
+    if by is None:
+        return _draw_probabilities(model, population, variable, quantity, level, axes(ax, 7.2))
+    if len(groups := list(population.groups(by))) > _MOST_PANELS:
+        raise InputError(f"by= makes {len(groups)} panels; the limit is {_MOST_PANELS}. Merge some values.")
+    whole = axes(ax, 1.8 + 2.9 * len(groups))
+    figure, place = whole.figure, whole.get_subplotspec()
+    assert place is not None
+    whole.remove()
+    panels: list[Axes] = []
+    for cell, (case, rows) in zip(place.subgridspec(1, len(groups)), groups, strict=False):  # type: ignore[call-overload]
+        panel = _draw_probabilities(model, rows, variable, quantity, level, axes(figure.add_subplot(cell)))
+        panel.set(title=f"{plain(by)} = {plain(case[by])}", ylabel="" if panels else panel.get_ylabel())
+        if len(panels) < len(groups) - 1 and (key := panel.get_legend()):
+            key.remove()
+        panels.append(panel)
+    limits = np.array([panel.get_ylim() for panel in panels])
+    for panel in panels:
+        panel.set_ylim(limits.min(), limits.max())
+    return panels[0]
+
+
+def _draw_probabilities(
+    model: FormulaModel, population: Population, variable: str, quantity: str, level: float, ax: Axes
+) -> Axes:
     categories = population.natural_values(variable)
     if categories is None:
         kind = population.predictor.kinds[variable]
@@ -82,7 +110,7 @@ def probabilities(
     results = table[["estimate", "ci_low", "ci_high"]].to_numpy()
     estimate, low, high = results.reshape(len(at[variable]), -1, 3).T
 
-    ax, handles, series = axes(ax, 7.2), [], len(estimate)
+    handles, series = [], len(estimate)
     colours = [INK] if quantity == "expected_rank" else palette(len(model.levels_))[:series]
     for k, colour in enumerate(colours):
         if categories is None:
