@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from tables import FIT, LEVELS, T_LOGLIK, WINE, T, jobs, wine
+from tables import FIT, LEVELS, T_LOGLIK, WINE, D, T, jobs, wine
 
 import ordinate
 from ordinate import metrics
@@ -252,3 +252,19 @@ def test_a_log_is_added_to_and_a_stopped_command_leaves_nothing(run, tmp_path):
     process.terminate()
     assert process.wait() == 143
     assert set(tmp_path.iterdir()) == before
+
+
+def test_the_command_takes_a_survey_design_and_bias_reduction(run):
+    row = np.arange(len(D))
+    data = D[["y", "x", "z"]].assign(s=row // 100, psu=row % 100 // 25, w=1 + row % 3, adult=row % 5 > 0)
+    data.to_csv("d.csv", index=False)
+    design = {"sampling_weights": "w", "cluster": "psu", "strata": "s", "subpopulation": "adult"}
+    flags = [word for name, value in design.items() for word in (f"--{name.replace('_', '-')}", value)]
+    fitted = run("fit", "d.csv", "--target", "y", *flags, "--json", "--report", "r.html")
+    assert_allclose(
+        pd.DataFrame(fitted["coefficients"]).T, ordinate.fit("y ~ x + z", data, **design).coefficients()
+    )
+    fitted = run("fit", "d.csv", "--formula", "y ~ x", "--bias-reduction", "--json", "--report", "r.html")
+    assert fitted["coefficients"]["x"]["estimate"] == pytest.approx(
+        ordinate.fit("y ~ x", D, bias_reduction=True).coef_[0]
+    )

@@ -152,6 +152,18 @@ def _add_model_flags(command: _Parser) -> None:
     _flag(group, "--frequency-weights COLUMN", "how many times each row was observed")
     _flag(group, "--sampling-weights COLUMN", "survey weights, with sandwich errors")
     _flag(group, "--cluster COLUMN", "cluster-robust errors, by the jackknife")
+    _flag(group, "--strata COLUMN", "a survey's strata, in which --cluster is nested")
+    _flag(group, "--population-size COLUMN", "each stratum's number of sampling units")
+    _flag(group, "--subpopulation COLUMN", "true for the rows to fit; the others still count in the design")
+    _flag(group, "--replicate-weights A,B", "columns, or a pattern such as 'rep*'", type=_names)
+    _flag(group, "--replicate-scale S", "default: worked out from the weights", type=float)
+    _flag(
+        group,
+        "--bias-reduction",
+        "Firth's adjustment: finite estimates under separation",
+        action="store_const",
+        const=True,
+    )
     _flag(group, "--errors", "plain sandwich errors and normal tests instead", choices=["sandwich"])
     _flag(group, "--alpha", "the strength of a penalty; default: 0", type=float)
     _flag(group, "--l1-ratio R", "0 for ridge (the default) to 1 for lasso", type=float)

@@ -64,6 +64,7 @@ def fit(recipe: Recipe, file: TableFile) -> tuple[Recipe, FormulaModel]:
         raise InputError(
             "Only the linear model runs on partitions, without --report, --coverage or kappa. Give those one file."
         )
+    recipe.sampling.refuse_partitions()
     wanted = recipe.wanted(file)
     # The first file is the one that has been opened, which keeps the labels that it shows.
     first = _first_values(chain(file.batches(list(wanted.items())), *_frames(recipe, file, wanted)))

@@ -28,6 +28,7 @@ def run(arguments: Namespace) -> None:
     kinds = _kinds(arguments)
     file = open_data(arguments)
     recipe, frame = Recipe.of(arguments, file).read(file, holds_out=True)
+    recipe, frame = recipe.inside(frame)
     folds = Folds(recipe, frame, arguments.folds, linear="linear" in kinds)
     results, seconds = {}, []
     with progress("compare", (len(kinds) + 1) * (count := len(folds.splits)), True, "fit") as bar:

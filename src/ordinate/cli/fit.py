@@ -34,6 +34,7 @@ def run(arguments: Namespace) -> None:
     else:
         recipe, frame = recipe.read(file, holds_out)
         model = recipe.fit(kind, frame)
+        recipe, frame = recipe.inside(frame)
     to_save = model
     facts, summary = _describe_linear(model) if kind == "linear" else _describe_learner(recipe, model, frame)
     _add_steps(summary, recipe)

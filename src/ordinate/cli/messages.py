@@ -6,7 +6,7 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
-_OPTIONS = "alpha|categorical|dates|decimal|encoding|header_rows|levels|nominal|quadrature_points|scale|sheet"
+_OPTIONS = "alpha|categorical|dates|decimal|encoding|header_rows|levels|nominal|quadrature_points|scale|sheet|subpopulation"
 
 
 def in_command_terms(message: Any) -> str:

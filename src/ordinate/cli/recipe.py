@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import re
 from argparse import Namespace
 from dataclasses import astuple, dataclass, field, replace
@@ -33,7 +34,18 @@ from ordinate.models.linear.from_formula import fit_frame
 from ordinate.solver import Settings
 
 _SETTINGS = ("family", "link", "thresholds", "alpha", "l1_ratio")
-_LINEAR_ONLY = ("formula", *_SETTINGS, "nominal", "scale", "cluster", "errors", "quadrature_points")
+_DESIGN = ("strata", "population_size", "subpopulation", "replicate_weights", "replicate_scale")
+_LINEAR_ONLY = (
+    "formula",
+    *_SETTINGS,
+    "nominal",
+    "scale",
+    "cluster",
+    "errors",
+    "quadrature_points",
+    "bias_reduction",
+    *_DESIGN,
+)
 _ROLES = ("frequency_weights", "sampling_weights", "cluster")
 _NAME = re.compile(r"`([^`]+)`|([\w.]+)(?![\w.(])")
 
@@ -54,7 +66,8 @@ class Recipe:
             _as_terms(each, file) for each in (arguments.nominal, arguments.scale)
         )
         dropped = {file.find(name) for name in arguments.drop}
-        aside = {file.find(name) for name in (arguments.group, arguments.time) if name}
+        sampling = _sampling(arguments, file)
+        aside = {file.find(name) for name in (arguments.group, arguments.time, *sampling.columns()) if name}
         columns = tuple(name for name in file.names if name not in dropped | aside)
         if arguments.formula:
             # Names are taken as the formula spells them, so that the dot does not bring them in a second time.
@@ -77,13 +90,14 @@ class Recipe:
             formula = ParsedFormula(
                 f"{target} ~ .{suffix}", target, Terms(location, nominal, dispersion), **roles
             )
-        return cls(arguments, formula, _levels(arguments.levels))
+        return cls(arguments, formula, _levels(arguments.levels), sampling=sampling)
 
     def wanted(self, file: TableFile) -> dict[str, Expected]:
         forced = {file.find(name) for name in self.arguments.categorical}
         columns: dict[str, Expected] = {
             name: "category" if file.find(name) in forced else None for name in self.formula.needed_columns()
         }
+        columns |= {name: None for name in self.sampling.columns() if name not in columns}
         if self.levels is not None:
             columns[self.formula.target] = self.levels
         return columns | ({self.formula.weights: "number"} if self.formula.weights else {})
@@ -94,6 +108,11 @@ class Recipe:
         target = self.formula.target
         recipe, frame = self.settled(file, frame)
         frame = frame.assign(**{target: whole_labels(frame[target])})
+        if (strata := self.sampling.strata) and (cluster := self.formula.cluster):
+            # Folds must tell one stratum's first unit from another's.
+            frame[cluster] = (
+                frame.groupby([strata, cluster], observed=True).ngroup().where(lambda codes: codes >= 0)
+            )
         if not holds_out:
             return recipe, frame
         audience, frame = Audience.of(self.arguments, recipe.formula, file, frame)
@@ -124,7 +143,7 @@ class Recipe:
             announce_left_out(reasons)
             location = Terms.of_columns(name for name in names if name not in reasons).location
             formula = replace(formula, terms=replace(formula.terms, location=location))
-            frame = frame[formula.columns()]
+            frame = frame[list(dict.fromkeys([*formula.columns(), *self.sampling.columns()]))]
         if not arguments.keep_non_answers:
             coded = variables_of([filter(Factor.is_category_of_a_column, chain(*formula.terms.all()))])
             measured = [name for name in formula.terms.variables() if name not in {*coded, *asked}]
@@ -174,6 +193,12 @@ class Recipe:
                 break
         raise InputError(f"The labels of {target.name!r} have no known order. {remedy}")
 
+    def inside(self, frame: pd.DataFrame) -> tuple[Recipe, pd.DataFrame]:
+        """For the refits to some of the rows, which need no design: the subpopulation, as a plain table."""
+        if name := self.sampling.subpopulation:
+            frame = frame[frame[name] == 1].reset_index(drop=True)
+        return replace(self, sampling=Sampling()), frame
+
     def refuse_linear_options(self, kind: str) -> None:
         options = [name for name in _LINEAR_ONLY if (name, kind) != ("link", "boosting")]
         given = [name for name in options if getattr(self.arguments, name) is not None]
@@ -186,9 +211,10 @@ class Recipe:
     def specification(self) -> Specification:
         pairs = zip(_SETTINGS, astuple(Settings()), strict=True)
         settings = Settings(*(getattr(self.arguments, name) or default for name, default in pairs))
-        return Specification.of_formula(
+        specification = Specification.of_formula(
             self.formula, settings, self.levels, self.arguments.quadrature_points, self.arguments.errors
         )
+        return replace(specification, bias_reduction=bool(self.arguments.bias_reduction))
 
     def fit(self, kind: str, frame: Any) -> Any:
         if kind == "linear":
@@ -227,6 +253,20 @@ class Recipe:
 
     def weights(self, frame: pd.DataFrame) -> Any:
         return frame[self.formula.weights] if self.formula.weights else None
+
+
+def _sampling(arguments: Namespace, file: TableFile) -> Sampling:
+    names = (
+        name and file.find(name)
+        for name in (arguments.strata, arguments.population_size, arguments.subpopulation)
+    )
+    replicates = [
+        own
+        for each in arguments.replicate_weights or ()
+        for own in fnmatch.filter(file.names, each) or [file.find(each)]
+    ]
+    strata, population_size, subpopulation = names
+    return Sampling(strata, population_size, subpopulation, tuple(replicates), arguments.replicate_scale)
 
 
 def _as_terms(text: str | None, file: TableFile) -> str | None:
