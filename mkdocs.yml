@@ -22,6 +22,8 @@ nav:
   - index.md
   - choosing-a-model.md
   - Tutorials: [survey-tutorial.md, tabular-tutorial.md, network-tutorial.md]
+  - trial-tutorial.md
+  - imputation-tutorial.md
   - Models: [every-model.md, linear-model.md, inference.md, mixed-models.md, learners.md, calibration.md, neural-networks.md, frameworks.md]
   - surveys.md
   - Tools: [metrics.md, command-line.md, model-files.md, large-data.md]
