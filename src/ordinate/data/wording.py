@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from ordinate.data.spelling import fold, without_number
@@ -124,7 +125,11 @@ def wording_of(
     labels: Iterable[object], size: int | None = None, are_numbered: bool = False
 ) -> Wording | None:
     """The one scale that all the labels belong to, if any. `size` is its number of answers, where that is known."""
-    words = {label: _plain(label, are_numbered) for label in labels if isinstance(label, str)}
+    words = {
+        label: _plain(label, are_numbered)
+        for label in islice(labels, MOST_ANSWERS + 1)
+        if isinstance(label, str)
+    }
     if not 0 < len(words) <= MOST_ANSWERS or (len(words) < 2 and not size):
         return None
     distinct = list(dict.fromkeys(words.values()))

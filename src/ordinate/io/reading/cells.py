@@ -84,12 +84,13 @@ class Cells:
 
 def as_categories(cells: Cells, known: list[Any]) -> pd.Categorical:
     """Spellings that differ only in case or spaces become one: the known category, else the commonest."""
-    spellings: dict[str, Any] = {}
-    commonest_first = np.argsort(-cells.counts[cells.is_given], kind="stable")
-    for label in [*known, *cells.text[cells.is_given].iloc[commonest_first]]:
-        spellings.setdefault(fold(label), label)
-    exact = {label: label for label in known}
-    pairs = zip(cells.text, cells.is_given, strict=True)
-    labels = [exact.get(text, spellings.get(fold(text)) if is_given else None) for text, is_given in pairs]
-    order = sorted(set(labels) - {None}, key=lambda label: (fold(label), str(label)))
-    return pd.Categorical(labels, order)
+    texts, exact = cells.text.tolist(), {label: label for label in known}
+    keys, spellings = list(map(fold, texts)), {fold(label): label for label in reversed(known)}
+    for place in np.flatnonzero(cells.is_given)[
+        np.argsort(-cells.counts[cells.is_given], kind="stable")
+    ].tolist():
+        spellings.setdefault(keys[place], texts[place])
+    rows = zip(texts, keys, cells.is_given.tolist(), strict=True)
+    labels = [exact.get(text, spellings[key] if is_given else None) for text, key, is_given in rows]
+    by_key = {label: (key, str(label)) for label, key in zip(labels, keys, strict=True) if label is not None}
+    return pd.Categorical(labels, sorted(by_key, key=by_key.__getitem__))

@@ -66,7 +66,10 @@ class Delimited:
         self.names, self.labels = column_names(cells), labels
         self._sample = [[row[c].strip() for row in body if c < len(row)] for c in range(len(cells))]
         self.decimal = decimal or decimal_evidence(
-            cell for column in self._sample if not lists_numbers(filter(None, column)) for cell in column
+            cell
+            for column in self._sample
+            if not (any("," in cell for cell in column) and lists_numbers(filter(None, column)))
+            for cell in column
         )
         self.is_semicolon_file = self._separator == ";"
 

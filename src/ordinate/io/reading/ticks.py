@@ -30,9 +30,11 @@ def choices_in(column: pd.Series) -> list[str]:
     """The choices that a column's answers combine; none if it is not such a column."""
     if column_kind(column) != "category" or getattr(column.dtype, "ordered", False):
         return []
+    if column.nunique() > _MOST_COMBINATIONS:
+        return []
     counts = {str(text): max(count, 1) for text, count in column.value_counts().items()}
     separator = next((mark for mark in ";|," if any(mark in text for text in counts)), None)
-    if separator is None or len(counts) > _MOST_COMBINATIONS:
+    if separator is None:
         return []
     # A comma inside brackets belongs to the choice.
     split = re.compile(rf"\s*\{separator}\s*(?![^(]*\))").split
