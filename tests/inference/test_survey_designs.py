@@ -100,3 +100,9 @@ def test_one_stratum_is_the_plain_clustered_survey():
 def test_a_design_that_cannot_be_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         fit(**options)
+
+
+def test_effects_stay_in_the_subpopulation(tmp_path):
+    ordinate.save(model := fit(subpopulation="inside", **NESTED), tmp_path / "m.ord")
+    loaded = ordinate.load(tmp_path / "m.ord").average_predictions(data=SAMPLE.dropna())
+    assert_allclose(loaded["estimate"], model.average_predictions()["estimate"])

@@ -76,7 +76,12 @@ class Sampling:
                 "stratum. If the rows are part of a larger sample, give all of it, with subpopulation=."
             )
         return replace(batch, cluster=codes), Stratified(
-            len(np.unique(used % len(labels))), is_plain, used % len(labels), units, fractions
+            len(np.unique(used % len(labels))),
+            is_plain,
+            used % len(labels),
+            units,
+            fractions,
+            self.subpopulation,
         )
 
     def _inside(self, frame: pd.DataFrame) -> np.ndarray:
@@ -143,7 +148,7 @@ class Sampling:
                 f"replicate_scale must be one positive number, or one for each of the {count} replicates."
             )
         degrees = max(np.linalg.matrix_rank(used.T @ used, 1e-10 * len(used), hermitian=True) - 1, 1)
-        return Replicated(count, is_plain, used, scales + np.zeros(count), float(degrees))
+        return Replicated(count, is_plain, used, scales + np.zeros(count), float(degrees), self.subpopulation)
 
 
 def _scales(multipliers: np.ndarray) -> np.ndarray:

@@ -31,7 +31,8 @@ class Population:
             training = fit.require_training("Pass the rows to average over as data=.")
             self.frame, weight = training.frame, training.rows.weight
         else:
-            self.frame = fit.complete_rows(as_frame(data))[0]
+            frame, flag = as_frame(data), fit.errors.subpopulation
+            self.frame = fit.complete_rows(frame[frame[flag].isin([1])] if flag in frame else frame)[0]
             if fit.weights is not None:
                 if fit.weights not in self.frame.columns:
                     raise InputError(

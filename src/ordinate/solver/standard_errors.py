@@ -32,6 +32,8 @@ class StandardErrors:
 
     name = "sandwich"
     description = "sandwich, for the weights"
+    subpopulation: str | None = None
+    """The column that marks the rows of a design that the fit is for."""
     trusts_likelihood = False
     """Whether likelihood-ratio tests and profiles are valid."""
 

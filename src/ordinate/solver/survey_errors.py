@@ -26,6 +26,7 @@ class Stratified(StandardErrors):
     """How many each stratum sampled, with or without rows in the fit."""
     fractions: Any = None
     """The share of each stratum's units that were sampled."""
+    subpopulation: str | None = None
     name = "stratified survey"
 
     @property
@@ -34,7 +35,7 @@ class Stratified(StandardErrors):
         return f"sandwich, {{clusters:,}} sampling units in {self.strata:,} strat{'a' if self.strata > 1 else 'um'}{tests}"
 
     def without_rows(self) -> StandardErrors:
-        return Stratified(self.strata, self.plain)
+        return Stratified(self.strata, self.plain, subpopulation=self.subpopulation)
 
     @property
     def most_degrees(self) -> float:
@@ -89,6 +90,7 @@ class Replicated(StandardErrors):
     scales: Any = None
     """(R,): what each squared deviation counts for."""
     degrees: float = np.inf
+    subpopulation: str | None = None
     name = "replicate weights"
 
     @property
@@ -96,7 +98,7 @@ class Replicated(StandardErrors):
         return f"from {self.replicates:,} replicate weights" + "; t and F tests" * (not self.plain)
 
     def without_rows(self) -> StandardErrors:
-        return Replicated(self.replicates, self.plain)
+        return Replicated(self.replicates, self.plain, subpopulation=self.subpopulation)
 
     @property
     def most_degrees(self) -> float:
