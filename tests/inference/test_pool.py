@@ -47,6 +47,8 @@ def test_copies_of_one_table_give_its_own_result(options):
 def test_models_whose_coefficients_differ_in_meaning_are_refused():
     with pytest.raises(InputError, match="other knots"):
         pooled("y ~ bs(x, df=4)")
+    with pytest.raises(InputError, match="numbers of rows"):
+        pool([fit("y ~ x", D), fit("y ~ x", D[1:])])
     with pytest.raises(InputError, match="differ in their formula"):
         pool([fit("y ~ x", D), fit("y ~ z", D)])
     assert len(pooled("y ~ bs(x, knots=[0], lower_bound=-5, upper_bound=5)").coefficients()) == 4

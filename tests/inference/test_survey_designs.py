@@ -106,3 +106,8 @@ def test_effects_stay_in_the_subpopulation(tmp_path):
     ordinate.save(model := fit(subpopulation="inside", **NESTED), tmp_path / "m.ord")
     loaded = ordinate.load(tmp_path / "m.ord").average_predictions(data=SAMPLE.dropna())
     assert_allclose(loaded["estimate"], model.average_predictions()["estimate"])
+
+
+def test_unequal_sampling_rates_need_weights():
+    with pytest.raises(InputError, match="need weights"):
+        ordinate.fit("y ~ x", SAMPLE, strata="stratum", population_size="people")

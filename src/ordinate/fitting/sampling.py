@@ -68,6 +68,11 @@ class Sampling:
         units = np.bincount(np.unique(unit[is_sampled]) % len(labels), minlength=len(labels)).clip(1)
         codes, used = pd.factorize(unit[is_used])
         fractions = self._fractions(frame[is_sampled], stratum[is_sampled], units)
+        if not formula.weights and np.ptp(fractions[used % len(labels)]) > 1e-9:
+            raise InputError(
+                "The strata were sampled at different rates, so the rows need weights. Give sampling_weights: "
+                "each stratum's population size over its number of sampled units."
+            )
         if lonely := [
             labels[at] for at in np.unique(used % len(labels)) if units[at] == 1 and fractions[at] < 1
         ]:

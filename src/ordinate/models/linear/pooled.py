@@ -69,6 +69,10 @@ class Pooled:
                 "These models differ in their formula, options, levels or categories. Fit one model to each table, and "
                 "impute a category only by values that occur."
             )
+        if len({fit.rows for fit in fits}) > 1:
+            raise InputError(
+                "These models were fitted to different numbers of rows. Complete every table, and keep all its rows."
+            )
         designs = [[design.state for design in fit.predictor.designs()] for fit in fits if fit.predictor]
         if len(set(map(repr, designs))) > 1:
             raise InputError(
