@@ -92,10 +92,10 @@ def _plain(population: Population, is_treated: np.ndarray, is_control: np.ndarra
     with np.errstate(all="ignore"):
         inflated = parts * counts / (counts - 1)
         degrees = inflated.sum() ** 2 / (inflated**2 / (counts - 1)).sum()
-        variance = inflated.sum()
+        variance = for_tests = inflated.sum()
         if units is not None:
             totals = fit.errors.combined(np.bincount(units, weight * influence)[:, None])
-            is_designed = np.isfinite(fit.errors.most_degrees)
-            variance = (totals**2).sum() * (1 if is_designed else variance / parts.sum())
-            degrees = np.fmin(degrees, min(fit.errors.most_degrees, units.max()))
-    return chance, np.sqrt(variance), np.sqrt(variance), degrees
+            for_tests = (totals**2).sum() * variance / parts.sum()
+            variance = (totals**2).sum() if np.isfinite(most := fit.errors.most_degrees) else for_tests
+            degrees = np.fmin(degrees * min(most / units.max(), 1), min(most, units.max()))
+    return chance, np.sqrt(variance), np.sqrt(for_tests), degrees

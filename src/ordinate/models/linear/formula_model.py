@@ -207,6 +207,7 @@ class FormulaModel(LinearModel):
         >>> model.win_probability("vote").shape
         (2, 8)
         """
+        self.fit_.require_training()
         return win_probability(Population(self.fit_, None), arm, control, level)
 
     def _by_groups(self, data: Any, by: Any, table_of: Any) -> pd.DataFrame:
