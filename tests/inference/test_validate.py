@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from tables import D, expected
+from tables import D, expected, wine
 
-from ordinate import InputError, fit, metrics
+from ordinate import InputError, OrdinateWarning, fit, metrics
 
 DATA, FORMULA = D[:120], "y ~ x + z + k + a + b"
 
@@ -40,3 +40,11 @@ def test_every_fixed_model_has_some_optimism(options):
 def test_a_mixed_model_is_refused():
     with pytest.raises(InputError, match="mixed"):
         fit("y ~ x + (1 | g)", D).validate()
+
+
+@pytest.mark.filterwarnings("ignore:Separation")
+@pytest.mark.parametrize("bias_reduction", [False, True])
+def test_separation_leaves_no_calibration_slope(bias_reduction):
+    model = fit("y ~ temp + contact", wine.assign(y=(wine.rating > 4) * 1), bias_reduction=bias_reduction)
+    with pytest.warns(OrdinateWarning, match="no corrected value"):
+        assert model.validate(30)["corrected"].isna().tolist() == [False, False, True]

@@ -17,6 +17,8 @@ from ordinate.solver.standard_errors import BiasReduced
 from ordinate.solver.survey_errors import Replicated
 
 _MOST_CELLS = 2**26
+# A bias-reduced fit's slope on its own rows is far above 1 only if they are separated.
+_STEEPEST = 1.5
 
 
 def validate(fit: Fit, repeats: int, random_state: Any) -> pd.DataFrame:
@@ -32,11 +34,12 @@ def validate(fit: Fit, repeats: int, random_state: Any) -> pd.DataFrame:
             f"validate takes at most {_MOST_CELLS:,} rows times levels. Bin the outcome, or fit a sample."
         )
     weight, found = rows.weight_or_ones(), []
-    judge = _Judge(fit, rows)
+    judge, separated = _Judge(fit, rows), 0
     with progress("validate", repeats, True, "fit") as bar:
         for _ in range(repeats):
             counts = _resample(fit, rows, rng)
             if (solution := _refit(fit, rows, counts)).converged:
+                separated += bool(solution.unidentified.size or fit.separated.any())
                 found.append(judge.scores(estimates_of(solution).parameters, counts * weight))
             bar.update()
     if len(found) < 0.9 * repeats:
@@ -45,6 +48,16 @@ def validate(fit: Fit, repeats: int, random_state: Any) -> pd.DataFrame:
         )
     apparent = judge.scores(fit.parameters, weight.copy())[1]
     in_sample, outside = np.mean(found, 0) if found else np.full((2, 3), np.nan)
+    if (
+        not np.isfinite(outside[2] + in_sample[2])
+        or separated > len(found) / 10
+        or (isinstance(fit.errors, BiasReduced) and in_sample[2] > _STEEPEST)
+    ):
+        if not (fit.layout.nominal or fit.layout.dispersion):
+            warn(
+                "Many resamples are separated, or nearly, so the calibration slope has no corrected value. Merge rare levels or categories."
+            )
+        in_sample[2] = outside[2] = np.nan
     columns = {"apparent": apparent, "training": in_sample, "test": outside, "optimism": in_sample - outside}
     index = pd.Index(["concordance", "ranked_probability_score", "calibration_slope"], name="measure")
     return pd.DataFrame(columns | {"corrected": apparent - (in_sample - outside)}, index)
