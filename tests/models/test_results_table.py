@@ -22,3 +22,10 @@ def test_models_stand_side_by_side_under_readable_names():
 )
 def test_labels_stay_text(format, shown):
     assert shown in results_table(fit("rating ~ temp", wine), format, labels={"temp": "<b>|5% & _"})
+
+
+def test_an_interaction_is_one_row_and_a_family_is_named():
+    lines = results_table(
+        [fit("rating ~ temp * contact", wine), fit("rating ~ contact * temp", wine, family="adjacent")]
+    ).splitlines()
+    assert (len(lines), "odds ratio, adjacent" in lines[0]) == (6, True)

@@ -61,7 +61,13 @@ def results_table(
         models = {f"Model {place}" * (len(several) > 1): model for place, model in enumerate(several, 1)}
     if not models or not all(isinstance(model, Fitted) for model in models.values()):
         raise InputError("Give one or more models from ordinate.fit, OrdinalRegression or ordinate.pool.")
-    cells = pd.concat([_cells(name, model, level) for name, model in models.items()], axis=1).fillna("")
+    # a:b and b:a are one row, spelled as it first came.
+    spelled: dict[tuple[str, ...], str] = {}
+    parts = [_cells(name, model, level) for name, model in models.items()]
+    parts = [
+        part.rename(lambda term: spelled.setdefault(tuple(sorted(term.split(":"))), term)) for part in parts
+    ]
+    cells = pd.concat(parts, axis=1).fillna("")
     rows = [[_in_words(term, labels or {}), *own] for term, *own in cells.itertuples()]
     fits = [(model.models[0] if isinstance(model, Pooled) else model).fit_ for model in models.values()]
     sizes = [f"{fit.rows if fit.has_sampling_weights else fit.counts.sum():,.0f}" for fit in fits]
@@ -83,6 +89,8 @@ def _cells(name: str, model: Any, confidence: float) -> pd.DataFrame:
         p_values.append(
             "" if np.isnan(row.p_value) else "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
         )
+    family = (model.models[0] if isinstance(model, Pooled) else model).fit_.settings.family_name
+    kind += f", {family}" * (family != "cumulative")
     heading = f"{name}: {kind.lower()}" if name else kind
     return pd.DataFrame({f"{heading} ({confidence * 100:g}% CI)": estimates, "p": p_values}, table.index)
 
