@@ -59,3 +59,13 @@ def test_small_tables_converge_with_little_bias(family):
 
     slopes = [slope(seed) for seed in range(60)]
     assert np.mean(slopes) == pytest.approx(1.5, abs=0.25 if family == "cumulative" else 0.6)
+
+
+@pytest.mark.parametrize("family", ["cumulative", "sequential"])
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "loglog", "cauchit"])
+def test_complete_separation_gets_a_finite_estimate(family, link):
+    model = fit(
+        "y ~ x", {"x": np.arange(6.0), "y": [0, 0, 1, 1, 2, 2]}, family=family, link=link, bias_reduction=True
+    )
+    assert model.converged_
+    assert 0 < model.coef_.item() < 5

@@ -45,11 +45,11 @@ def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
             and fit.errors.trusts_likelihood
             and not (fit.random or fit.names.nominal or fit.names.dispersion)
         )
-        firth = "bias_reduction=True, or " * bool(is_plain)
+        firth = "bias_reduction=True, " * bool(is_plain)
         message = (
             f"Separation: {_columns(fit, np.isinf(fit.reported)) or 'the score'} predicts some levels perfectly{overlap}, "
             f"so there is no finite estimate for {_columns(fit, fit.separated) or listing(cuts)}. Other terms "
-            f"and predictions stand. The remedy for separation is {firth or penalty}merging categories."
+            f"and predictions stand. The remedy for separation is {firth}{penalty}merging categories."
         )
         found.append((message, SeparationWarning))
     return found
