@@ -37,7 +37,7 @@ def test_the_report_states_the_effect_that_r_gives(report):
     # From clm: the cut above "mild" is 3.4669, and the slopes are 2.5031 and 1.5278. Half the bottles had contact.
     cold, warm = (expit(np.array([0, 1.5278]) - 3.4669 + shift).mean() for shift in (0, 2.5031))
     assert f"from {cold:.0%} to {warm:.0%} between “cold” and “warm”" in front
-    assert "26% had rating “strong” or “harsh”" in front
+    assert "26% had “strong” or “harsh” for rating" in front
     assert "On 72 rows that it had not seen" in front
     assert "Proportional odds" in back
 
@@ -88,7 +88,7 @@ def test_shares_are_weighted(report):
     used.to_csv("s.csv", index=False)
     share = np.average(used.recommend > 3, weights=used.w)
     front = report("s.csv", "--target", "recommend", "--sampling-weights", "w")[0]
-    assert f"205 rows in s.csv, weighted by w. {share:.0%} had recommend 4 or 5" in front
+    assert f"205 rows in s.csv, weighted by w. {share:.0%} had 4 or 5 for recommend" in front
     assert (
         f"from {used.w.sum()} observations"
         in report("s.csv", "--target", "recommend", "--frequency-weights", "w")[0]
@@ -217,7 +217,7 @@ def test_a_headline_that_missing_answers_move_says_so(report):
 
 def test_the_middle_is_the_scales_whatever_was_chosen(report):
     CLEAN.assign(recommend=CLEAN.recommend.clip(lower=3)).to_csv("s.csv", index=False)
-    assert "had recommend 4 or 5" in report("s.csv", "--target", "recommend")[0]
+    assert "had 4 or 5 for recommend" in report("s.csv", "--target", "recommend")[0]
 
 
 def test_a_link_that_rises_and_falls_is_not_called_absent(report):

@@ -107,7 +107,7 @@ def _distribution(subject: Subject) -> list[Any]:
         tag(
             "span",
             tag("strong", percent(shares[start:stop].sum())),
-            f" {subject.range_in_words(start, stop)}",
+            f": {subject.range_in_words(start, stop)}",
         )
         for start, stop in ((0, lower), (cut, size))
     )

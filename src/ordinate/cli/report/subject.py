@@ -155,7 +155,7 @@ class Subject:
     def event(self) -> str:
         """As in "41% answered ..."."""
         words = self.range_in_words(self.first_followed, len(self.levels))
-        return f"answered {words}" if self.is_survey else f"had {self.target} {words}"
+        return f"answered {words}" if self.is_survey else f"had {words} for {self.target}"
 
     def _as_read(self, values: Any) -> Any:
         return values[::-1] if self.is_backwards(self.target) else values
