@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import fnmatch
 import re
 from argparse import Namespace
 from dataclasses import astuple, dataclass, field, replace
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ordinate.cli.audience import Audience
+from ordinate.cli.codebook import numbered
 from ordinate.cli.messages import as_list
-from ordinate.cli.predictors import announce_left_out, rating_steps, reason_to_leave_out
+from ordinate.cli.options import as_terms, levels_of, sampling_of
+from ordinate.cli.predictors import announce_left_out, reason_to_leave_out
 from ordinate.data import (
     Codebook,
-    Question,
     column_kind,
     fold,
     is_free_text,
@@ -63,10 +62,10 @@ class Recipe:
     def of(cls, arguments: Namespace, file: TableFile) -> Recipe:
         roles = {role: (name := getattr(arguments, role)) and file.find(name) for role in _ROLES}
         arguments.nominal, arguments.scale = (
-            _as_terms(each, file) for each in (arguments.nominal, arguments.scale)
+            as_terms(each, file) for each in (arguments.nominal, arguments.scale)
         )
         dropped = {file.find(name) for name in arguments.drop}
-        sampling = _sampling(arguments, file)
+        sampling = sampling_of(arguments, file)
         aside = {file.find(name) for name in (arguments.group, arguments.time, *sampling.columns()) if name}
         columns = tuple(name for name in file.names if name not in dropped | aside)
         if arguments.formula:
@@ -90,7 +89,7 @@ class Recipe:
             formula = ParsedFormula(
                 f"{target} ~ .{suffix}", target, Terms(location, nominal, dispersion), **roles
             )
-        return cls(arguments, formula, _levels(arguments.levels), sampling=sampling)
+        return cls(arguments, formula, levels_of(arguments.levels), sampling=sampling)
 
     def wanted(self, file: TableFile) -> dict[str, Expected]:
         forced = {file.find(name) for name in self.arguments.categorical}
@@ -150,32 +149,9 @@ class Recipe:
             refuse_stray_codes(frame[[formula.target] * (self.levels is None) + measured])
         self._require_order(frame[formula.target], file.answers.get(formula.target, {}))
         file.non_answers.announce()
-        steps, questions = rating_steps(frame, file.answers), {}
-        made = {name for names in ticks.values() for name in names}
-        for name in formula.needed_columns():
-            answers = steps.get(name) or file.answers.get(name, {})
-            question = Question(
-                file.labels.get(name if name in made else file.find(name), ""),
-                answers,
-                (),
-                name in made,
-                name in steps and name not in file.answers,
-            )
-            is_stepped = name in steps and arguments.target and name != formula.target and len(answers) > 2
-            if is_stepped and name not in {*asked, formula.cluster}:
-                frame[name] = question.numbers(frame[name])
-            if frame[name].dtype.kind in "iuf" and frame[name].notna().any():
-                ends = [
-                    frame[name].min(),
-                    frame[name].max(),
-                    *answers.values(),
-                    *[1] * bool(is_stepped and name not in file.answers),
-                ]
-                # A scale of a few whole numbers starts at 1, whether or not anyone chose it.
-                ends += [1] * bool(1 < min(ends) < max(ends) <= 7 and not np.remainder(ends, 1).any())
-                question = replace(question, span=(float(min(ends)), float(max(ends))))
-            questions[name] = question
-        codebook = Codebook(questions, file.non_answers.declared, arguments.keep_non_answers)
+        codebook = numbered(
+            arguments, formula, file, frame, {name for own in ticks.values() for name in own}, asked
+        )
         return replace(self, formula=formula, codebook=codebook), frame
 
     def _require_order(self, target: pd.Series, codes: dict[str, float]) -> None:
@@ -253,33 +229,3 @@ class Recipe:
 
     def weights(self, frame: pd.DataFrame) -> Any:
         return frame[self.formula.weights] if self.formula.weights else None
-
-
-def _sampling(arguments: Namespace, file: TableFile) -> Sampling:
-    names = (
-        name and file.find(name)
-        for name in (arguments.strata, arguments.population_size, arguments.subpopulation)
-    )
-    replicates = [
-        own
-        for each in arguments.replicate_weights or ()
-        for own in fnmatch.filter(file.names, each) or [file.find(each)]
-    ]
-    strata, population_size, subpopulation = names
-    return Sampling(strata, population_size, subpopulation, tuple(replicates), arguments.replicate_scale)
-
-
-def _as_terms(text: str | None, file: TableFile) -> str | None:
-    """Names between commas, as the other flags take them, become a formula's terms."""
-    if text is None or text.lstrip().startswith("~"):
-        return text
-    names = [text] if file.has(text) else [name.strip(" '\"") for name in text.split(",")]
-    return "~ " + " + ".join(f"`{file.find(name)}`" for name in names) if all(map(file.has, names)) else text
-
-
-def _levels(labels: list[str] | None) -> list[Any] | None:
-    """Numbers if they all look like numbers, to match the labels as the file's reader gives them."""
-    if labels is None or not all(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", label) for label in labels):
-        return labels
-    values = [float(label) for label in labels]
-    return [int(value) for value in values] if all(value.is_integer() for value in values) else values
