@@ -106,12 +106,12 @@ def refuse_stray_codes(frame: pd.DataFrame, spans: Mapping[str, Any] | None = No
             continue
         known = range(int(span[0]), int(span[1]) + 1) if span and span[1] - span[0] <= _SHORT_SCALE else span
         codes = stray_codes({*pd.unique(values[~np.isnan(values)]), *known})
-        # A lone 9 may well be a count.
+        # A rare 9 may well be a count, and a very common one a real group.
         if codes := [
             code
             for code in codes
             if not (span and span[0] <= code <= span[1])
-            and (not 0 < code < 10 or (values >= 7).sum() > max(2, len(values) / 200))
+            and (not 0 < code < 10 or max(2, len(values) / 100) < (values >= 7).sum() < 0.3 * len(values))
         ]:
             found[name] = [int(code) for code in codes]
     for name, column in frame.items():
