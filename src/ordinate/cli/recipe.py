@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from argparse import Namespace
 from dataclasses import astuple, dataclass, field, replace
-from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -25,7 +24,7 @@ from ordinate.data import (
 )
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting import Sampling, Specification
-from ordinate.formula import Factor, ParsedFormula, Terms, parse_parts, variables_of
+from ordinate.formula import ParsedFormula, Terms, parse_parts, variables_of
 from ordinate.io.reading import TableFile
 from ordinate.io.reading.columns import Expected
 from ordinate.io.reading.non_answers import refuse_stray_codes
@@ -144,7 +143,7 @@ class Recipe:
             formula = replace(formula, terms=replace(formula.terms, location=location))
             frame = frame[list(dict.fromkeys([*formula.columns(), *self.sampling.columns()]))]
         if not arguments.keep_non_answers:
-            coded = variables_of([filter(Factor.is_category_of_a_column, chain(*formula.terms.all()))])
+            coded = formula.terms.coded_variables()
             measured = [name for name in formula.terms.variables() if name not in {*coded, *asked}]
             refuse_stray_codes(frame[[formula.target] * (self.levels is None) + measured])
         self._require_order(frame[formula.target], file.answers.get(formula.target, {}))

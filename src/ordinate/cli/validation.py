@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from ordinate.cli.recipe import Recipe
 from ordinate.core import Levels, OrdinalDistribution
 from ordinate.data import HOLDS_FOR, as_numbers, column_kind, complete_rows, divide, originals, row_keys
 from ordinate.errors import InputError, OrdinateWarning
-from ordinate.formula import Factor, variables_of
 
 BASELINE = "no features"
 SCORES: dict[str, Any] = {
@@ -109,7 +107,7 @@ class Folds:
             return test.copy()
         formula = self.linear.formula
         complete = complete_rows(self.frame, formula.needed_columns())
-        coded = variables_of([filter(Factor.is_category_of_a_column, chain(*formula.terms.all()))])
+        coded = formula.terms.coded_variables()
         test = test & complete
         for name in formula.terms.variables():
             if name in coded or column_kind(self.frame[name]) == "category":

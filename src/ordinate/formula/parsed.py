@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -35,6 +36,10 @@ class Terms:
 
     def variables(self) -> list[str]:
         return variables_of(self.all())
+
+    def coded_variables(self) -> list[str]:
+        """Those that C() makes categories."""
+        return variables_of([filter(Factor.is_category_of_a_column, chain(*self.all()))])
 
     def inputs(self) -> list[str]:
         """The variables, and the columns that name groups."""

@@ -67,16 +67,14 @@ def effect_of(shares: Shares, name: str) -> Effect | None:
     if is_free_text(column):
         return Effect("The model learns from the words that it holds.", list)
     people = pd.Series(subject.people, column.index).groupby(column, observed=True).sum()
-    fit = getattr(subject.model, "fit_", None)
-    if column_kind(column) == "category" or len(people) == 2 or (fit and _is_coded(fit, name)):
+    if (
+        column_kind(column) == "category"
+        or len(people) == 2
+        or name in subject.recipe.formula.terms.coded_variables()
+    ):
         values = _in_order(subject, name, people[people >= FEWEST_PEOPLE].nlargest(MOST_BANDS).index)
         return _between_groups(shares, name, values) if len(values) > 1 else None
     return _of_a_step(shares, name, people) if people.sum() - people.max() >= FEWEST_PEOPLE else None
-
-
-def _is_coded(fit: Any, name: str) -> bool:
-    factors = (factor for term, *_ in fit.column_groups() for factor in term)
-    return any(factor.is_category_of_a_column() and name in factor.variables() for factor in factors)
 
 
 def _in_order(subject: Subject, name: str, chosen: Any) -> list[Any]:
