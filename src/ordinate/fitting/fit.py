@@ -94,6 +94,11 @@ class Fit:
         """Whether it is a plain cumulative model, in which one score decides every cut."""
         return self.settings.family.is_ordered and not self.layout.nominal and not self.layout.dispersion
 
+    @property
+    def has_odds_ratios(self) -> bool:
+        """Whether its slopes are their logarithms."""
+        return self.settings.link_name == "logit" and not self.layout.dispersion
+
     def cut_names(self) -> list[str]:
         labels = self.scale.labels[self.observed].tolist()
         return [f"{low}|{high}" for low, high in pairwise(labels)]

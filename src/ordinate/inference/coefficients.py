@@ -38,7 +38,7 @@ def information_criteria(fit: Fit) -> tuple[float, float]:
 
 
 def require_odds(fit: Fit) -> None:
-    if fit.settings.link_name != "logit" or fit.layout.dispersion:
+    if not fit.has_odds_ratios:
         raise InputError(
             "Slopes are log odds ratios only under the logit link, with no scale terms. Use coefficients(), or effects."
         )

@@ -91,7 +91,7 @@ def summarise(fit: Fit, confidence: float) -> Summary:
             method += ", for the largest factor, and the Laplace approximation for the rest"
         facts["Solver"] += f", by {method}"
     split = len(coefficients) - layout.dispersion
-    ratio = "odds ratio" if settings.link_name == "logit" and not layout.dispersion else ""
+    ratio = "odds ratio" if fit.has_odds_ratios else ""
     if split:
         tables["Coefficients"] = format_estimates(coefficients[:split], confidence, ratio)
     if layout.dispersion:

@@ -160,7 +160,7 @@ def forest(
     'log'
     """
     fit, table = _fit_of(model), _choose(model.coefficients(level), terms)
-    is_ratio = fit.settings.link_name == "logit" and not fit.layout.dispersion
+    is_ratio = fit.has_odds_ratios
     shown = table[["estimate", "ci_low", "ci_high"]].where(np.isfinite)
     with np.errstate(over="ignore"):
         estimate, low, high = (np.exp(shown.clip(-600, 600)) if is_ratio else shown).to_numpy().T

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ordinate.core import one_of
 from ordinate.errors import InputError
+from ordinate.fitting import Fit
 from ordinate.models.linear.base import LinearModel
 from ordinate.models.linear.pooled import Pooled
 
@@ -69,15 +70,19 @@ def results_table(
     ]
     cells = pd.concat(parts, axis=1).fillna("")
     rows = [[_in_words(term, labels or {}), *own] for term, *own in cells.itertuples()]
-    fits = [(model.models[0] if isinstance(model, Pooled) else model).fit_ for model in models.values()]
+    fits = list(map(_fit_of, models.values()))
     sizes = [f"{fit.rows if fit.has_sampling_weights else fit.counts.sum():,.0f}" for fit in fits]
     return write([["Term", *cells.columns], *rows, ["N", *(cell for size in sizes for cell in (size, ""))]])
 
 
+def _fit_of(model: Fitted) -> Fit:
+    return (model.models[0] if isinstance(model, Pooled) else model).fit_
+
+
 def _cells(name: str, model: Any, confidence: float) -> pd.DataFrame:
-    try:
+    if (fit := _fit_of(model)).has_odds_ratios:
         table, kind = model.odds_ratios(confidence).rename(columns={"odds_ratio": "estimate"}), "Odds ratio"
-    except InputError:
+    else:
         table, kind = model.coefficients(confidence), "Coefficient"
     estimates, p_values = [], []
     for row in table.itertuples():
@@ -89,7 +94,7 @@ def _cells(name: str, model: Any, confidence: float) -> pd.DataFrame:
         p_values.append(
             "" if np.isnan(row.p_value) else "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
         )
-    family = (model.models[0] if isinstance(model, Pooled) else model).fit_.settings.family_name
+    family = fit.settings.family_name
     kind += f", {family}" * (family != "cumulative")
     heading = f"{name}: {kind.lower()}" if name else kind
     return pd.DataFrame({f"{heading} ({confidence * 100:g}% CI)": estimates, "p": p_values}, table.index)
