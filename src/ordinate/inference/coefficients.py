@@ -9,12 +9,15 @@ from ordinate.fitting import Fit
 from ordinate.inference.tables import Errors, critical_value, wald_table
 
 
+def parameter_errors(fit: Fit) -> Errors:
+    degrees = fit.reference.degrees if fit.reference else np.full(len(fit.reported), np.inf)
+    return Errors.of(fit, fit.standard_errors(), fit.standard_errors(for_tests=True), degrees)
+
+
 def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The thresholds, and the coefficients."""
     names = pd.Index(fit.parameter_names(), name="term")
-    degrees = fit.reference.degrees if fit.reference else np.full(len(names), np.inf)
-    errors = Errors.of(fit, fit.standard_errors(), fit.standard_errors(for_tests=True), degrees)
-    table = wald_table(fit.reported, errors, names, confidence)
+    table = wald_table(fit.reported, parameter_errors(fit), names, confidence)
     for place, z, low, high in fit.profiles(critical_value(confidence)):
         columns = table.columns.get_indexer(["z", "p_value", "ci_low", "ci_high"])
         table.iloc[int(place), columns] = [z, 2 * special.ndtr(-abs(z)), low, high]

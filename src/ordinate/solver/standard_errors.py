@@ -90,9 +90,7 @@ class ClusterJackknife(Clustered):
         _require_two(clusters := len(moves))
         total = Moves.of(moves, concentration)
         root = moves.T if clusters <= moves.shape[1] else covariance_root(total.products)
-        degrees, cuts = total.degrees(), solution.problem.layout.cuts
-        # The thresholds, and with them predictions, follow the large clusters most.
-        degrees[:cuts] = np.minimum(degrees[:cuts], max(effective - 1, 1))
+        degrees = cluster_degrees(total, effective, solution.problem.layout.cuts)
         return Uncertainty((NO_BAND, root), clusters, None, degrees, clusters - 1, effective=effective)
 
 
@@ -142,6 +140,13 @@ class Absent(StandardErrors):
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
         return Uncertainty(None)
+
+
+def cluster_degrees(moves: Moves, effective: float, cuts: int) -> np.ndarray:
+    """Of each parameter. The thresholds, and with them predictions, follow the large clusters most."""
+    degrees = moves.degrees()
+    degrees[:cuts] = np.minimum(degrees[:cuts], max(effective - 1, 1))
+    return degrees
 
 
 def covariance_root(matrix: np.ndarray) -> np.ndarray:

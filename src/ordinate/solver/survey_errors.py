@@ -11,7 +11,7 @@ from ordinate.solver.jackknife import Jackknife, Moves
 from ordinate.solver.resampling import reweighted
 from ordinate.solver.rows import ByRows, Source
 from ordinate.solver.solving import Solution
-from ordinate.solver.standard_errors import StandardErrors, Uncertainty, covariance_root
+from ordinate.solver.standard_errors import StandardErrors, Uncertainty, cluster_degrees, covariance_root
 
 
 @dataclass(eq=False)
@@ -68,8 +68,7 @@ class Stratified(StandardErrors):
             self.combined(moves * (1 - 1 / len(moves)) ** 0.5),
             self.most_degrees / max(len(moves) - 1, 1),
         )
-        degrees, cuts = Moves.of(moves, concentration).degrees(), solution.problem.layout.cuts
-        degrees[:cuts] = np.minimum(degrees[:cuts], max(effective - 1, 1))
+        degrees = cluster_degrees(Moves.of(moves, concentration), effective, solution.problem.layout.cuts)
         degrees = np.minimum(np.maximum(degrees * share, degrees.clip(max=1)), self.most_degrees)
         return sandwich._replace(
             for_tests=(NO_BAND, covariance_root(rows.T @ rows)),

@@ -11,7 +11,7 @@ from ordinate.core.types import Labels, Quantity
 from ordinate.errors import InputError, warn
 from ordinate.formula import read_hypothesis
 from ordinate.inference import Population, rubin
-from ordinate.inference.coefficients import odds_ratios, require_odds
+from ordinate.inference.coefficients import odds_ratios, parameter_errors, require_odds
 from ordinate.inference.contrasts import differences
 from ordinate.inference.effects import Measure
 from ordinate.inference.tables import Errors, wald_table
@@ -99,12 +99,7 @@ class Pooled:
         DataFrame
             As a model's, with df, and missing_share: the share of the variance that is due to missing values.
         """
-        first, found = self._fits[0], []
-        for fit in self._fits:
-            degrees = fit.reference.degrees if fit.reference else np.full(len(fit.reported), np.inf)
-            found.append(
-                [fit.reported, *Errors.of(fit, fit.standard_errors(), fit.standard_errors(True), degrees)]
-            )
+        first, found = self._fits[0], [[fit.reported, *parameter_errors(fit)] for fit in self._fits]
         estimates, *errors = np.swapaxes(found, 0, 1)
         estimate, pooled, share = rubin.pooled(estimates, Errors(*errors), self._degrees)
         table = wald_table(estimate, pooled, pd.Index(first.parameter_names(), name="term"), level)
