@@ -12,7 +12,7 @@ from ordinate.fitting import Fit
 from ordinate.metrics.tally import Tally
 from ordinate.solver import Rows, Solution, estimates_of, solve
 from ordinate.solver.bias_reduction import reduce_bias
-from ordinate.solver.resampling import reweighted
+from ordinate.solver.resampling import resampled, reweighted
 from ordinate.solver.standard_errors import BiasReduced
 from ordinate.solver.survey_errors import Replicated
 
@@ -46,7 +46,7 @@ def validate(fit: Fit, repeats: int, random_state: Any) -> pd.DataFrame:
         warn(
             f"Only {len(found)} of the {repeats} refits converged, so the optimism may be understated. Simplify the model."
         )
-    apparent = judge.scores(fit.parameters, weight.copy())[1]
+    apparent = judge.scores(fit.parameters, weight)[1]
     in_sample, outside = np.mean(found, 0) if found else np.full((2, 3), np.nan)
     if (
         not np.isfinite(outside[2] + in_sample[2])
@@ -65,22 +65,17 @@ def validate(fit: Fit, repeats: int, random_state: Any) -> pd.DataFrame:
 
 def _resample(fit: Fit, rows: Rows, rng: np.random.Generator) -> np.ndarray:
     """How many times each row's weight is drawn."""
-    if rows.cluster is not None:
-        return (
-            np.bincount(rng.integers(count := rows.cluster.max() + 1, size=count), minlength=count)[
-                rows.cluster
-            ]
-            * 1.0
-        )
-    if rows.weight is not None and not fit.has_sampling_weights:
+    if rows.cluster is None and rows.weight is not None and not fit.has_sampling_weights:
         return rng.multinomial(round(rows.weight.sum()), rows.weight / rows.weight.sum()) / rows.weight
-    return np.bincount(rng.integers(len(rows), size=len(rows)), minlength=len(rows)) * 1.0
+    units = np.arange(len(rows)) if rows.cluster is None else rows.cluster
+    count = units.max() + 1
+    return np.bincount(rng.integers(count, size=count), minlength=count)[units] * 1.0
 
 
 def _refit(fit: Fit, rows: Rows, counts: np.ndarray) -> Solution:
     training = fit.require_training()
     if fit.settings.penalty.shrinks:
-        return training.refit(replace(rows, weight=rows.weight_or_ones() * np.maximum(counts, 1e-9)))
+        return training.refit(resampled(rows, counts))
     solution = reweighted(training.solution, rows, counts)
     return reduce_bias(solution) if isinstance(fit.errors, BiasReduced) else solution
 
@@ -93,8 +88,8 @@ class _Judge:
         self._is_above = fit.observed[rows.ranks, None] > np.arange(len(fit.scale) - 1)
         self._is_shrunk = fit.settings.penalty.shrinks or isinstance(fit.errors, BiasReduced)
 
-    def scores(self, parameters: np.ndarray, resampled: np.ndarray) -> np.ndarray:
-        """(2, 3): the measures under the weights `resampled`, and under the fit's own."""
+    def scores(self, parameters: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+        """(2, 3): the measures under the weights `drawn`, and under the fit's own."""
         fit, rows = replace(self._fit, parameters=parameters), self._rows
         linear = fit.linear_predictor(self._inputs)
         above = fit.distribution(linear).exceedance
@@ -103,7 +98,7 @@ class _Judge:
             linear.score if fit.has_one_latent_variable else above.sum(1), return_inverse=True
         )
         found = []
-        for weight in (resampled, own := rows.weight_or_ones()):
+        for weight in (drawn, own := rows.weight_or_ones()):
             concordance = Tally.of(rows.ranks, order, weight, max(len(distinct), rows.size)).concordance()
             # On its own rows, a fit by maximum likelihood has a slope of 1.
             slope = self._slope(linear.score, weight) if weight is own or self._is_shrunk else 1.0

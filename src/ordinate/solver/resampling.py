@@ -11,8 +11,11 @@ from ordinate.solver.solving import Solution, maximise
 _REMNANT = 1e-9
 
 
+def resampled(rows: Rows, multipliers: np.ndarray) -> Rows:
+    return replace(rows, weight=rows.weight_or_ones() * np.maximum(multipliers, _REMNANT))
+
+
 def reweighted(solution: Solution, rows: Rows, multipliers: np.ndarray) -> Solution:
-    weight = rows.weight_or_ones() * np.maximum(multipliers, _REMNANT)
-    problem = replace(solution.problem, source=replace(rows, weight=weight))
+    problem = replace(solution.problem, source=resampled(rows, multipliers))
     start = replace(solution, problem=problem)
     return maximise(start, problem(solution.parameters, True), None, 0 * solution.parameters)
