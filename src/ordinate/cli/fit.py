@@ -96,10 +96,8 @@ def _add_steps(summary: Summary, recipe: Recipe) -> None:
     questions, scales = recipe.codebook.questions, dict[str, list[str]]()
     for name, question in questions.items():
         if question.steps and len(answers := question.answers) > 1 and name != recipe.formula.target:
-            ends = (end(answers, key=answers.__getitem__) for end in (min, max))
-            scales.setdefault(" to ".join(f"{label!r} ({answers[label]:g})" for label in ends), []).append(
-                name
-            )
+            scale = " to ".join(f"{label!r} ({answers[label]:g})" for label in question.ends)
+            scales.setdefault(scale, []).append(name)
     for scale, names in scales.items():
         summary.notes.append(f"In equal steps from {scale}: {listing(names, 6)}.")
 

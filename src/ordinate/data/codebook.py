@@ -35,6 +35,13 @@ class Question:
         is_short = self.span and not np.remainder(self.span, 1).any() and np.ptp(self.span) < _MOST_STEPS
         return int(np.ptp(self.span)) + 1 if is_short else None
 
+    @property
+    def ends(self) -> tuple[str, str]:
+        """The answers with the lowest and the highest number."""
+        return min(self.answers, key=self.answers.__getitem__), max(
+            self.answers, key=self.answers.__getitem__
+        )
+
     def numbers(self, column: pd.Series, codes: Mapping[str, float] | None = None) -> pd.Series:
         """The answers as this question's numbers. One that has none stays as it is. `codes` are the file's own."""
         known = _Spellings(self.answers)
@@ -70,7 +77,7 @@ class Question:
     def announce_numbers(self, name: str) -> None:
         """For a file that has bare numbers where the model has seen only words."""
         if self.is_worded:
-            low, high = (end(self.answers, key=self.answers.__getitem__) for end in (min, max))
+            low, high = self.ends
             warn(
                 f"The model knows {name!r} by its words, so {self.answers[low]:g} is taken as {low!r}, and {self.answers[high]:g} as {high!r}."
             )

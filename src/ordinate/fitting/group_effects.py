@@ -18,7 +18,7 @@ def group_effects(
     data: Grouped, parameters: np.ndarray, uncertainty: np.ndarray, described: list[Described]
 ) -> list[GroupEffects]:
     """`uncertainty` is a root of the parameters' covariance."""
-    modes, found, column = laplace.Laplace(data).modes(parameters), {}, 0
+    modes, found, column = laplace.Laplace(data).modes(parameters), [], 0
     covariances, places = modes.precision.row_covariances(), modes.precision.loadings.places
     following = _following(data, modes, uncertainty)
     entries = np.linalg.qr(uncertainty[len(data.likelihood.layout) :].T, "r")
@@ -41,14 +41,16 @@ def group_effects(
             for moved, change in zip(following_roots, changes, strict=True)
         ]
         whole = np.sqrt(variances + sum(move**2 for move in moves))
-        found[at] = GroupEffects(
-            **asdict(terms),
-            labels=labels,
-            effects=effects,
-            errors=errors,
-            whole_errors=whole * ~is_singular,
+        found.append(
+            GroupEffects(
+                **asdict(terms),
+                labels=labels,
+                effects=effects,
+                errors=errors,
+                whole_errors=whole * ~is_singular,
+            )
         )
-    return list(found.values())
+    return found
 
 
 def _following(data: Grouped, modes: laplace.Modes, uncertainty: np.ndarray) -> list[np.ndarray]:

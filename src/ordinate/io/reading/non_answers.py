@@ -45,8 +45,7 @@ def is_non_answer(label: str) -> bool:
 
 def may_be_non_answer(label: str) -> bool:
     """Whether it is one if it stands among numbers or the words of a scale."""
-    is_such = [bool(_CERTAIN.fullmatch(part) or _ON_A_SCALE.fullmatch(part)) for part in _parts(label)]
-    return bool(is_such) and is_such[0]
+    return any(_CERTAIN.fullmatch(first) or _ON_A_SCALE.fullmatch(first) for first in _parts(label)[:1])
 
 
 def stray_codes(values: Collection[float]) -> list[float]:
@@ -157,11 +156,9 @@ class NonAnswers:
         }
 
     def declared_codes(self, name: Any) -> list[float]:
-        return (
-            pd.to_numeric(pd.Series(list(self.declared_in(name)), dtype=object), errors="coerce")
-            .dropna()
-            .tolist()
-        )
+        if not (declared := self.declared_in(name)):
+            return []
+        return pd.to_numeric(pd.Series(list(declared), dtype=object), errors="coerce").dropna().tolist()
 
     def among_codes(
         self, name: Any, labels: Mapping[float, str], values: set[float], is_nominal: bool
