@@ -1,7 +1,6 @@
 """CSV and its relatives, a block at a time."""
 
 import csv
-import gzip
 import io
 import re
 from collections import Counter
@@ -11,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -21,12 +19,11 @@ from ordinate.errors import InputError
 from ordinate.io.reading.header import column_names, refuse_totals
 from ordinate.io.reading.numbers import MISSING, decimal_evidence, is_plain
 from ordinate.io.reading.questions import read_header
+from ordinate.io.reading.text_file import TextFile
 from ordinate.io.reading.ticks import lists_numbers
 
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**24, 2**18, 300
-_ENCODING_BYTES = 2**24
 _NULLS = [*MISSING, "NA", "NaN"]
-_ESCAPED_QUOTE = re.compile(r"""\\"(?![,;|\t\n"]|$)""")
 _BLANK_ROW = re.compile(r'^[,;|\t "]*\n', re.MULTILINE)
 
 
@@ -36,12 +33,8 @@ class Delimited:
     def __init__(
         self, path: Path, encoding: str | None, decimal: str | None, header_rows: int | None
     ) -> None:
-        self._open: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        with self._open(path, "rb") as file:
-            self._path, self._encoding = path, encoding or _encoding_of(file.read(_ENCODING_BYTES))
-        self._has_escapes = False
-        with self._text() as file:
-            head = self._read(file, _SAMPLE_CHARACTERS).removeprefix("\ufeff")
+        self._file = TextFile(path, encoding)
+        head = next(self._file.blocks(_SAMPLE_CHARACTERS), "").removeprefix("\ufeff")
         if "\0" in head or not head.strip():
             raise InputError(
                 "The file is empty, or is not a table of text. If it is one, pass its encoding=."
@@ -78,22 +71,19 @@ class Delimited:
         mark = self.decimal or (None if self.is_semicolon_file else ".")
         plain = {c for c in range(len(self.names)) if c not in as_text and is_plain(self._sample[c], mark)}
         first_row = self._header + 2
-        with self._text() as file:
-            for _ in range(self._header_lines):
-                file.readline()
-            while block := self._read(file, _BLOCK_CHARACTERS):
-                try:
-                    frame = self._parse_quickly(block, plain, mark or ".")
-                    is_filled = filled_rows(frame)
-                    # A row of nothing but NA is a row, but parsed numbers no longer show it.
-                    if not is_filled.all() and len(_BLANK_ROW.findall(block)) < (~is_filled).sum():
-                        raise pa.ArrowInvalid("a row of missing values")
-                except pa.ArrowInvalid:
-                    is_filled = filled_rows(frame := self._parse_leniently(block, first_row))
-                frame.index = pd.RangeIndex(first_row, first_row := first_row + len(frame))
-                frame = frame if is_filled.all() else frame[is_filled]
-                refuse_totals(frame)
-                yield frame.iloc[:, columns]
+        for block in self._file.blocks(_BLOCK_CHARACTERS, self._header_lines):
+            try:
+                frame = self._parse_quickly(block, plain, mark or ".")
+                is_filled = filled_rows(frame)
+                # A row of nothing but NA is a row, but parsed numbers no longer show it.
+                if not is_filled.all() and len(_BLANK_ROW.findall(block)) < (~is_filled).sum():
+                    raise pa.ArrowInvalid("a row of missing values")
+            except pa.ArrowInvalid:
+                is_filled = filled_rows(frame := self._parse_leniently(block, first_row))
+            frame.index = pd.RangeIndex(first_row, first_row := first_row + len(frame))
+            frame = frame if is_filled.all() else frame[is_filled]
+            refuse_totals(frame)
+            yield frame.iloc[:, columns]
 
     def _parse_quickly(self, block: str, plain: set[int], mark: str) -> pd.DataFrame:
         if f'{self._separator} "' in block[:_SAMPLE_CHARACTERS]:
@@ -133,55 +123,6 @@ class Delimited:
         except csv.Error as error:
             raise _unreadable(first_row + len(rows), error) from None
         return pd.DataFrame(rows, columns=[str(c) for c in range(width)], dtype=pd.StringDtype("pyarrow"))
-
-    def _text(self) -> Any:
-        try:
-            return self._open(self._path, "rt", encoding=self._encoding)
-        except LookupError:
-            raise InputError(
-                f"There is no encoding {self._encoding!r}. Try utf-8, utf-16 or windows-1252."
-            ) from None
-
-    def _doubling_quotes(self, text: str) -> str:
-        """Some writers put a backslash before a quote within quotes, where the readers want two quotes."""
-        self._has_escapes = self._has_escapes or ('\\"' in text and bool(_ESCAPED_QUOTE.search(text)))
-        return (
-            re.sub(r'\\([\\"])', lambda found: found[1].replace('"', '""'), text)
-            if self._has_escapes
-            else text
-        )
-
-    def _read(self, file: Any, size: int) -> str:
-        """About `size` characters, ending at the end of a row."""
-        try:
-            parts = [self._doubling_quotes(file.read(size) + file.readline())]
-            quotes = sum(part.count('"') for part in parts if '"' in part)
-            while quotes % 2 and parts[-1] and len(parts) < 1000:
-                parts.append(self._doubling_quotes(file.readline()))
-                quotes += parts[-1].count('"')
-        except UnicodeError:
-            raise InputError(
-                f"The file is not valid {self._encoding} text throughout. Pass its own, such as encoding='windows-1252'."
-            ) from None
-        return "".join(parts)
-
-
-def _encoding_of(content: bytes) -> str:
-    """chardet's verdict. It often mistakes one code page for another, so those are taken only as Windows-1252."""
-    found = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_ENCODING_BYTES)
-    encoding = (found["encoding"] or "utf-8").lower().replace("ascii", "utf-8")
-    if encoding.startswith("utf"):
-        return encoding
-    if not content.decode("utf-8", "ignore").isascii() and encoding.startswith("windows-125"):
-        raise InputError(
-            "The file is partly UTF-8 text, and partly not. Save it again as UTF-8, or pass encoding=."
-        )
-    if content.decode(encoding, "replace") != content.decode("windows-1252", "replace"):
-        raise InputError(
-            f"The file is not UTF-8. Pass encoding='windows-1252' if it is in a language of western Europe; "
-            f"it may also be {encoding}."
-        )
-    return "windows-1252"
 
 
 def _unreadable(row: int, error: csv.Error) -> InputError:
