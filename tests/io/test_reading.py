@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 
 import numpy as np
 import openpyxl
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 
 from ordinate import InputError, read_table
 from ordinate.io.reading import delimited
+from ordinate.io.reading.parsing import parse_ragged
 
 CLEAN = "dose,site,seen,pain\n1.5,Zürich,2024-01-31,None\n2.25,Bern,2024-02-01,mild\n,Bern,2024-03-15,None\n1200.5,Zürich,2024-04-02,mild\n"
 EXPECTED = {
@@ -313,3 +316,17 @@ def test_questions_are_kept_as_labels(read):
 
 def test_a_zone_after_a_time_is_read(read):
     assert read("a,b\n2026/03/16 9:23:43 AM GMT+1,1\n")["a"][0] == pd.Timestamp("2026-03-16 08:23:43")
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.lists(st.text('ab,; "\n', max_size=4), min_size=1, max_size=4), min_size=1), st.integers(1, 3)
+)
+def test_ragged_rows_come_back_as_pythons_own_writer_wrote_them(rows, width):
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    assert parse_ragged(text.getvalue(), ",", width).rows() == rows
+
+
+def test_a_space_may_stand_before_a_quoted_value(read):
+    table = read('a, b\n1, "x, y"\n2, "say, ""no"", please"\n')
+    assert table["b"].tolist() == ["x, y", 'say, "no", please']

@@ -1,29 +1,23 @@
 """CSV and its relatives, a block at a time."""
 
-import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from ordinate.errors import InputError
 from ordinate.io.reading.header import column_names, refuse_totals
-from ordinate.io.reading.numbers import MISSING, decimal_evidence, is_plain
+from ordinate.io.reading.numbers import decimal_evidence, is_plain
+from ordinate.io.reading.parsing import parse, parse_ragged, separator_and_rows
 from ordinate.io.reading.questions import read_header
 from ordinate.io.reading.text_file import TextFile
 from ordinate.io.reading.ticks import lists_numbers
 
 _BLOCK_CHARACTERS, _SAMPLE_CHARACTERS, _SAMPLE_ROWS = 2**24, 2**18, 300
-_NULLS = [*MISSING, "NA", "NaN"]
+_TEXT = {pa.string(): pd.StringDtype("pyarrow")}
 _BLANK_ROW = re.compile(r'^[,;|\t "]*\n', re.MULTILINE)
 
 
@@ -39,18 +33,10 @@ class Delimited:
             raise InputError(
                 "The file is empty, or is not a table of text. If it is one, pass its encoding=."
             )
-        self._separator = _separator_of(head)
-        reader = _rows(head, self._separator)
-        grid = []
-        lines = []
-        try:
-            for row in islice(reader, _SAMPLE_ROWS):
-                grid.append(row)
-                lines.append(reader.line_num)
-        except csv.Error as error:
-            raise _unreadable(len(grid) + 1, error) from None
+        self._separator, grid = separator_and_rows(head, _SAMPLE_ROWS)
         cells, labels, self._header = read_header(grid, header_rows)
-        self._header_lines, body = lines[self._header], grid[self._header + 1 :]
+        self._header_lines = sum(1 + "".join(row).count("\n") for row in grid[: self._header + 1])
+        body = grid[self._header + 1 :]
         if len({len(row) for row in body if any(row)}) == 1 and len(max(body, key=len)) == len(cells) + 1:
             # Rows may end in a separator; or, as R writes them, start with a name that the header lacks.
             are_distinct = len({row[0] for row in body if row}) == sum(map(any, body))
@@ -86,47 +72,34 @@ class Delimited:
             yield frame.iloc[:, columns]
 
     def _parse_quickly(self, block: str, plain: set[int], mark: str) -> pd.DataFrame:
-        if f'{self._separator} "' in block[:_SAMPLE_CHARACTERS]:
-            raise pa.ArrowInvalid("a space before a quote")
-        types = {str(c): pa.float64() if c in plain else pa.string() for c in range(len(self.names))}
-        has_quotes = '"' in block
-        # Arrow's threads may let go of their input last, and abort an ending process if Python owns it.
-        (copy := pa.BufferOutputStream()).write(block.encode())
-        table = arrow_csv.read_csv(
-            copy.getvalue(),
-            arrow_csv.ReadOptions(column_names=list(types)),
-            arrow_csv.ParseOptions(
-                delimiter=self._separator, ignore_empty_lines=False, newlines_in_values=has_quotes
-            ),
-            arrow_csv.ConvertOptions(column_types=types, decimal_point=mark, null_values=_NULLS),
-        )
-        if has_quotes and block.count('"') % 2 and table.num_rows < block.count("\n"):
+        types = [pa.float64() if c in plain else pa.string() for c in range(len(self.names))]
+        table = parse(block, self._separator, types, mark)
+        if '"' in block and block.count('"') % 2 and table.num_rows < block.count("\n"):
             raise pa.ArrowInvalid("an unclosed quote")
-        return table.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+        return table.to_pandas(types_mapper=_TEXT.get)
 
     def _parse_leniently(self, block: str, first_row: int) -> pd.DataFrame:
         """Pads short rows, and names the row where one is too long."""
         width = len(self.names)
-        rows: list[list[str]] = []
-        try:
-            for row in _rows(block, self._separator):
-                if any(cell.strip() for cell in row[width:]):
-                    raise InputError(
-                        f"Row {first_row + len(rows):,} has {len(row)} cells, but the header has {width}. "
-                        f"Put quotes around any value that holds {self._separator!r}."
-                    )
-                rows.append(row[:width] + [""] * (width - len(row)))
-            runs_on = ("\n" in cell and self._separator in cell for row in rows for cell in row)
-            if block.count('"') % 2 and any(runs_on):
-                rows = rows[: next(i for i, row in enumerate(rows) if any("\n" in cell for cell in row))]
-                raise csv.Error("a value runs on over several rows")
-        except csv.Error as error:
-            raise _unreadable(first_row + len(rows), error) from None
-        return pd.DataFrame(rows, columns=[str(c) for c in range(width)], dtype=pd.StringDtype("pyarrow"))
-
-
-def _unreadable(row: int, error: csv.Error) -> InputError:
-    return InputError(f"Row {row:,} cannot be read ({error}). Look there for an unclosed quote.")
+        grid = parse_ragged(block, self._separator, width)
+        frame = grid.cells.to_pandas(types_mapper=_TEXT.get)
+        if block.count('"') % 2:
+            runs_on = np.zeros(len(frame), bool)
+            for _, column in frame.items():
+                runs_on |= (
+                    column.str.contains("\n") & column.str.contains(self._separator, regex=False)
+                ).to_numpy(bool)
+            if runs_on.any():
+                raise InputError(
+                    f"Row {first_row + runs_on.argmax():,} cannot be read, as a value runs on over several rows. "
+                    "Look there for an unclosed quote."
+                )
+        if len(long := np.flatnonzero(filled_rows(frame.iloc[:, width:]))):
+            raise InputError(
+                f"Row {first_row + long[0]:,} has {grid.widths[long[0]]} cells, but the header has {width}. "
+                f"Put quotes around any value that holds {self._separator!r}."
+            )
+        return frame.iloc[:, :width]
 
 
 def filled_rows(frame: pd.DataFrame) -> np.ndarray:
@@ -139,26 +112,3 @@ def filled_rows(frame: pd.DataFrame) -> np.ndarray:
         if filled.all():
             break
     return filled
-
-
-def _separator_of(head: str) -> str:
-    """The one that gives the most rows one width. A comma comes last, as decimals and sentences hold it too."""
-
-    def merit(separator: str) -> tuple[int, bool]:
-        widths: list[int] = []
-        with suppress(csv.Error):
-            rows = (row for row in _rows(head, separator) if "".join(row).strip())
-            widths.extend(map(len, islice(rows, _SAMPLE_ROWS)))
-        width, count = max(Counter(widths).items(), key=lambda item: (item[0] > 1, item[1]), default=(1, 0))
-        split = sum(each > 1 for each in widths) / max(len(widths), 1)
-        return (
-            round(10 * (split + count / len(widths))) if split > 0.5 else 0,
-            width > 1 and widths[0] == width,
-        )
-
-    best = max("\t;|,", key=merit)
-    return best if merit(best)[0] else ","
-
-
-def _rows(text: str, separator: str) -> Any:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
