@@ -330,3 +330,10 @@ def test_ragged_rows_come_back_as_pythons_own_writer_wrote_them(rows, width):
 def test_a_space_may_stand_before_a_quoted_value(read):
     table = read('a, b\n1, "x, y"\n2, "say, ""no"", please"\n')
     assert table["b"].tolist() == ["x, y", 'say, "no", please']
+
+
+@pytest.mark.parametrize(("separator", "mark"), [",.", ";,"])
+def test_a_short_row_is_padded_and_changes_no_number(read, separator, mark):
+    table = read("a|b|c\n1:5|2|x\n2:25|3\nNA|4|y\n".replace("|", separator).replace(":", mark))
+    assert table[["a", "b"]].fillna(0).to_dict("list") == {"a": [1.5, 2.25, 0], "b": [2, 3, 4]}
+    assert table["c"].isna().tolist() == [False, True, False]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ordinate.errors import InputError
 from ordinate.io.reading.header import column_names, refuse_totals
 from ordinate.io.reading.numbers import decimal_evidence, is_plain
-from ordinate.io.reading.parsing import parse, parse_ragged, separator_and_rows
+from ordinate.io.reading.parsing import as_numbers, parse, parse_ragged, separator_and_rows
 from ordinate.io.reading.questions import read_header
 from ordinate.io.reading.text_file import TextFile
 from ordinate.io.reading.ticks import lists_numbers
@@ -65,7 +65,7 @@ class Delimited:
                 if not is_filled.all() and len(_BLANK_ROW.findall(block)) < (~is_filled).sum():
                     raise pa.ArrowInvalid("a row of missing values")
             except pa.ArrowInvalid:
-                is_filled = filled_rows(frame := self._parse_leniently(block, first_row))
+                frame, is_filled = self._parse_leniently(block, first_row, plain, mark or ".")
             frame.index = pd.RangeIndex(first_row, first_row := first_row + len(frame))
             frame = frame if is_filled.all() else frame[is_filled]
             refuse_totals(frame)
@@ -78,8 +78,10 @@ class Delimited:
             raise pa.ArrowInvalid("an unclosed quote")
         return table.to_pandas(types_mapper=_TEXT.get)
 
-    def _parse_leniently(self, block: str, first_row: int) -> pd.DataFrame:
-        """Pads short rows, and names the row where one is too long."""
+    def _parse_leniently(
+        self, block: str, first_row: int, plain: set[int], mark: str
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows, and which hold anything. Pads short rows, and names the row where one is too long."""
         width = len(self.names)
         grid = parse_ragged(block, self._separator, width)
         frame = grid.cells.to_pandas(types_mapper=_TEXT.get)
@@ -99,7 +101,12 @@ class Delimited:
                 f"Row {first_row + long[0]:,} has {grid.widths[long[0]]} cells, but the header has {width}. "
                 f"Put quotes around any value that holds {self._separator!r}."
             )
-        return frame.iloc[:, :width]
+        columns = [
+            as_numbers(each, mark) if c in plain else each
+            for c, each in enumerate(grid.cells.columns[:width])
+        ]
+        typed = pa.table(columns, grid.cells.column_names[:width])
+        return typed.to_pandas(types_mapper=_TEXT.get), filled_rows(frame)
 
 
 def filled_rows(frame: pd.DataFrame) -> np.ndarray:

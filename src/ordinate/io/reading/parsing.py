@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import compute, csv
 
 from ordinate.io.reading.numbers import MISSING
 
@@ -69,6 +70,16 @@ def parse_ragged(text: str, separator: str, width: int, most_rows: int | None = 
     return Grid(
         pa.table([column.fill_null("") for column in cells.columns], cells.column_names), widths[:most_rows]
     )
+
+
+def as_numbers(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+    """A column of text as `parse` would give it, or unchanged if some cell is no number."""
+    given = compute.if_else(compute.is_in(column, pa.array(_NULLS)), None, column)
+    if mark == ",":
+        given = compute.replace_substring(compute.replace_substring(given, ".", "?"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return given.cast(pa.float64())
+    return column
 
 
 def separator_and_rows(head: str, most_rows: int) -> tuple[str, list[list[str]]]:
