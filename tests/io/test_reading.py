@@ -337,3 +337,15 @@ def test_a_short_row_is_padded_and_changes_no_number(read, separator, mark):
     table = read("a|b|c\n1:5|2|x\n2:25|3\nNA|4|y\n".replace("|", separator).replace(":", mark))
     assert table[["a", "b"]].fillna(0).to_dict("list") == {"a": [1.5, 2.25, 0], "b": [2, 3, 4]}
     assert table["c"].isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\tb\nr1\t1\t2\n\nr2\t3\t4\nr3\t5\t6\n",
+        "a\tb\tc\n1\tNA\t2\tx\n2\t3\t4\ty\n3\t5\t6\tx\n",
+        "Study;2024\nid;a;b\nann;x;2\nbob;y;4\ncy;x;6\n",
+    ],
+)
+def test_r_s_row_names_are_told_from_a_header_below_a_title(read, text):
+    assert read(text)["b"].tolist() == [2, 4, 6]

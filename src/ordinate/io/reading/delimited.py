@@ -34,14 +34,11 @@ class Delimited:
                 "The file is empty, or is not a table of text. If it is one, pass its encoding=."
             )
         self._separator, grid = separator_and_rows(head, _SAMPLE_ROWS)
+        if self._separator != "," and _starts_with_row_names(grid):
+            grid[0].insert(0, "")
         cells, labels, self._header = read_header(grid, header_rows)
         self._header_lines = sum(1 + "".join(row).count("\n") for row in grid[: self._header + 1])
-        body = grid[self._header + 1 :]
-        if len({len(row) for row in body if any(row)}) == 1 and len(max(body, key=len)) == len(cells) + 1:
-            # Rows may end in a separator; or, as R writes them, start with a name that the header lacks.
-            are_distinct = len({row[0] for row in body if row}) == sum(map(any, body))
-            if are_distinct and self._separator != "," and any(row[-1].strip() for row in body if row):
-                cells, labels = ["", *cells], ["", *labels]
+        body = [row for row in grid[self._header + 1 :] if any(row)]
         self.names, self.labels = column_names(cells), labels
         self._sample = [[row[c].strip() for row in body if c < len(row)] for c in range(len(cells))]
         self.decimal = decimal or decimal_evidence(
@@ -107,6 +104,18 @@ class Delimited:
         ]
         typed = pa.table(columns, grid.cells.column_names[:width])
         return typed.to_pandas(types_mapper=_TEXT.get), filled_rows(frame)
+
+
+def _starts_with_row_names(grid: list[list[str]]) -> bool:
+    """R writes a name before each row, and nothing above those. A row that merely ends in a separator is as long."""
+    body = [row for row in grid[1:] if any(row)]
+    if not all(grid[0]) or {len(row) for row in body} != {len(grid[0]) + 1}:
+        return False
+    # Below a title that is as much shorter comes a header, which has no number and nothing that recurs.
+    is_data = any(
+        cells[0] and (is_plain([cells[0]], ".") or cells[0] in cells[1:]) for cells in zip(*body, strict=True)
+    )
+    return is_data and len({row[0] for row in body}) == len(body) and any(row[-1].strip() for row in body)
 
 
 def filled_rows(frame: pd.DataFrame) -> np.ndarray:
