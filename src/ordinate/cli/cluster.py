@@ -22,6 +22,7 @@ from ordinate.errors import InputError
 from ordinate.io.reading import TableFile
 from ordinate.io.reading.columns import Expected
 from ordinate.models.linear.formula_model import FormulaModel
+from ordinate.partitioned.graph import identity, task, total
 
 extras.require("Fitting to a folder or glob, or on a cluster,", "distributed")
 
@@ -52,7 +53,6 @@ def connected(scheduler: str | None) -> Iterator[Any]:
 
 def fit(recipe: Recipe, file: TableFile) -> tuple[Recipe, FormulaModel]:
     from ordinate.fitting.partitions import fit_partitions
-    from ordinate.partitioned.graph import identity, task, total
 
     arguments = recipe.arguments
     if (
@@ -68,32 +68,9 @@ def fit(recipe: Recipe, file: TableFile) -> tuple[Recipe, FormulaModel]:
     wanted = recipe.wanted(file)
     # The first file is the one that has been opened, which keeps the labels that it shows.
     first = _first_values(chain(file.batches(list(wanted.items())), *_frames(recipe, file, wanted)))
-    if arguments.target:
-        unusable = [
-            name
-            for name in recipe.formula.terms.variables()
-            if is_free_text(first[name]) or is_identifier(first[name])
-        ]
-    else:
-        unusable = []
-    # Its first values settle each column's type; all the files settle how its categories are spelled and ordered.
-    spelled = [
-        name
-        for name, column in first.items()
-        if column_kind(column) == "category"
-        and not isinstance(wanted[name], list)
-        and name not in (*unusable, recipe.formula.cluster)
-        and (not column.cat.ordered or (name not in file.answers and wording_of(column.cat.categories)))
-    ]
     with connected(arguments.scheduler):
-        known: dict[str, dict[str, Any]] = {name: {} for name in spelled}
-        if spelled:
-            parts = [
-                task(partial(identity, each))
-                for each in _frames(recipe, file, dict.fromkeys(spelled, "category"))
-            ]
-            for (name, label), _ in total(_spellings, parts).compute().most_common():
-                known[name].setdefault(fold(label), label)
+        # Its first values settle each column's type; all the files settle how its categories are spelled and ordered.
+        known = _commonest_spellings(recipe, file, _open_categories(recipe, file, first))
         for name, labels in known.items():
             wording = wording_of(labels.values())
             dtype = pd.CategoricalDtype(list(wording.steps if wording else labels.values()), bool(wording))
@@ -108,6 +85,32 @@ def fit(recipe: Recipe, file: TableFile) -> tuple[Recipe, FormulaModel]:
             recipe = replace(recipe, levels=list(first[formula.target].cat.categories))
         parts = [task(partial(identity, each)) for each in _frames(recipe, file, wanted, formula.target)]
         return recipe, FormulaModel(fit_partitions(recipe.specification(), parts, formula.batch))
+
+
+def _open_categories(recipe: Recipe, file: TableFile, first: pd.DataFrame) -> list[str]:
+    """The columns of categories whose labels neither the flags nor the file's own codes have settled."""
+    wanted, chosen = recipe.wanted(file), recipe.formula.terms.variables() if recipe.arguments.target else ()
+    unusable = [name for name in chosen if is_free_text(first[name]) or is_identifier(first[name])]
+    return [
+        name
+        for name, column in first.items()
+        if column_kind(column) == "category"
+        and not isinstance(wanted[name], list)
+        and name not in (*unusable, recipe.formula.cluster)
+        and (not column.cat.ordered or (name not in file.answers and wording_of(column.cat.categories)))
+    ]
+
+
+def _commonest_spellings(recipe: Recipe, file: TableFile, names: list[str]) -> dict[str, dict[str, Any]]:
+    """For each column, its labels in all the files, by their folded form."""
+    known: dict[str, dict[str, Any]] = {name: {} for name in names}
+    if names:
+        parts = [
+            task(partial(identity, each)) for each in _frames(recipe, file, dict.fromkeys(names, "category"))
+        ]
+        for (name, label), _ in total(_spellings, parts).compute().most_common():
+            known[name].setdefault(fold(label), label)
+    return known
 
 
 def _frames(
