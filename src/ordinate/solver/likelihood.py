@@ -1,7 +1,4 @@
-"""The loss, gradient and Hessian of one block of rows. They add up over blocks, threads and machines.
-
-A margin is a row's distance from a threshold, as the link sees it. A row's loss depends only on its margins.
-"""
+"""The loss, gradient and Hessian of one block of rows. They add up over blocks, threads and machines."""
 
 from __future__ import annotations
 
@@ -10,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ordinate._utils.threads import product
-from ordinate.core import Array, Family, RowTerms
-from ordinate.solver.columns import Origins, dense_if_quicker, gram
-from ordinate.solver.hessian import Band, Hessian
+from ordinate.core import Family, RowTerms
+from ordinate.solver.columns import Origins
+from ordinate.solver.hessian import Hessian
+from ordinate.solver.margins import Margins, through_spread
 from ordinate.solver.rows import Rows, to_dense
 
 # A margin in which its row's log-probability has a derivative below this no longer informs the fit.
@@ -95,20 +92,16 @@ class Likelihood:
 
     def totals(self, parameters: np.ndarray, hessian: bool, block: Rows) -> Totals:
         with np.errstate(all="ignore"):
-            terms, features, by_cut, dispersion = self._terms(parameters, block)
-            parts = [terms.by_cut(terms.first)]
-            parts += [terms.by_cut(terms.first * column) for column in by_cut[1:]]
-            parts.append(product(terms.score_gradient, features))
-            if dispersion is not None:
-                parts.append(-(terms.first * _finite(terms.margins)).sum(0) @ dispersion)
-            second = _hessian(terms, features, by_cut, dispersion) if hessian else None
-            return Totals(terms.loss, np.concatenate(parts), second)
+            terms = (margins := self.at(parameters, block)).terms()
+            return Totals(
+                terms.loss, margins.gradient(terms, terms.first), margins.hessian(terms) if hessian else None
+            )
 
     def support(self, parameters: np.ndarray, block: Rows) -> Hessian:
         """The Gram matrix of the margins that still inform the fit. What it misses has no finite estimate."""
         with np.errstate(all="ignore"):
-            terms, features, by_cut, dispersion = self._terms(parameters, block)
-            return _hessian(_Support(terms), features, by_cut, dispersion)
+            margins = self.at(parameters, block)
+            return margins.hessian(_Support(margins.terms()))
 
     def crossings(self, parameters: np.ndarray, depth: float, block: Rows) -> int:
         """How many rows have thresholds that are out of order by more than `depth`."""
@@ -120,20 +113,19 @@ class Likelihood:
     def probabilities(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
         """That of each row's own level, (N,)."""
         with np.errstate(all="ignore"):
-            return np.exp(self._terms(parameters, block)[0].log_likelihood)
+            return np.exp(self.at(parameters, block).terms().log_likelihood)
 
     def row_gradients(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
         """The gradient of each row's weighted loss, (N, P)."""
-        terms, features, by_cut, dispersion = self._terms(parameters, block)
+        terms = (margins := self.at(parameters, block)).terms()
         first = terms.by_row(terms.first)
-        parts = [first if column is None else first * column for column in by_cut]
-        parts.append(to_dense(features).T * terms.score_gradient)
-        if dispersion is not None:
-            parts.append(dispersion.T * -(terms.first * _finite(terms.margins)).sum(0))
+        parts = [first if column is None else first * column for column in margins.by_cut]
+        parts.append(to_dense(margins.features).T * terms.score_gradient)
+        if margins.dispersion is not None:
+            parts.append(margins.dispersion.T * through_spread(terms, terms.first))
         return np.concatenate(parts).T
 
-    def _terms(self, parameters: np.ndarray, block: Rows) -> tuple[RowTerms, Array, list, np.ndarray | None]:
-        """The row terms; the features; what each by-cut parameter multiplies (None: 1); the dispersion columns."""
+    def at(self, parameters: np.ndarray, block: Rows) -> Margins:
         thresholds, nominal_slopes, slopes, dispersion_slopes = self.layout.split(parameters)
         features = self.origins.centred_features(block)
         score = features @ slopes
@@ -147,8 +139,7 @@ class Likelihood:
         if block.dispersion is not None:
             dispersion = block.dispersion - self.origins.dispersion
             spread = np.exp(dispersion @ dispersion_slopes)
-        terms = self.family.row_terms(block.ranks, score, thresholds, block.weight, spread)
-        return terms, features, by_cut, dispersion
+        return Margins(self.family, block, features, by_cut, dispersion, thresholds, score, spread)
 
 
 class _Support:
@@ -164,37 +155,3 @@ class _Support:
     def second_by_cut(self, multiplier: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         diagonal = self.by_cut(self.second_times(multiplier))
         return diagonal, np.zeros(len(diagonal) - 1)
-
-
-def _hessian(
-    terms: RowTerms | _Support, features: Array, by_cut: list, dispersion: np.ndarray | None
-) -> Hessian:
-    features, curvature = dense_if_quicker(features), terms.second_times()
-    top, corner = terms.second_by_cut(), gram(features, curvature.sum(0))
-    if len(by_cut) == 1 and dispersion is None and isinstance(top, tuple):
-        return Hessian(Band(*top), -terms.by_cut(curvature, features), corner)
-
-    def cut_block(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray:
-        block = top if second is None else terms.second_by_cut(second if first is None else first * second)
-        return Band(*block).dense() if isinstance(block, tuple) else block
-
-    def against(values: np.ndarray, columns: Array) -> np.ndarray:
-        parts = [terms.by_cut(values if column is None else values * column, columns) for column in by_cut]
-        return -np.concatenate(parts)
-
-    places = range(len(by_cut))
-    blocks = {(i, j): cut_block(by_cut[i], by_cut[j]) for i in places for j in places[i:]}
-    cuts = np.block([[blocks[min(i, j), max(i, j)] for j in places] for i in places])
-    cross = against(curvature, features)
-    if dispersion is not None:
-        margins = _finite(terms.margins)
-        stretch = terms.first + terms.second_times(margins)
-        mixed = features.T @ (dispersion * stretch.sum(0)[:, None])
-        cross = np.c_[cross, against(stretch, dispersion)]
-        corner = np.block([[corner, mixed], [mixed.T, gram(dispersion, (stretch * margins).sum(0))]])
-    return Hessian.from_dense(np.block([[cuts, cross], [cross.T, corner]]))
-
-
-def _finite(margins: np.ndarray) -> np.ndarray:
-    """The open ends of the scale do not move with the spread."""
-    return np.where(np.isinf(margins), 0, margins)
