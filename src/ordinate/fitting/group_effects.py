@@ -25,7 +25,7 @@ def group_effects(
     changes = [data.roots(error) for error in entries]
     following_roots = [_following_roots(data, modes, change) for change in changes]
     for at, ((terms, labels, rescaling), grouping, root) in enumerate(
-        zip(described, data.groupings, data.split(parameters)[2], strict=True)
+        zip(described, data.groupings, data.roots_at(parameters), strict=True)
     ):
         rows = np.unique(grouping.codes, return_index=True)[1]
         own = slice(column, column := column + grouping.width)

@@ -110,7 +110,8 @@ class MixedProblem:
         groupings = [Grouping(each.codes[by_first], each.columns[by_first], each.free) for each in ordered]
         rows = rows[by_first]
         rows = replace(rows, features=likelihood.origins.centred_features(rows))
-        data = Grouped(likelihood, rows, groupings)
+        origins = replace(likelihood.origins, features=0 * likelihood.origins.features, mixing=None)
+        data = Grouped(replace(likelihood, origins=origins), rows, groupings)
         roots = np.concatenate([0.7 * np.eye(grouping.width)[grouping.free] for grouping in groupings])
         start, held = np.append(fixed.parameters, roots), np.append(fixed.problem.held, roots < 0)
         if self.by_quadrature and not by_laplace:

@@ -1,6 +1,8 @@
 """The cumulative family: thresholds cut one latent variable."""
 
 import math
+from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -46,10 +48,19 @@ class CumulativeTerms(LinkTerms):
         return self._diagonal * vector + self._coupling * vector[::-1]
 
     def third_along_shift(self) -> np.ndarray:
-        """The derivative of `second_times()` as both margins rise together, (2, N). Without a spread."""
+        """The derivative of `second_times()` as both margins rise together, (2, N)."""
         rate = self._first.sum(0) + self.link.pdf_slope(self._t)
         curvature = (self._first * rate).sum(0)
-        return self.first * (rate * rate + curvature + self.link.pdf_bend(self._t))
+        third = self.first * (rate * rate + curvature + self.link.pdf_bend(self._t))
+        return third if self.spread is None else third / self.spread**2
+
+    def with_curvature(
+        self, copies: "CumulativeTerms", mean: Callable[[np.ndarray], np.ndarray]
+    ) -> "CumulativeTerms":
+        """With second derivatives that are the `mean` of those of some copies of the rows."""
+        result = copy(self)
+        vars(result).update(_diagonal=mean(copies._diagonal), _coupling=mean(copies._coupling))  # noqa: SLF001
+        return result
 
     def second_by_cut(self, multiplier: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         coupling = np.bincount(self.ranks, times(self._coupling, multiplier), self.cuts + 1)

@@ -47,6 +47,7 @@ class RowTerms(ABC):
         spread: np.ndarray | None = None,
     ) -> None:
         self.link, self.ranks, self.cuts, self.weight = link, ranks, len(thresholds), weight
+        self.spread = spread
         self.margins = self._own_thresholds(thresholds) - score
         self._evaluate(self.margins if spread is None else self.margins / spread)
         self._second_weight = weight

@@ -24,7 +24,7 @@ def degrees_of_freedom(
     columns = np.c_[np.ones(len(columns)), columns / np.sqrt(np.average(columns**2, 0, weight))]
     by_column, spent, fewest = np.full(columns.shape[1], weight.sum()), 0.0, np.inf
     products = columns.T @ (columns * weight[:, None])
-    for grouping, root in zip(data.groupings, data.split(parameters)[2], strict=True):
+    for grouping, root in zip(data.groupings, data.roots_at(parameters), strict=True):
         ratios = root @ root.T * (1 / variance if variance else _ROW_INFORMATION)
         explained, between = _between(grouping, columns * weight[:, None], weight, ratios)
         inverse = np.linalg.pinv(products - explained + between, hermitian=True)

@@ -1,13 +1,14 @@
 """Any random effects, integrated out by the Laplace approximation, with its exact gradient."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ordinate.solver.hessian import Cholesky, Hessian
 from ordinate.solver.line_search import backtrack
+from ordinate.solver.margins import Margins, through_spread
 from ordinate.solver.mixed.precision import Loadings, Precision
 from ordinate.solver.mixed.structure import Grouped, Optimum
 
@@ -24,6 +25,7 @@ class Modes:
 
     effects: np.ndarray
     loss: float
+    margins: Margins
     terms: Any
     precision: Precision
 
@@ -36,13 +38,11 @@ class Laplace:
         self._last: Modes | None = None
 
     def modes(self, parameters: np.ndarray) -> Modes:
-        rows, (thresholds, score, roots) = self.data.rows, self.data.split(parameters)
-        loadings = Loadings(self.data.groupings, roots)
+        margins = self.data.margins(parameters)
+        loadings = Loadings(self.data.groupings, self.data.roots_at(parameters))
 
         def at(effects: np.ndarray) -> tuple[Any, float]:
-            terms = self.data.likelihood.family.row_terms(
-                rows.ranks, score + loadings.times(effects), thresholds, rows.weight
-            )
+            terms = replace(margins, score=margins.score + loadings.times(effects)).terms()
             return terms, terms.loss + effects @ effects / 2
 
         effects, precision = np.zeros(loadings.total), None
@@ -57,7 +57,7 @@ class Laplace:
                 precision = Precision(loadings, np.maximum(terms.score_curvature, 0))
                 step = precision.solve(gradient)
             previous = gradient @ step
-            if not previous > 1e-21 * len(score):
+            if not previous > 1e-21 * len(margins.score):
                 break
             ceiling = loss + 1e-12 * abs(loss)
             share, found = backtrack(
@@ -67,7 +67,7 @@ class Laplace:
                 effects, (terms, loss) = effects - share * step, found
         if not np.isfinite(loss):
             raise np.linalg.LinAlgError
-        self._last = Modes(effects, loss, terms, Precision(loadings, terms.score_curvature))
+        self._last = Modes(effects, loss, margins, terms, Precision(loadings, terms.score_curvature))
         return self._last
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -81,11 +81,16 @@ class Laplace:
             return np.inf, np.zeros_like(parameters)
         terms, precision, loadings = modes.terms, modes.precision, modes.precision.loadings
         covariance = np.einsum("nab,nb->na", precision.row_covariances(), loadings.values)
-        third = terms.third_along_shift() * np.einsum("na,na->n", covariance, loadings.values) / 2
+        variance = np.einsum("na,na->n", covariance, loadings.values)
+        third = terms.third_along_shift() * variance / 2
         # The determinant also moves because the modes do; one solve accounts for that.
         adjoint = precision.solve(loadings.transpose_times(-third.sum(0)))
-        by_margin = terms.first + third + loadings.times(adjoint) * terms.second_times()
-        by_score = -by_margin.sum(0)
+        by_margin = terms.first + third + (pulled := loadings.times(adjoint)) * terms.second_times()
+        by_score, by_spread = -by_margin.sum(0), None
+        if modes.margins.spread is not None:
+            # The spread also divides the row's gradient once, and its curvature twice.
+            by_spread = through_spread(terms, by_margin)
+            by_spread += pulled * terms.score_gradient - variance * terms.score_curvature
         by_loading = (
             by_score[:, None] * modes.effects[loadings.places]
             + terms.score_curvature[:, None] * covariance
@@ -97,7 +102,7 @@ class Laplace:
             (grouping.columns.T @ part)[grouping.free]
             for grouping, part in zip(groupings, parts, strict=True)
         ]
-        gradient = np.concatenate([terms.by_cut(by_margin), by_score @ self.data.rows.features, *by_root])
+        gradient = np.concatenate([modes.margins.gradient(terms, by_margin, by_spread), *by_root])
         return modes.loss + precision.log_determinant / 2, gradient
 
 

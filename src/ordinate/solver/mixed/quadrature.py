@@ -1,21 +1,19 @@
-"""The random effects of one grouping, integrated out by adaptive Gauss-Hermite quadrature.
+"""The random effects of one grouping, integrated out by adaptive Gauss-Hermite quadrature."""
 
-The gradient is the posterior mean of the gradient given the effect, and the Hessian follows from Louis's
-identity, so Newton's method runs on analytic derivatives.
-"""
-
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import pairwise
+from operator import add
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from ordinate._utils.threads import product, sum_threaded
-from ordinate.solver.columns import gram
-from ordinate.solver.hessian import Band, Cholesky, Hessian
+from ordinate._utils.threads import sum_threaded
+from ordinate.core.families.row_terms import times
+from ordinate.solver.hessian import Cholesky
 from ordinate.solver.likelihood import Totals
 from ordinate.solver.line_search import backtrack
+from ordinate.solver.mixed.louis import Nodes
 from ordinate.solver.mixed.structure import Grouped, Optimum
 from ordinate.solver.newton import is_finite
 
@@ -59,37 +57,31 @@ class Quadrature:
         self.bounds = np.searchsorted(self.grouping.codes, np.arange(self.grouping.groups + 1))
         self.modes = np.zeros((self.grouping.groups, self.grouping.width))
 
-    def totals(self, parameters: np.ndarray, points: int) -> Totals:
+    def totals(self, parameters: np.ndarray, points: int, hessian: bool = True) -> Totals:
         """With this many points along each of a group's effects."""
         if not self.data.likelihood.allows(parameters):
             return Totals(np.inf, np.zeros_like(parameters))
-        thresholds, score, (root,) = self.data.split(parameters)
-        rule = _rule(points, len(root))
-        edges = np.searchsorted(self.bounds, np.arange(0, len(score), _BLOCK_CELLS // len(rule[0])))
+        rule = _rule(points, self.grouping.width)
+        edges = np.searchsorted(self.bounds, np.arange(0, len(self.data.rows), _BLOCK_CELLS // len(rule[0])))
         pieces = list(pairwise(np.unique(np.append(edges, self.grouping.groups))))
-        return sum_threaded(partial(self._block_totals, thresholds, score, root, rule), pieces)
+        return sum_threaded(partial(self._block_totals, parameters, rule, hessian), pieces)
 
-    def _block_totals(
-        self, thresholds: np.ndarray, score: np.ndarray, root: np.ndarray, rule: Any, groups: Any
-    ) -> Totals:
+    def _block_totals(self, parameters: np.ndarray, rule: Any, hessian: bool, groups: Any) -> Totals:
         with np.errstate(all="ignore"):
             span = slice(*self.bounds[list(groups)])
-            rows, columns, score = self.data.rows[span], self.grouping.columns[span].T, score[span]
+            margins, (root,) = self.data.margins(parameters, span), self.data.roots_at(parameters)
+            columns = self.grouping.columns[span].T
             starts, codes = self.bounds[slice(*groups)] - span.start, self.grouping.codes[span] - groups[0]
             loadings = root.T @ columns
 
             def given(effects: np.ndarray) -> tuple[Any, np.ndarray]:
                 """The row terms at effects (k, Q, G), and each group's log joint density there."""
-                copies = effects.shape[1]
-                weight = None if rows.weight is None else np.tile(rows.weight, copies)
-                scores = sum(
-                    (own * each.take(codes, 1) for own, each in zip(loadings, effects, strict=True)), score
+                shifts = reduce(
+                    add, (own * each.take(codes, 1) for own, each in zip(loadings, effects, strict=True))
                 )
-                terms = self.data.likelihood.family.row_terms(
-                    np.tile(rows.ranks, copies), scores.ravel(), thresholds, weight
-                )
-                weighted = terms.log_likelihood if weight is None else terms.log_likelihood * weight
-                return terms, by_group(weighted.reshape(copies, -1)) - (effects**2).sum(0) / 2
+                terms = margins.terms(shifts)
+                weighted = times(terms.log_likelihood, terms.weight).reshape(shifts.shape)
+                return terms, by_group(weighted) - (effects**2).sum(0) / 2
 
             def by_group(values: np.ndarray) -> np.ndarray:
                 return np.add.reduceat(values, starts, axis=-1)
@@ -122,52 +114,8 @@ class Quadrature:
             posterior /= mass
             loss = -float((peak + np.log(mass * spread.diagonal(0, 1, 2).prod(1))).sum())
             down, across = self.grouping.free.nonzero()
-            derivatives = _derivatives(
-                terms, tiled, rows.features, columns[down], effects[across], posterior, codes, starts
-            )
-            return Totals(loss, *derivatives)
-
-
-def _derivatives(
-    single: Any,
-    tiled: Any,
-    features: np.ndarray,
-    columns: np.ndarray,
-    effects: np.ndarray,
-    posterior: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-) -> tuple[np.ndarray, Hessian]:
-    """The gradient and Hessian, by Louis's identity.
-
-    `tiled` has the row terms at every node. `single` has them at any one point, and serves only to sum by cut.
-    Each of the root's M entries multiplies one of `columns` (M, N) by one of `effects` (M, Q, G).
-    """
-    (entries, points, groups), rows, cuts = effects.shape, len(codes), single.cuts
-    chance, loading = posterior.take(codes, 1), effects.take(codes, 2) * columns[:, None]
-    # A node with no posterior mass may have overflowed.
-    is_live = chance.ravel() > 1e-100
-    first, second = (np.where(is_live, values, 0) for values in (tiled.first, tiled.second_times()))
-
-    cells = (np.arange(points)[:, None] * groups + codes).ravel()
-    ends = (cells * (cuts + 2) + tiled.ends).ravel()
-    by_cut = np.bincount(ends, first.ravel(), points * groups * (cuts + 2)).reshape(-1, cuts + 2)[:, 1:-1]
-    bounds = np.append(np.arange(points)[:, None] * rows + starts, points * rows)
-    summing = sparse.csr_array(
-        (-first.sum(0), np.tile(np.arange(rows), points), bounds), (points * groups, rows)
-    )
-    scores = np.c_[by_cut, summing @ features, effects.reshape(entries, -1).T * (summing @ columns.T)]
-    means = np.einsum("qg,qgp->gp", posterior, scores.reshape(points, groups, -1))
-    spread = gram(scores, posterior.ravel()) - product(means.T, means)
-
-    second = second.reshape(2, points, rows) * chance
-    plain, loaded = second.sum(1), np.einsum("sqn,mqn->msn", second, loading)
-    cross = -np.column_stack([single.by_cut(plain, features), *map(single.by_cut, loaded)])
-    edge = loaded.sum(1) @ features
-    by_root = np.einsum("aqn,bqn->ab", second.sum(0) * loading, loading)
-    corner = np.block([[gram(features, plain.sum(0)), edge.T], [edge, by_root]])
-    band = Band(*tiled.second_by_cut(np.where(is_live, chance.ravel(), 0)))
-    return means.sum(0), Hessian.from_dense(Hessian(band, cross, corner).dense() - spread)
+            nodes = Nodes(margins, terms, tiled, columns[down], effects[across], posterior, codes, starts)
+            return Totals(loss, nodes.gradient(), nodes.hessian() if hessian else None)
 
 
 def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: int | None) -> Optimum:

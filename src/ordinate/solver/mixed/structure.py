@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ordinate.solver.likelihood import Likelihood
+from ordinate.solver.margins import Margins
 from ordinate.solver.rows import Rows
 
 
@@ -36,7 +37,7 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Grouped:
-    """Rows sorted by the first grouping, which has the most random effects.
+    """Rows sorted by the first grouping, which has the most random effects. Their features are already centred.
 
     The parameters follow the likelihood's layout, and then come each grouping's free entries.
     """
@@ -45,13 +46,13 @@ class Grouped:
     rows: Rows
     groupings: list[Grouping]
 
-    def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        """The thresholds, the rows' fixed scores, and each grouping's root."""
-        thresholds, _, slopes, entries = self.likelihood.layout.split(parameters)
-        score = self.rows.features @ slopes
-        if self.rows.offset is not None:
-            score += self.rows.offset
-        return thresholds, score, self.roots(entries)
+    def margins(self, parameters: np.ndarray, span: slice | None = None) -> Margins:
+        """Those of all the rows or of some, before the random effects."""
+        rows = self.rows if span is None else self.rows[span]
+        return self.likelihood.at(parameters[: len(self.likelihood.layout)], rows)
+
+    def roots_at(self, parameters: np.ndarray) -> list[np.ndarray]:
+        return self.roots(parameters[len(self.likelihood.layout) :])
 
     def roots(self, entries: np.ndarray) -> list[np.ndarray]:
         roots, start = [np.zeros(grouping.free.shape) for grouping in self.groupings], 0

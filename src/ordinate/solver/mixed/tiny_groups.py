@@ -77,7 +77,7 @@ def _corrected(data: Grouped, around: np.ndarray) -> laplace.Objective:
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = whole(parameters)
         better, (worse, slope) = (
-            exact.totals(parameters[:count], _points(data)),
+            exact.totals(parameters[:count], _points(data), hessian=False),
             approximate(parameters[:count]),
         )
         if not np.isfinite([loss, better.loss, worse]).all():
