@@ -82,11 +82,15 @@ def test_the_default_rule_is_accurate_with_two_rows_a_group_and_a_large_variance
 
 
 @pytest.mark.parametrize("dense_cells", [0, 10**6])
-@pytest.mark.parametrize("link", reference.LINKS)
-def test_the_laplace_gradient_is_exact(link, dense_cells, monkeypatch):
+@pytest.mark.parametrize(
+    ("link", "parts"),
+    [(link, {}) for link in reference.LINKS]
+    + [(link, {"nominal": "~ n", "scale": "~ x"}) for link in ("logit", "cloglog")],
+)
+def test_the_laplace_gradient_is_exact(link, dense_cells, parts, monkeypatch):
     monkeypatch.setattr(precision, "_MOST_DENSE_CELLS", dense_cells)
     data = grouped(25, 12, 1).assign(n=np.arange(300) % 2 + 1)
-    model = fit("y ~ x + (1 + x | g) + (1 + x || h)", data, link=link, frequency_weights="n")
+    model = fit("y ~ x + (1 + x | g) + (1 + x || h)", data, link=link, frequency_weights="n", **parts)
     arranged, optimum, _ = (training := model.fit_.training).mixed.maximise(training.rows, training.solution)
     objective, at = laplace.Laplace(arranged), optimum.parameters + 0.05
     numerical = [
@@ -116,9 +120,10 @@ def test_predictions_for_known_and_new_groups(model):
             model.predict(bad)
 
 
-def test_marginal_effects_allow_for_the_variance_and_its_error():
+@pytest.mark.parametrize("parts", [{}, {"nominal": "~ h", "scale": "~ x"}])
+def test_marginal_effects_allow_for_the_variance_and_its_error(parts):
     data = grouped(40, 10, 1.5)
-    model = fit("y ~ x + (1 + x | g)", data)
+    model = fit("y ~ x + (1 + x | g)", data, **parts)
     estimates = model.fit_
 
     def effect():
@@ -134,7 +139,7 @@ def test_marginal_effects_allow_for_the_variance_and_its_error():
             values[place] += 1e-6
             jacobian.append((effect() - base) / 1e-6)
             values[place] -= 1e-6
-    row = model.marginal_effects(quantity="expected_rank").iloc[0]
+    row = model.marginal_effects("x", "expected_rank").iloc[0]
     assert [row.estimate, row.std_error**2] == pytest.approx(
         [base, estimates.covariance.variances(np.array([jacobian]))[0]], rel=1e-3
     )
@@ -189,8 +194,6 @@ def test_counts_units_and_row_order_do_not_matter(terms):
         ("(1 | judge)", {"family": "sequential"}, "family"),
         ("(1 | judge)", {"cluster": "bottle"}, "cluster"),
         ("(1 | judge)", {"sampling_weights": "all"}, "sampling_weights"),
-        ("(1 | judge)", {"nominal": "~ temp"}, "nominal"),
-        ("(1 | judge)", {"scale": "~ temp"}, "scale"),
         ("(1 | judge)", {"alpha": 0.1}, "alpha"),
         ("(1 + bottle | judge)", {"quadrature_points": 99}, "9,801 nodes"),
         ("(1 | bottle) + (1 | judge)", {"quadrature_points": 9}, "single grouping factor"),

@@ -55,7 +55,7 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         raise non_finite_error(names.in_order()[column] for column in error.args[0]) from None
     if specification.bias_reduction:
         solution = reduce_bias(solution)
-    if (crossed := crossed_rows(solution)) and curves_run_away(solution):
+    if curves_run_away(solution):
         raise InputError(
             f"Level-specific slopes for {listing(names.nominal)} cannot be estimated: some group has no rows at a "
             "middle level, so its curves cross without limit. Merge that level with a neighbour, or merge the group."
@@ -79,7 +79,7 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         free_parameters=int((~solution.redundant).sum()) + (len(random.entries()) if random else 0),
         steps=solution.steps,
         converged=solution.converged,
-        crossed_rows=crossed,
+        crossed_rows=crossed_rows(solution),
         rows=data.rows,
         left_out={"missing values": data.omissions.incomplete, "weight 0": data.omissions.weightless},
         has_sampling_weights=specification.has_sampling_weights,

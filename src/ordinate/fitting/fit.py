@@ -232,19 +232,23 @@ class Fit:
 
     def logits(self, linear: LinearPredictor) -> np.ndarray:
         """(N, K-1), column-major, at the cuts between observed levels."""
-        thresholds, nominal_slopes, _, dispersion_slopes = self.layout.split(self.parameters)
+        thresholds, nominal_slopes, _, _ = self.layout.split(self.parameters)
         logits = linear.score - thresholds[:, None]
         if linear.nominal is not None:
             logits += nominal_slopes.T @ linear.nominal.T
         if linear.dispersion is not None:
-            logits /= np.exp(linear.dispersion @ dispersion_slopes)
+            logits /= self.spread(linear.dispersion)
         return logits.T
+
+    def spread(self, dispersion: np.ndarray | None) -> Any:
+        return 1.0 if dispersion is None else np.exp(dispersion @ self.parameters[self.layout.slopes.stop :])
 
     def distribution(self, linear: LinearPredictor) -> OrdinalDistribution:
         given = partial(OrdinalDistribution.of_family, self.settings.family)
         distribution = given(logits := self.logits(linear))
         if linear.variance is not None and (new := linear.variance > 0).any():
-            pmf, logits, deviation = distribution.pmf, logits[new], np.sqrt(linear.variance[new])[:, None]
+            pmf, logits = distribution.pmf, logits[new]
+            deviation = (np.sqrt(linear.variance) / self.spread(linear.dispersion))[new, None]
             rule = normal_rule(deviation)
             pmf[new] = sum(weight * given(logits + node * deviation).pmf for node, weight in rule)
             distribution = OrdinalDistribution(pmf)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ordinate.fitting.random_effects import GroupEffects, GroupTerms
+from ordinate.solver.margins import stretches_of
 from ordinate.solver.mixed import laplace
 from ordinate.solver.mixed.precision import Loadings
 from ordinate.solver.mixed.structure import Grouped
@@ -54,13 +55,21 @@ def group_effects(
 
 
 def _following(data: Grouped, modes: laplace.Modes, uncertainty: np.ndarray) -> list[np.ndarray]:
-    """How the modes move for each independent error in the slopes and the thresholds' common level."""
-    layout, counts = data.likelihood.layout, data.rows.counts
-    level = np.average(uncertainty[: layout.cuts], 0, counts[1:] + counts[:-1])
-    errors = np.linalg.qr(np.vstack([level, uncertainty[layout.slopes]]).T, "r")
-    shifts = (data.rows.features @ error[1:] - error[0] for error in errors)
-    precision, curvature = modes.precision, modes.terms.score_curvature
-    return [precision.solve(precision.loadings.transpose_times(curvature * shift)) for shift in shifts]
+    """How the modes move for each independent error in the slopes, and in the common level of what varies by cut."""
+    layout, counts, margins = data.likelihood.layout, data.rows.counts, modes.margins
+    by_cut = uncertainty[: layout.slopes.start].reshape(1 + layout.nominal, layout.cuts, -1)
+    levels = np.average(by_cut, 1, counts[1:] + counts[:-1])
+    errors = np.linalg.qr(np.vstack([levels, uncertainty[layout.slopes.start : len(layout)]]).T, "r")
+    precision, curvature, found = modes.precision, modes.terms.score_curvature, []
+    stretch = None if margins.dispersion is None else stretches_of(modes.terms)[0].sum(0)
+    for error in errors:
+        level, slopes, dispersion = np.split(error, [len(levels), len(levels) + layout.features])
+        shift = margins.features @ slopes - level[0] - sum(map(np.multiply, margins.by_cut[1:], level[1:]))
+        change = curvature * shift + (
+            0 if margins.dispersion is None else stretch * (margins.dispersion @ dispersion)
+        )
+        found.append(precision.solve(precision.loadings.transpose_times(change)))
+    return found
 
 
 def _following_roots(data: Grouped, modes: laplace.Modes, change: list[np.ndarray]) -> np.ndarray:

@@ -142,19 +142,26 @@ class MixedProblem:
         cholesky = Cholesky(Hessian.from_dense(optimum.hessian).holding(held))
         inverse_root = cholesky.inverse_root * ~held[:, None]
 
+        # The solver centres the scale columns, which divides the whole score by this.
+        origin, own = data.likelihood.origins.dispersion, slice(data.likelihood.layout.slopes.stop, count)
+        stretch = np.exp(origin @ parameters[own])
+
         def raw_root(entries: np.ndarray) -> np.ndarray:
             """The root of all random terms together, for the columns as the user gave them."""
             whole = np.zeros((self.columns.shape[1],) * 2)
             for place, root in zip(self.order, data.roots(entries), strict=True):
                 whole[np.ix_(*[self.group_terms[place].places] * 2)] = self.rescalings[place] @ root
-            return whole
+            return stretch * whole
 
         by_root = np.array([raw_root(column).ravel() for column in inverse_root[count:].T]).T
+        by_root += np.outer(raw_root(entries), origin @ inverse_root[own])
         converged = optimum.converged and cholesky.exact and abs(entries).max() < _RUNAWAY_ROOT
         solution = replace(
             fixed, parameters=parameters[:count], loss=optimum.loss, steps=optimum.steps, converged=converged
         )
-        described = [(self.group_terms[at], self.labels[at], self.rescalings[at]) for at in self.order]
+        described = [
+            (self.group_terms[at], self.labels[at], stretch * self.rescalings[at]) for at in self.order
+        ]
         found = group_effects(data, parameters, inverse_root, described)
         groups = [found[at] for at in self.order.argsort()]
         random = RandomEffects(raw_root(entries), groups, optimum.points)

@@ -114,8 +114,6 @@ class Specification:
                 "Mixed models cannot run on partitions. Fit them in memory, or use cluster= for robust errors."
             )
         options = {
-            "nominal": terms.nominal,
-            "scale": terms.dispersion,
             "sampling_weights": self.formula.sampling_weights,
             "a survey design": self.design_errors,
             "cluster": self.formula.cluster,

@@ -11,6 +11,7 @@ import numpy as np
 
 from ordinate._utils.threads import product
 from ordinate.core import Family
+from ordinate.core.families.cumulative import uncrossed
 from ordinate.fitting import Fit, normal_rule
 from ordinate.formula import Matrices
 
@@ -36,9 +37,7 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
     """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
     layout, family = fit.layout, fit.settings.family
     logits = fit.logits(fit.linear_predictor(inputs._replace(random=None))).T
-    inverse_spread = 1.0
-    if inputs.dispersion is not None:
-        inverse_spread = np.exp(-inputs.dispersion @ fit.parameters[layout.slopes.stop :])
+    inverse_spread = 1 / fit.spread(inputs.dispersion)
     if shift:
         logits += shift * inverse_spread
 
@@ -48,23 +47,22 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
             return values.T if columns is None else values.T[:, :, None] * columns[:, None]
         return values @ weight if columns is None else product(values * weight, columns)
 
-    by_root = []
+    by_root, by_dispersion = [], np.zeros_like(logits)
     if inputs.random is None or fit.random is None:
         above, slopes = family.exceedance(logits)
     else:
-        loadings = inputs.random @ fit.random.root
-        above, density, curvature = _over_random_effects(family, logits, np.linalg.norm(loadings, axis=1))
-        slopes = ((slice(k, k + 1), density[k : k + 1]) for k in range(layout.cuts))
+        columns = (inputs.random.T * inverse_spread).T
+        deviation = np.linalg.norm(loadings := columns @ fit.random.root, axis=1)
+        slopes, above, curvature = uncrossed(logits, *_over_random_effects(family, logits, deviation))
         # By the heat equation, the derivative in the variance is half the second derivative in the score.
-        by_root = [
-            gather(curvature, (inputs.random[:, :, None] * loadings[:, None]).reshape(len(loadings), -1))
-        ]
+        by_root = [gather(curvature, (columns[:, :, None] * loadings[:, None]).reshape(len(loadings), -1))]
+        by_dispersion -= curvature * deviation**2
     lead = () if weight is not None else (logits.shape[1],)
     by_cut = np.zeros((*lead, layout.cuts, 1 + layout.nominal, layout.cuts))
-    by_score, by_dispersion = np.empty_like(logits), np.empty_like(logits)
+    by_score = np.empty_like(logits)
     for k, (cuts, slope) in enumerate(slopes):
         if inputs.dispersion is not None:
-            by_dispersion[k] = -(slope * logits[cuts]).sum(0)
+            by_dispersion[k] -= (slope * logits[cuts]).sum(0)
             slope = slope * inverse_spread
         by_score[k] = slope.sum(0)
         by_cut[..., k, 0, cuts] = -gather(slope)
@@ -77,9 +75,9 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
 
 
 def _over_random_effects(family: Family, logits: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """The means of P(Y > k) and of its first two derivatives in the score, (3, K-1, N)."""
+    """The means of the derivative of P(Y > k) in the score, of itself, and of its second derivative, (3, K-1, N)."""
     means, link = np.zeros((3, *logits.shape)), family.link
     for node, weight in normal_rule(deviation):
         below, density = link.cdf_and_pdf(t := (node * deviation - logits).clip(*link.reach))
-        means += weight * np.array([1 - below, density, -density * link.pdf_slope(t)])
+        means += weight * np.array([density, 1 - below, -density * link.pdf_slope(t)])
     return means

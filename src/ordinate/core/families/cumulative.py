@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -97,13 +98,8 @@ class Cumulative(Family):
 
     def exceedance(self, logits: np.ndarray) -> tuple[np.ndarray, Slopes]:
         below, density = self.link.cdf_and_pdf((-logits).clip(*self.link.reach))
-        cuts = np.arange(len(logits))
-        if (logits[1:] <= logits[:-1]).all():
-            return 1 - below, ((slice(k, k + 1), density[k : k + 1]) for k in cuts)
-        # Curves that cross are sorted, as they are in predictions.
-        order = np.argsort(-logits, axis=0)
-        slopes = ((slice(None), density * (cuts[:, None] == order[k])) for k in cuts)
-        return 1 - np.sort(below, axis=0), slopes
+        slopes, above = uncrossed(logits, density, 1 - below)
+        return above, slopes
 
     def log_pmf(self, logits: Array) -> Array:
         xp = backend(logits)
@@ -129,3 +125,13 @@ class Cumulative(Family):
     def _bounds(self, logits: Array) -> tuple[Array, Array]:
         xp, cuts = backend(logits), -logits
         return xp.pad(cuts, 1, 0, -math.inf), xp.pad(cuts, 0, 1, math.inf)
+
+
+def uncrossed(logits: np.ndarray, density: np.ndarray, *curves: np.ndarray) -> tuple[Any, ...]:
+    """The `Slopes` of P(Y > k), and these curves (K-1, N). Curves that cross are sorted, as they are in predictions."""
+    cuts = np.arange(len(logits))
+    if (logits[1:] <= logits[:-1]).all():
+        return ((slice(k, k + 1), density[k : k + 1]) for k in cuts), *curves
+    order = np.argsort(-logits, axis=0)
+    slopes = ((slice(None), density * (cuts[:, None] == order[k])) for k in cuts)
+    return slopes, *(np.take_along_axis(curve, order, 0) for curve in curves)

@@ -59,7 +59,7 @@ class MixedModel(FormulaModel):
         return variances.random_covariance(self._random, factor)
 
     def intraclass_correlation(self) -> pd.Series:
-        """Compute each random intercept's share of the latent variance, where random slopes' variables are 0.
+        """Compute each random intercept's share of the latent variance, where the variables of random slopes and scale terms are 0.
 
         Returns
         -------

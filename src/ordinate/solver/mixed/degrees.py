@@ -12,14 +12,17 @@ _ROW_INFORMATION = 0.25
 def degrees_of_freedom(
     data: Grouped, parameters: np.ndarray, redundant: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Those of each threshold and slope, and how many of them are fitted between groups.
+    """Those of each parameter, and how many of them are fitted between groups.
 
     In the linear model on the latent scale, a share f of an estimate's variance comes from between G groups,
     where p parameters are fitted. By Satterthwaite's rule it then has (G - p) / f^2 degrees of freedom.
     """
     layout, variance = data.likelihood.layout, data.likelihood.family.link.variance
-    is_free, weight = ~redundant[layout.slopes], data.rows.weight_or_ones()
-    columns = data.rows.features[:, is_free]
+    location = layout.nominal + layout.features
+    is_free, weight = ~layout.by_column(redundant)[:location], data.rows.weight_or_ones()
+    columns = np.hstack([part for part in (data.rows.nominal, data.rows.features) if part is not None])[
+        :, is_free
+    ]
     columns = columns - np.average(columns, 0, weight)
     columns = np.c_[np.ones(len(columns)), columns / np.sqrt(np.average(columns**2, 0, weight))]
     by_column, spent, fewest = np.full(columns.shape[1], weight.sum()), 0.0, np.inf
@@ -34,9 +37,9 @@ def degrees_of_freedom(
         by_column = np.minimum(by_column, left / np.maximum(shares, 1e-6) ** 2)
         if left < fewest:
             spent, fewest = float(fitted), left
-    degrees = np.full(len(layout), by_column[0])
-    degrees[layout.slopes][is_free], degrees[layout.slopes][~is_free] = by_column[1:], weight.sum()
-    return degrees, spent
+    degrees = np.full(location + layout.dispersion, weight.sum())
+    degrees[:location][is_free] = by_column[1:]
+    return layout.by_parameter(degrees, by_column[0]), spent
 
 
 def _between(
