@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from tables import D, all_estimates, expected, public
+from tables import D, all_estimates, expected, public, wine
 
 import ordinate
 from ordinate import fit
@@ -72,3 +72,37 @@ def test_two_levels_make_a_nominal_term_a_plain_one():
     plain, nominal = fit("y ~ b + x + (1 + x | g)", data), fit("y ~ x + (1 + x | g)", data, nominal="~ b")
     assert_allclose(nominal.coefficients(), plain.coefficients(), rtol=1e-3, atol=1e-4)
     assert_allclose(nominal.group_effects().iloc[:, 3:], plain.group_effects().iloc[:, 3:], atol=1e-3)
+
+
+def test_the_profile_of_a_standard_deviation_agrees_with_clmm2():
+    table = fit(f"{FORMULA} + trt", ARTHRITIS).profile_intervals("id")
+    assert table.loc["id[SD of Intercept]"].tolist() == pytest.approx(
+        [R["plain"]["deviation"], *R["plain"]["deviation_interval"]], abs=1e-3
+    )
+
+
+def test_a_variance_of_zero_has_a_profile_from_zero():
+    estimate, low, high = (
+        fit("rating ~ temp + contact + (1 | bottle)", wine).profile_intervals("bottle").iloc[0]
+    )
+    assert (estimate, low) == (0, 0)
+    assert 0.2 < high < 2
+
+
+@pytest.mark.parametrize("terms", ["(1 | g)", "(1 + x | g)", "(1 | g) + (1 | k)"])
+def test_a_profile_ends_where_a_refit_with_the_slope_as_an_offset_loses_the_cutoff(terms):
+    data = D.assign(z=D.z + 3)
+    model = fit(f"y ~ x + {terms}", data, **PARTS)
+    degrees, spent = model.coefficients().loc["x", "df"], model.fit_.reference.spent
+    cutoff = (
+        (degrees + spent) * np.log1p(stats.t.isf(0.025, degrees) ** 2 / degrees) if degrees < 600 else 3.8415
+    )
+    for end in model.profile_intervals("x").iloc[0, 1:]:
+        pinned = fit(f"y ~ offset({end} * x) + {terms}", data, **PARTS)
+        assert 2 * (model.loglik_ - pinned.loglik_) == pytest.approx(cutoff, abs=5e-3)
+
+
+def test_nominal_and_scale_terms_have_profiles_near_wald_s():
+    model = fit("y ~ x + (1 | g)", D, **PARTS)
+    wald, ends = model.coefficients(), ["ci_low", "ci_high"]
+    assert (abs(model.profile_intervals()[ends] - wald[ends]).max(axis=1) < 0.2 * wald["std_error"]).all()

@@ -97,6 +97,25 @@ class MixedProblem:
                 f"the limit is {quadrature.MAX_NODES:,}. Lower quadrature_points, or leave it out."
             )
 
+    def arranged(self, rows: Rows, fixed: Solution) -> Grouped:
+        likelihood, ordered = fixed.problem.likelihood, [self.groupings[place] for place in self.order]
+        by_first = np.argsort(ordered[0].codes, kind="stable")
+        groupings = [Grouping(each.codes[by_first], each.columns[by_first], each.free) for each in ordered]
+        rows = rows[by_first]
+        rows = replace(rows, features=likelihood.origins.centred_features(rows))
+        origins = replace(likelihood.origins, features=0 * likelihood.origins.features, mixing=None)
+        return Grouped(replace(likelihood, origins=origins), rows, groupings)
+
+    def raw_root(
+        self, data: Grouped, parameters: np.ndarray, entries: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The root of all random terms together, for the columns as the user gave them. `entries` replace its own."""
+        whole = np.zeros((self.columns.shape[1],) * 2)
+        roots = data.roots_at(parameters) if entries is None else data.roots(entries)
+        for place, root in zip(self.order, roots, strict=True):
+            whole[np.ix_(*[self.group_terms[place].places] * 2)] = self.rescalings[place] @ root
+        return np.exp(data.log_stretch(parameters)) * whole
+
     def maximise(
         self, rows: Rows, fixed: Solution, by_laplace: bool = False
     ) -> tuple[Grouped, Optimum, np.ndarray]:
@@ -105,13 +124,8 @@ class MixedProblem:
             raise InputError(
                 f"A mixed model takes at most {MAX_PARAMETERS} thresholds and slopes. Bin the outcome."
             )
-        likelihood, ordered = fixed.problem.likelihood, [self.groupings[place] for place in self.order]
-        by_first = np.argsort(ordered[0].codes, kind="stable")
-        groupings = [Grouping(each.codes[by_first], each.columns[by_first], each.free) for each in ordered]
-        rows = rows[by_first]
-        rows = replace(rows, features=likelihood.origins.centred_features(rows))
-        origins = replace(likelihood.origins, features=0 * likelihood.origins.features, mixing=None)
-        data = Grouped(replace(likelihood, origins=origins), rows, groupings)
+        data = self.arranged(rows, fixed)
+        groupings = data.groupings
         roots = np.concatenate([0.7 * np.eye(grouping.width)[grouping.free] for grouping in groupings])
         start, held = np.append(fixed.parameters, roots), np.append(fixed.problem.held, roots < 0)
         if self.by_quadrature and not by_laplace:
@@ -132,6 +146,7 @@ class MixedProblem:
     def fit(self, rows: Rows, fixed: Solution) -> tuple[Solution, Uncertainty, RandomEffects]:
         """The solution, its uncertainty and the random effects. The covariance ends with the entries of their root."""
         data, optimum, held = self.maximise(rows, fixed)
+        self.optimum = optimum
         parameters, count = optimum.parameters.copy(), len(fixed.parameters)
         entries = parameters[count:]
         entries[abs(entries) < _ZERO_ROOT] = 0
@@ -141,20 +156,11 @@ class MixedProblem:
         held = np.concatenate([held[:count], *is_flat])
         cholesky = Cholesky(Hessian.from_dense(optimum.hessian).holding(held))
         inverse_root = cholesky.inverse_root * ~held[:, None]
-
-        # The solver centres the scale columns, which divides the whole score by this.
-        origin, own = data.likelihood.origins.dispersion, slice(data.likelihood.layout.slopes.stop, count)
-        stretch = np.exp(origin @ parameters[own])
-
-        def raw_root(entries: np.ndarray) -> np.ndarray:
-            """The root of all random terms together, for the columns as the user gave them."""
-            whole = np.zeros((self.columns.shape[1],) * 2)
-            for place, root in zip(self.order, data.roots(entries), strict=True):
-                whole[np.ix_(*[self.group_terms[place].places] * 2)] = self.rescalings[place] @ root
-            return stretch * whole
-
-        by_root = np.array([raw_root(column).ravel() for column in inverse_root[count:].T]).T
-        by_root += np.outer(raw_root(entries), origin @ inverse_root[own])
+        root, stretch = self.raw_root(data, parameters), np.exp(data.log_stretch(parameters))
+        by_root = np.array(
+            [self.raw_root(data, parameters, each).ravel() for each in inverse_root[count:].T]
+        ).T
+        by_root += np.outer(root, data.log_stretch(inverse_root))
         converged = optimum.converged and cholesky.exact and abs(entries).max() < _RUNAWAY_ROOT
         solution = replace(
             fixed, parameters=parameters[:count], loss=optimum.loss, steps=optimum.steps, converged=converged
@@ -164,7 +170,7 @@ class MixedProblem:
         ]
         found = group_effects(data, parameters, inverse_root, described)
         groups = [found[at] for at in self.order.argsort()]
-        random = RandomEffects(raw_root(entries), groups, optimum.points)
+        random = RandomEffects(root, groups, optimum.points)
         degrees, spent = degrees_of_freedom(data, parameters, fixed.redundant)
         covariance = NO_BAND, np.vstack([inverse_root[:count], by_root])
         return solution, Uncertainty(covariance, 0, None, degrees, rows.counts.sum(), spent), random

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
+from ordinate.fitting.mixed_profile import MixedProfile
 from ordinate.inference.hypotheses import require_likelihood
 from ordinate.inference.tables import coefficients_named, critical_value
 
@@ -22,18 +23,30 @@ def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
     # Under a threshold structure, a slope at one cut is not a parameter of its own.
     first = layout.cuts if solution.problem.basis is None else layout.slopes.start
     names, errors, profile = fit.parameter_names(), fit.standard_errors(), fit.profile(solution)
-    places = [names.index(name, first) for name in coefficients_named(terms, names[first:])]
+    deviations = {
+        f"{groups.name}[SD of {name.replace(':', ' x ')}]": place
+        for groups in (fit.random.groups if fit.random and terms is not None else ())
+        for name, place in zip(groups.names, groups.places, strict=True)
+    }
+    chosen = coefficients_named(terms, [*names[first:], *deviations])
+    places = [names.index(name, first) for name in chosen if name not in deviations]
     if not profile.is_possible(np.array(places, int)).all():
         raise InputError(
             "Some columns are too nearly dependent to profile. Wrap values far from 0 in center()."
         )
     # An infinite estimate has no bias to allow for, and a mixed model's profile has its own degrees of freedom.
     cutoffs = np.where(~np.isfinite(fit.reported) | bool(fit.random), critical, _cutoff(fit, confidence))
-    rows = [
-        (fit.reported[at], *profile.interval(at, fit.reported[at], errors[at], cutoffs[at])) for at in places
-    ]
-    index = pd.Index([names[place] for place in places], name="term")
-    return pd.DataFrame(rows, index, ["estimate", "ci_low", "ci_high"])
+    rows = {
+        names[at]: (fit.reported[at], *profile.interval(at, fit.reported[at], errors[at], cutoffs[at]))
+        for at in places
+    }
+    if fit.random and isinstance(profile, MixedProfile):
+        for name in deviations.keys() & set(chosen):
+            place = deviations[name]
+            rows[name] = np.linalg.norm(fit.random.root[place]), *profile.deviation_interval(place, critical)
+    return pd.DataFrame(
+        [rows[name] for name in chosen], pd.Index(chosen, name="term"), ["estimate", "ci_low", "ci_high"]
+    )
 
 
 def _cutoff(fit: Fit, confidence: float) -> float:

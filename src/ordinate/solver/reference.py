@@ -48,6 +48,13 @@ class Reference:
         residual = 1 / (1 / self.degrees[places]).mean()
         return special.fdtrc(df, residual, np.expm1(statistic / (residual + self.spent)) * residual / df)
 
+    def deviance_root(self, place: int, critical: float) -> float:
+        """At which `likelihood_ratio_p` for one parameter is that of this normal deviate."""
+        if (residual := self.degrees[place]) >= self.most:
+            return critical
+        ratio = special.stdtrit(residual, special.ndtr(critical)) ** 2 / residual
+        return np.sqrt((residual + self.spent) * np.log1p(ratio)) if residual >= LEAST_DEGREES else np.nan
+
     def widening(self, degrees: np.ndarray) -> np.ndarray:
         """The factor on a variance that has these degrees of freedom."""
         return 1 + self.spent / np.maximum(degrees, LEAST_DEGREES)

@@ -229,7 +229,8 @@ class LinearModel(Model):
         Parameters
         ----------
         terms : str or list of str, optional
-            The names of coefficients, or of their terms. By default, all.
+            The names of coefficients, or of their terms. By default, all. A mixed model's grouping factor
+            stands for the standard deviations of its random terms.
         level : float
             The confidence of the intervals, between 0 and 1.
 

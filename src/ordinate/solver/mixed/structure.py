@@ -51,6 +51,11 @@ class Grouped:
         rows = self.rows if span is None else self.rows[span]
         return self.likelihood.at(parameters[: len(self.likelihood.layout)], rows)
 
+    def log_stretch(self, parameters: np.ndarray) -> np.ndarray:
+        """The solver centres the scale columns, which divides the whole score by the exponential of this."""
+        layout = self.likelihood.layout
+        return self.likelihood.origins.dispersion @ parameters[layout.slopes.stop : len(layout)]
+
     def roots_at(self, parameters: np.ndarray) -> list[np.ndarray]:
         return self.roots(parameters[len(self.likelihood.layout) :])
 

@@ -29,7 +29,7 @@ def is_biased(data: Grouped, optimum: Optimum, held: np.ndarray) -> bool:
         return False
     if not optimum.converged:
         return True
-    corrected = _corrected(data, optimum.parameters)
+    corrected = corrected_loss(data, optimum.parameters)
     (loss, gradient), lifted = corrected(optimum.parameters), _lifted(data, optimum.parameters)
     if rows <= _TINY_ROWS_PER_EFFECT and abs(loss - optimum.loss) > _NOTABLE_LOSS:
         return True
@@ -45,7 +45,7 @@ def maximise(data: Grouped, optimum: Optimum, basis: np.ndarray, tick: Any) -> O
     if len(data.groupings) == 1:
         return quadrature.maximise(data, start, np.count_nonzero(basis, 1) == 0, None)
     for _ in range(_MOST_ROUNDS):
-        optimum = laplace.maximise(_corrected(data, start), start, basis, tick)
+        optimum = laplace.maximise(corrected_loss(data, start), start, basis, tick)
         move, start, steps = optimum.parameters - start, optimum.parameters, steps + optimum.steps
         if not optimum.converged or move @ optimum.hessian @ move < _SETTLED**2:
             break
@@ -64,7 +64,7 @@ def _lifted(data: Grouped, parameters: np.ndarray) -> np.ndarray:
     return lifted
 
 
-def _corrected(data: Grouped, around: np.ndarray) -> laplace.Objective:
+def corrected_loss(data: Grouped, around: np.ndarray) -> laplace.Objective:
     whole = laplace.Laplace(data)
     modes = whole.modes(around)
     loadings = modes.precision.loadings
