@@ -106,3 +106,21 @@ def test_nominal_and_scale_terms_have_profiles_near_wald_s():
     model = fit("y ~ x + (1 | g)", D, **PARTS)
     wald, ends = model.coefficients(), ["ci_low", "ci_high"]
     assert (abs(model.profile_intervals()[ends] - wald[ends]).max(axis=1) < 0.2 * wald["std_error"]).all()
+
+
+def test_the_odds_test_is_clmm2_s_likelihood_ratio():
+    model = fit(f"{FORMULA} + trt", ARTHRITIS)
+    row = model.proportional_odds_test().table.loc["trt"]
+    statistic = 2 * (R["nominal"]["loglik"] - R["plain"]["loglik"])
+    assert [row.statistic, row.df, row.p_value] == pytest.approx(
+        [statistic, 3, stats.chi2.sf(statistic, 3)], abs=1e-3
+    )
+    with pytest.raises(ordinate.InputError, match="likelihood_ratio"):
+        model.proportional_odds_test("brant")
+
+
+@pytest.mark.parametrize("terms", ["(1 + x | g)", "(1 | g) + (1 | k)"])
+def test_the_odds_test_keeps_any_random_terms(terms):
+    plain, freed = fit(f"y ~ x + b + {terms}", D), fit(f"y ~ x + {terms}", D, nominal="~ b")
+    expected = ordinate.likelihood_ratio_test(plain, freed)["statistic"].iloc[1]
+    assert plain.proportional_odds_test().table.loc["b", "statistic"] == pytest.approx(expected, abs=1e-4)

@@ -56,9 +56,18 @@ class Training:
         return self._maximum(replace(rows, features=features, offset=offset))[0]
 
     def _maximum(self, rows: Rows) -> tuple[float, int]:
-        solution = self.refit(rows)
-        best = solution if self.mixed is None else self.mixed.maximise(rows, solution)[1]
-        return -best.loss if best.converged else np.nan, len(best.parameters) - int(solution.redundant.sum())
+        best, entries = self.with_random_effects(rows, self.refit(rows)), 0
+        if self.mixed:
+            entries = sum(grouping.free.sum() for grouping in self.mixed.groupings)
+        return -best.loss if best.converged else np.nan, int((~best.redundant).sum() + entries)
+
+    def with_random_effects(self, rows: Rows, fixed: Solution) -> Solution:
+        """A refit, carried on to the maximum of the mixed model if this is one."""
+        if self.mixed is None:
+            return fixed
+        best = self.mixed.maximise(rows, fixed)[1]
+        parameters = best.parameters[: len(fixed.parameters)]
+        return replace(fixed, parameters=parameters, loss=best.loss, converged=best.converged)
 
     def laplace_loglik(self) -> float:
         assert self.mixed is not None

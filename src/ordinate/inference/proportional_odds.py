@@ -10,6 +10,7 @@ import pandas as pd
 from ordinate.core import MAX_DENSE_PARAMETERS, one_of
 from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit, Training
+from ordinate.fitting.mixed import MAX_PARAMETERS
 from ordinate.formula import term_name
 from ordinate.inference.brant import SIGNIFICANT, BinaryFits
 from ordinate.inference.hypotheses import chi_square_table, require_likelihood
@@ -128,7 +129,6 @@ class ProportionalOddsCheck:
 
 
 def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsCheck:
-    fit.require_no_random_effects()
     fit.require_covariance()
     layout, training = fit.layout, fit.require_training()
     own = {term: columns for term, role, columns in fit.column_groups() if role == "features"}
@@ -140,7 +140,7 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
         raise InputError(
             "There is nothing to test: it takes 3 or more levels, and a term with one slope for all cuts."
         )
-    is_plain = fit.has_one_latent_variable
+    is_plain = fit.has_one_latent_variable and not fit.random
     method = one_of(
         "method", method or ("brant" if is_plain else "likelihood_ratio"), ("brant", "likelihood_ratio")
     )
@@ -164,7 +164,9 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
         }
         table, slopes = fits.tests(terms, thin | {list(terms)[-1]} if thin else thin), fits.by_cut()
     else:
-        base = training.solution if rows is whole else training.refit(rows)
+        base = replace(training.solution, loss=-fit.loglik)
+        if rows is not whole:
+            base = training.with_random_effects(rows, training.refit(rows))
         results = {name: _test_as_nominal(training, rows, base, columns) for name, columns in terms.items()}
         table, slopes = chi_square_table({name: result[:2] for name, result in results.items()}), None
         table = table.assign(pattern="", note=[result[2] for result in results.values()])
@@ -189,9 +191,10 @@ def _require_method(fit: Fit, method: str) -> None:
         )
     if method == "likelihood_ratio":
         require_likelihood(fit, "This test", "Use method='brant', which allows for them.")
-    elif not fit.has_one_latent_variable:
+    elif not fit.has_one_latent_variable or fit.random:
         raise InputError(
-            "Brant's test and its slopes are for a cumulative model with no nominal or scale terms. Use method='likelihood_ratio', or drop them."
+            "Brant's test and its slopes are for a cumulative model with no nominal, scale or random terms. "
+            "Use method='likelihood_ratio', or drop them."
         )
 
 
@@ -200,12 +203,17 @@ def _test_as_nominal(
 ) -> tuple[float, int, str]:
     """The likelihood-ratio test of giving these columns a slope at each cut."""
     nominal = np.hstack([part for part in (rows.nominal, rows.features[:, columns]) if part is not None])
-    freed = training.refit(replace(rows, features=np.delete(rows.features, columns, 1), nominal=nominal))
-    df, crossed = int((~freed.redundant).sum() - (~base.redundant).sum()), crossed_rows(freed)
-    if not freed.converged:
-        return np.nan, df, "no statistic: the fit with free slopes did not converge"
-    if crossed and curves_run_away(freed):
+    freed = training.refit(
+        rows := replace(rows, features=np.delete(rows.features, columns, 1), nominal=nominal)
+    )
+    df = int((~freed.redundant).sum() - (~base.redundant).sum())
+    if freed.converged and curves_run_away(freed):
         return np.nan, df, "no statistic: a group lacks a middle level, so its curves cross"
+    if training.mixed and len(freed.parameters) > MAX_PARAMETERS:
+        return np.nan, df, f"no statistic: past {MAX_PARAMETERS} parameters"
+    if not freed.converged or not (freed := training.with_random_effects(rows, freed)).converged:
+        return np.nan, df, "no statistic: the fit with free slopes did not converge"
+    crossed = crossed_rows(freed)
     note = f"free curves cross at {crossed:,} rows" if crossed else ""
     note = "separated at some cut" if freed.unidentified.size else note
     return 2 * (base.loss - freed.loss), df, note

@@ -209,7 +209,7 @@ class LinearModel(Model):
         ----------
         method : {"brant", "likelihood_ratio"}, optional
             The first compares a binary fit at each cut, and is the default for a plain cumulative model.
-            The second refits with each term nominal.
+            The second refits with each term nominal, and keeps any random terms.
 
         Returns
         -------
