@@ -262,3 +262,30 @@ def test_intervals_of_group_effects_cover_with_few_groups():
         table = ordinate.fit("y ~ 1 + (1 | g)", data).group_effects()
         hits.append((table["ci_low"] < effects) & (effects < table["ci_high"]))
     assert 0.9 < np.mean(hits) < 0.99
+
+
+def test_each_result_says_whether_it_is_for_a_known_group(model):
+    pooled, known, averaged = ordinate.pool([model, model]), "for a known group", "averaged over groups"
+    for each in (model, pooled):
+        for result in (
+            each.coefficients(),
+            each.odds_ratios(),
+            each.contrasts("temp"),
+            ordinate.results_table(each),
+        ):
+            assert known in str(result)
+        for result in (
+            each.marginal_effects(),
+            each.average_predictions(),
+            each.contrasts("temp", scale="probability"),
+        ):
+            assert averaged in str(result)
+    for result in (model.profile_intervals(), model.summary().facts, plots.forest(model).get_xlabel()):
+        assert known in str(result)
+    for result in (
+        model.predictions(wine),
+        model.win_probability("temp"),
+        plots.probabilities(model, "temp").get_ylabel(),
+    ):
+        assert averaged in str(result)
+    assert "group" not in str(fit("rating ~ temp", wine).coefficients())

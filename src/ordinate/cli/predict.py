@@ -1,5 +1,6 @@
 """`ordinate predict`: writes one row of predictions for each row of the data, a batch at a time."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
@@ -16,6 +17,7 @@ from ordinate.cli.saved import Unseen, codebook_of, decoding_rule, load_model, p
 from ordinate.core import blocks
 from ordinate.errors import InputError, warn
 from ordinate.models.base import Model
+from ordinate.models.linear.mixed_model import MixedModel
 
 
 def run(arguments: Namespace) -> None:
@@ -47,6 +49,11 @@ def run(arguments: Namespace) -> None:
 
     write_tables(tables(), arguments.output)
     unseen.announce()
+    if isinstance(getattr(model, "model", model), MixedModel):
+        print(
+            "note: A row of a known group has that group's effect; any other is averaged over groups.",
+            file=sys.stderr,
+        )
     if absent:
         reason = "missing or unseen" if unseen.count else "missing"
         warn(f"{absent:,} of {rows:,} rows have {reason} values, so their predictions are empty.")

@@ -6,7 +6,7 @@ from scipy import special
 
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
-from ordinate.inference.tables import Errors, critical_value, wald_table
+from ordinate.inference.tables import Errors, critical_value, scoped, wald_table
 
 
 def parameter_errors(fit: Fit) -> Errors:
@@ -23,6 +23,7 @@ def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.Data
         table.iloc[int(place), columns] = [z, 2 * special.ndtr(-abs(z)), low, high]
         if "df" in table:
             table.loc[names[int(place)], "df"] = np.inf
+    table = scoped(fit, table, is_averaged=False)
     return table.iloc[: fit.layout.cuts].drop(columns=["z", "p_value"]), table.iloc[fit.layout.cuts :]
 
 

@@ -22,6 +22,7 @@ from ordinate.inference.response import Linearised
 from ordinate.inference.tables import Errors
 
 _MOST_VALUES = 50
+LATENT_SCALES = ("latent", "odds")
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,9 @@ class Differences:
 
 def differences(population: Population, variable: Any, control: Any, scale: str) -> Differences:
     fit = population.fit
-    is_latent = one_of("scale", scale, ("latent", "odds", "probability", "exceedance", "expected_rank")) in (
-        "latent",
-        "odds",
+    is_latent = (
+        one_of("scale", scale, (*LATENT_SCALES, "probability", "exceedance", "expected_rank"))
+        in LATENT_SCALES
     )
     if scale == "odds":
         require_odds(fit)

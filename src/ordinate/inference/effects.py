@@ -157,9 +157,12 @@ def by_groups(
     population: Population, by: Any, table_of: Callable[[Population], pd.DataFrame]
 ) -> pd.DataFrame:
     """Each group's table, after columns that name the group."""
+    return with_cases([(case, table_of(group)) for case, group in population.groups(by)])
+
+
+def with_cases(parts: list[tuple[dict[str, Any], pd.DataFrame]]) -> pd.DataFrame:
     tables = []
-    for case, group in population.groups(by):
-        table = table_of(group)
+    for case, table in parts:
         names = pd.DataFrame(case, table.index).rename(columns={name: f"{name}_value" for name in table})
         tables.append(pd.concat([names, table], axis=1) if case else table)
     return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)

@@ -9,7 +9,7 @@ from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.fitting.mixed_profile import MixedProfile
 from ordinate.inference.hypotheses import require_likelihood
-from ordinate.inference.tables import coefficients_named, critical_value
+from ordinate.inference.tables import coefficients_named, critical_value, scoped
 
 
 def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
@@ -44,9 +44,10 @@ def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
         for name in deviations.keys() & set(chosen):
             place = deviations[name]
             rows[name] = np.linalg.norm(fit.random.root[place]), *profile.deviation_interval(place, critical)
-    return pd.DataFrame(
+    table = pd.DataFrame(
         [rows[name] for name in chosen], pd.Index(chosen, name="term"), ["estimate", "ci_low", "ci_high"]
     )
+    return scoped(fit, table, is_averaged=False)
 
 
 def _cutoff(fit: Fit, confidence: float) -> float:

@@ -90,6 +90,7 @@ def summarise(fit: Fit, confidence: float) -> Summary:
         if points > 1 and len(fit.random.groups) > 1:
             method += ", for the largest factor, and the Laplace approximation for the rest"
         facts["Solver"] += f", by {method}"
+        facts["Model"] += ". Coefficients and thresholds are for a known group, not averaged over groups"
     split = len(coefficients) - layout.dispersion
     ratio = "odds ratio" if fit.has_odds_ratios else ""
     if split:

@@ -40,6 +40,16 @@ class Errors(NamedTuple):
         return critical_value(confidence, self.degrees) * self.for_tests
 
 
+def scope_of(fit: Fit, is_averaged: bool) -> str:
+    """Whom a mixed model's result is for. In a fixed model the two are one, and this is empty."""
+    return "" if fit.random is None else "averaged over groups" if is_averaged else "for a known group"
+
+
+def scoped(fit: Fit, table: pd.DataFrame, is_averaged: bool) -> pd.DataFrame:
+    """With its scope as the name of the columns, which is printed in the corner and changes no data."""
+    return table.rename_axis(columns=scope) if (scope := scope_of(fit, is_averaged)) else table
+
+
 def critical_value(confidence: float, degrees: Any = np.inf) -> Any:
     if not 0 < confidence < 1:
         raise InputError(f"level must be between 0 and 1, such as 0.95; got {confidence}.")

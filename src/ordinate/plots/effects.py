@@ -13,6 +13,7 @@ from ordinate.data import as_frame, complete_rows, numbers
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.inference import Population, average_predictions, coefficients_named, critical_value, readable
+from ordinate.inference.tables import scope_of
 from ordinate.inference.variances import group_effects
 from ordinate.models.linear.base import LinearModel, Names
 from ordinate.models.linear.formula_model import FormulaModel
@@ -126,9 +127,9 @@ def _draw_probabilities(
         label_x(ax, categories)
     ax.set_xlabel(plain(variable))
     if quantity == "expected_rank":
-        ax.set_ylabel(f"Expected rank of {plain(model.target)}")
+        ax.set_ylabel(_with_scope(f"Expected rank of {plain(model.target)}", model.fit_, True))
     else:
-        ax.set(ylabel="Probability", ylim=(0, None))
+        ax.set(ylabel=_with_scope("Probability", model.fit_, True), ylim=(0, None))
         legend(ax, handles, model.levels_[:series], f"{model.target}{' above' * (quantity == 'exceedance')}")
     return ax
 
@@ -194,7 +195,9 @@ def forest(
         arrow = {"arrowstyle": "->", "color": INK, "shrinkA": 0, "linewidth": 1.5}
         ax.annotate("", (edge, place), (start, place), arrowprops=arrow, annotation_clip=False)
     interval = f" ({level * 100:g}% interval)" if fit.covariance else ""
-    ax.set_xlabel(("Odds ratio for a higher level" if is_ratio else "Coefficient") + interval)
+    ax.set_xlabel(
+        _with_scope("Odds ratio for a higher level" if is_ratio else "Coefficient", fit, False) + interval
+    )
     return ax
 
 
@@ -231,8 +234,7 @@ def latent(model: FormulaModel, row: Table | None = None, *, ax: Axes | None = N
         raise InputError(f"row must be one row with nothing missing; got {len(frame)} rows.")
     linear = fit.linear_predictor(predictor.matrices(frame))
     linear = linear.rows(np.argsort(linear.score)[[len(frame) // 2]])
-    centre, slopes = linear.score, fit.layout.split(fit.parameters)[3]
-    spread = 1.0 if linear.dispersion is None else np.exp(linear.dispersion[0] @ slopes)
+    centre, spread = linear.score, np.ravel(fit.spread(linear.dispersion))[0]
     cuts = np.sort(centre - fit.logits(linear)[0] * spread)
     link = fit.settings.family.link
     tail = 0.04 if link.name == "cauchit" else 0.003
@@ -250,7 +252,10 @@ def latent(model: FormulaModel, row: Table | None = None, *, ax: Axes | None = N
     shares = -np.diff(np.r_[1, np.exp(link.log_sf((cuts - centre) / spread)), 0])
     pairs = zip(fit.scale.labels[fit.observed], shares, strict=True)
     legend(ax, handles, [f"{label} ({share:.0%})" for label, share in pairs], model.target)
-    ax.set(xlabel="Latent score (dotted lines are thresholds)", ylabel="Density")
+    ax.set(
+        xlabel="Latent score (dotted lines are thresholds)",
+        ylabel="Density" + ", in a group with no effect" * bool(fit.random),
+    )
     ax.set(xlim=edges[[0, -1]], ylim=(0, None))
     return ax
 
@@ -298,6 +303,10 @@ def slopes_by_cut(
     legend(ax, [shared, *handles], ["one slope for all", *cuts], "Cut")
     ax.set(ylim=(len(y) - 0.5, -0.5), xlabel=f"Slope ({level * 100:g}% interval)")
     return ax
+
+
+def _with_scope(label: str, fit: Fit, is_averaged: bool) -> str:
+    return ", ".join(filter(None, [label, scope_of(fit, is_averaged)]))
 
 
 def _fit_of(model: Any) -> Fit:

@@ -12,7 +12,8 @@ from ordinate.data.dates import holds_dates
 from ordinate.errors import warn
 from ordinate.fitting import Fit, LinearPredictor
 from ordinate.inference import Population, effects
-from ordinate.inference.contrasts import differences
+from ordinate.inference.contrasts import LATENT_SCALES, differences
+from ordinate.inference.tables import scoped
 from ordinate.inference.wins import win_probability
 from ordinate.models.base import Schema
 from ordinate.models.linear.base import LinearModel, Names
@@ -76,7 +77,9 @@ class FormulaModel(LinearModel):
             For each row and level: row, the variables, level, estimate, std_error, ci_low, ci_high.
             For "exceedance", level is named above; "expected_rank" has neither.
         """
-        return effects.predictions(self.fit_, self._numbered(data), quantity, level)
+        return scoped(
+            self.fit_, effects.predictions(self.fit_, self._numbered(data), quantity, level), is_averaged=True
+        )
 
     def average_predictions(
         self,
@@ -177,7 +180,10 @@ class FormulaModel(LinearModel):
         (42, 8)
         """
         return self._by_groups(
-            data, by, lambda rows: differences(rows, variable, control, scale).table(adjust, level)
+            data,
+            by,
+            lambda rows: differences(rows, variable, control, scale).table(adjust, level),
+            scale not in LATENT_SCALES,
         )
 
     def win_probability(self, arm: str, *, control: object = None, level: float = 0.95) -> pd.DataFrame:
@@ -208,10 +214,13 @@ class FormulaModel(LinearModel):
         (2, 8)
         """
         self.fit_.require_training()
-        return win_probability(Population(self.fit_, None), arm, control, level)
+        return scoped(
+            self.fit_, win_probability(Population(self.fit_, None), arm, control, level), is_averaged=True
+        )
 
-    def _by_groups(self, data: Any, by: Any, table_of: Any) -> pd.DataFrame:
-        return effects.by_groups(Population(self.fit_, self._numbered(data)), by, table_of)
+    def _by_groups(self, data: Any, by: Any, table_of: Any, is_averaged: bool = True) -> pd.DataFrame:
+        table = effects.by_groups(Population(self.fit_, self._numbered(data)), by, table_of)
+        return scoped(self.fit_, table, is_averaged)
 
     def __repr__(self) -> str:
         settings = self.fit_.settings

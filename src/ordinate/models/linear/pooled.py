@@ -12,9 +12,9 @@ from ordinate.errors import InputError, warn
 from ordinate.formula import read_hypothesis
 from ordinate.inference import Population, rubin
 from ordinate.inference.coefficients import odds_ratios, parameter_errors, require_odds
-from ordinate.inference.contrasts import differences
-from ordinate.inference.effects import Measure
-from ordinate.inference.tables import Errors, wald_table
+from ordinate.inference.contrasts import LATENT_SCALES, differences
+from ordinate.inference.effects import Measure, with_cases
+from ordinate.inference.tables import Errors, scoped, wald_table
 from ordinate.inference.term_tests import term_hypotheses
 from ordinate.models.linear.base import Hypothesis, LinearModel, Names
 from ordinate.models.linear.formula_model import Adjustment, By, ContrastScale
@@ -103,7 +103,7 @@ class Pooled:
         estimates, *errors = np.swapaxes(found, 0, 1)
         estimate, pooled, share = rubin.pooled(estimates, Errors(*errors), self._degrees)
         table = wald_table(estimate, pooled, pd.Index(first.parameter_names(), name="term"), level)
-        return table.assign(missing_share=share).iloc[first.layout.cuts :]
+        return scoped(first, table.assign(missing_share=share).iloc[first.layout.cuts :], is_averaged=False)
 
     def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
         """Tabulate the pooled odds ratios.
@@ -179,7 +179,7 @@ class Pooled:
         cases, estimate, errors = self._of_tables(
             [model.marginal_effects(variables, quantity, by=by) for model in self.models]
         )
-        return pd.concat([cases, wald_table(estimate, errors, cases.index, level)], axis=1)
+        return self._beside(cases, wald_table(estimate, errors, cases.index, level))
 
     def average_predictions(
         self,
@@ -204,9 +204,8 @@ class Pooled:
         cases, estimate, errors = self._of_tables(
             [model.average_predictions(at, quantity, by=by) for model in self.models]
         )
-        return pd.concat(
-            [cases, Measure(self._fits[0], quantity).bounded_table(np.array([estimate, *errors]), level)],
-            axis=1,
+        return self._beside(
+            cases, Measure(self._fits[0], quantity).bounded_table(np.array([estimate, *errors]), level)
         )
 
     def contrasts(
@@ -242,11 +241,14 @@ class Pooled:
             table = replace(each[0], estimate=estimate, errors=errors, likelihood_z=estimate * np.nan).table(
                 adjust, level
             )
-            tables.append(pd.concat([pd.DataFrame(versions[0][0], table.index), table], axis=1))
-        return pd.concat(tables, ignore_index=True)
+            tables.append((versions[0][0], table))
+        return scoped(self._fits[0], with_cases(tables), scale not in LATENT_SCALES)
 
     def __repr__(self) -> str:
         return f"Pooled({len(self.models)} fits)\n{self.coefficients().round(4)}"
+
+    def _beside(self, cases: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+        return scoped(self._fits[0], pd.concat([cases, results], axis=1), is_averaged=True)
 
     def _tests(self, hypotheses: dict[str, tuple[np.ndarray, Any]]) -> pd.DataFrame:
         rows = {}

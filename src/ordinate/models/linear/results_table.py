@@ -11,6 +11,7 @@ import pandas as pd
 from ordinate.core import one_of
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
+from ordinate.inference.tables import scope_of
 from ordinate.models.linear.base import LinearModel
 from ordinate.models.linear.pooled import Pooled
 
@@ -96,6 +97,7 @@ def _cells(name: str, model: Any, confidence: float) -> pd.DataFrame:
         )
     family = fit.settings.family_name
     kind += f", {family}" * (family != "cumulative")
+    kind += f" {scope_of(fit, is_averaged=False)}".rstrip()
     heading = f"{name}: {kind.lower()}" if name else kind
     return pd.DataFrame({f"{heading} ({confidence * 100:g}% CI)": estimates, "p": p_values}, table.index)
 
