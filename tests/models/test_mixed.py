@@ -289,3 +289,18 @@ def test_each_result_says_whether_it_is_for_a_known_group(model):
     ):
         assert averaged in str(result)
     assert "group" not in str(fit("rating ~ temp", wine).coefficients())
+
+
+def test_a_correlation_of_one_is_flagged():
+    data = grouped(30, 20, 0)
+    shifts = np.random.default_rng(1).normal(size=30)[data.g] * (2 + data.x)
+    singular = fit(
+        "y ~ x + (1 + x | g)",
+        data.assign(
+            y=np.digitize(shifts / 3 + data.y + np.random.default_rng(2).normal(size=600), [0, 1, 2])
+        ),
+    )
+    covariance = singular.random_covariance().to_numpy()
+    assert covariance[0, 1] ** 2 == pytest.approx(covariance.diagonal().prod())
+    assert "singular" in " ".join(singular.summary().notes)
+    assert "singular" not in str(fit("y ~ x + (1 + x | g)", D).summary())

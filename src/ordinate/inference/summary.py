@@ -3,7 +3,6 @@
 import textwrap
 from dataclasses import dataclass
 from html import escape
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -124,14 +123,7 @@ def _describe_random_effects(fit: Fit, random: RandomEffects) -> tuple[pd.DataFr
         f"The variance of {name} is estimated at 0: its groups differ no more than chance would make them."
         for name in cells.index[table["variance"] == 0]
     ]
-    for groups in random.groups:
-        matrix, names = variances.random_covariance(random, groups.name).to_numpy(), groups.names
-        for i, j in combinations(range(len(matrix)), 2):
-            if groups.free[j, i] and matrix[i, i] * matrix[j, j]:
-                correlation = matrix[i, j] / np.sqrt(matrix[i, i] * matrix[j, j])
-                notes.append(
-                    f"Within {groups.name}, {names[i]} and {names[j]} correlate at {correlation:.3f}."
-                )
+    notes += [note for groups in random.groups for note in variances.correlation_notes(random, groups)]
     return cells, notes
 
 

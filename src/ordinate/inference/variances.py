@@ -1,12 +1,16 @@
 """A mixed model's variances and group effects as tables."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
 from ordinate.errors import InputError
-from ordinate.fitting import Fit, RandomEffects
+from ordinate.fitting import Fit, GroupEffects, RandomEffects
 from ordinate.formula import INTERCEPT
 from ordinate.inference.tables import Errors
+
+_SINGULAR = 5e-4
 
 
 def variance_components(fit: Fit, random: RandomEffects) -> pd.DataFrame:
@@ -24,6 +28,29 @@ def variance_components(fit: Fit, random: RandomEffects) -> pd.DataFrame:
 def random_covariance(random: RandomEffects, grouping: str | None) -> pd.DataFrame:
     groups = random.named(grouping)
     return pd.DataFrame(random.root[groups.places] @ random.root[groups.places].T, groups.names, groups.names)
+
+
+def correlation_notes(random: RandomEffects, groups: GroupEffects) -> list[str]:
+    root = random.root[groups.places]
+    live = np.flatnonzero(deviations := np.linalg.norm(root, axis=1))
+    correlations = (unit := root[live] / deviations[live, None]) @ unit.T
+    notes = [
+        f"Within {groups.name}, {groups.names[live[i]]} and {groups.names[live[j]]} correlate at {correlations[i, j]:.3f}."
+        for i, j in combinations(range(len(live)), 2)
+        if groups.free[live[j], live[i]]
+    ]
+    if len(live) > 1 and np.linalg.eigvalsh(correlations)[0] < _SINGULAR:
+        is_pair = (abs(np.triu(correlations, 1)) > 1 - _SINGULAR).any()
+        cause = (
+            "A correlation of ±1 is on the boundary"
+            if is_pair
+            else "One of these terms is a mixture of the others"
+        )
+        notes.append(
+            f"{cause}, so the fit is singular: the data cannot tell the random terms of {groups.name} apart. The "
+            "coefficients stand, but do not report these correlations. Consider dropping a term, or writing || for |."
+        )
+    return notes
 
 
 def intraclass_correlation(fit: Fit, random: RandomEffects) -> pd.Series:
