@@ -68,7 +68,7 @@ def test_code_that_may_look_at_other_rows_is_refused(term):
     ("term", "spelling"),
     [
         ("factor(k)", r"C\(x\)"),
-        ("ns(x, 3)", r"cr\(x"),
+        ("s(x)", r"bs\(x"),
         ("I(x^2)", r"x\*\*2"),
         ("I(0 < x < 1)", "&"),
         ("I(x > 0 and z > 0)", "&"),

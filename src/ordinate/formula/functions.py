@@ -9,6 +9,7 @@ from formulaic import transforms
 from formulaic.transforms import stateful_transform
 
 from ordinate.data import categories_of, category_codes
+from ordinate.formula.splines import natural_spline, restricted_spline
 
 
 @stateful_transform
@@ -36,6 +37,8 @@ FUNCTIONS: dict[str, Any] = {
     "bs": _with_defaults(transforms.basis_spline, extrapolation="extend"),
     "cr": _with_defaults(transforms.natural_cubic_spline, constraints="center"),
     "cc": _with_defaults(transforms.cyclic_cubic_spline, constraints="center"),
+    "ns": natural_spline,
+    "rcs": restricted_spline,
     "offset": transforms.identity,
     "exp10": partial(np.power, 10.0),
     **{name: getattr(np, name) for name in ("abs", "round", "sqrt", "log1p", "sin", "cos")},
@@ -60,8 +63,6 @@ R_SPELLINGS = {
     "factor": "C(x)",
     "as.factor": "C(x)",
     "relevel": "C(x, contr.treatment('b'))",
-    "ns": "cr(x, df=3)",
-    "rcs": "cr(x, df=3)",
     "s": "bs(x, df=5)",
     "ifelse": "np.where(x > 0, a, b)",
     "pmin": "np.minimum(x, 5)",

@@ -6,7 +6,10 @@ from ordinate.errors import ModelFileError
 from ordinate.formula.terms import Factor
 
 _NUMPY = "abs arctan ceil clip cos digitize exp expm1 floor log log10 log1p log2 maximum minimum round sign sin sqrt square tanh where"
-_FUNCTIONS = "C offset bs cr cc abs round sqrt log1p sin cos exp10 I center exp exp2 log log10 log2 poly scale Treatment Sum Helmert Diff Poly"
+_FUNCTIONS = (
+    "C offset bs cr cc ns rcs abs round sqrt log1p sin cos exp10 I center exp exp2 log log10 log2 poly scale "
+    "Treatment Sum Helmert Diff Poly"
+)
 _CALLABLE = {
     *_FUNCTIONS.split(),
     *(f"np.{name}" for name in _NUMPY.split()),
