@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,3 +49,22 @@ def test_a_spline_in_calendar_years_is_that_in_centred_ones():
 def test_impossible_knots_are_refused(term, message):
     with pytest.raises(InputError, match=message):
         fit(f"y ~ {term}", D)
+
+
+def test_the_test_of_non_linearity_agrees_with_rms():
+    model, row = fit("Ozone ~ rcs(Temp, 4) + Wind", AIR), "rcs(Temp, 4), non-linear"
+    for method, statistic in (("wald", R["rcs"]["wald"]), ("likelihood_ratio", R["rcs"]["ratio"])):
+        assert model.term_tests(method).loc[row, ["statistic", "df"]].tolist() == pytest.approx(
+            [statistic, 2], abs=1e-4
+        )
+
+
+def test_an_interaction_has_its_own_test_of_non_linearity():
+    table = fit("y ~ ns(x, 3) * b", D).term_tests()
+    for row, small, large in (
+        ("ns(x, 3)", "x + b", "ns(x, 3) + b"),
+        ("ns(x, 3):b", "ns(x, 3) + b + x:b", "ns(x, 3) * b"),
+    ):
+        with warnings.catch_warnings(action="ignore"):
+            gain = fit(f"y ~ {large}", D).loglik_ - fit(f"y ~ {small}", D).loglik_
+        assert table.loc[f"{row}, non-linear", ["statistic", "df"]].tolist() == pytest.approx([2 * gain, 2])

@@ -60,6 +60,9 @@ class Factor(NamedTuple):
         call = self.syntax().body if self.calls("C") else None
         return isinstance(call, ast.Call) and bool(call.args) and isinstance(call.args[0], ast.Name)
 
+    def is_natural_spline(self) -> bool:
+        return self.calls("ns") or self.calls("rcs")
+
     def jumps(self) -> bool:
         """Whether it is a step function, whose slope says nothing."""
         nodes = self.nodes()

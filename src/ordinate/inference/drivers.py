@@ -15,7 +15,7 @@ from ordinate.formula import term_name, variables_of
 from ordinate.inference.multiplicity import holm
 from ordinate.inference.shapley import MOST_EXACT_PLAYERS, Game
 from ordinate.inference.tables import critical_value
-from ordinate.inference.term_tests import term_tests
+from ordinate.inference.term_tests import NON_LINEAR, term_tests
 from ordinate.solver.rows import to_dense
 
 MAX_COLUMNS = 500
@@ -107,6 +107,7 @@ def _p_values(fit: Fit, names: list[str]) -> np.ndarray:
     if fit.covariance is None:
         return np.full(len(names), np.nan)
     tests = term_tests(fit, "wald")["p_value"]
+    tests = tests[~tests.index.str.endswith(NON_LINEAR)]
     adjusted = pd.Series(holm(tests.to_numpy(float)), tests.index)
     terms = [
         ("scale: " * (role == "dispersion") + term_name(term), variables_of([term]))

@@ -1,6 +1,7 @@
 """Type II tests: each term is judged in the model that lacks the interactions which contain it."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy.linalg import null_space
 
 from ordinate.core import one_of
 from ordinate.fitting import Fit
-from ordinate.formula import term_name
+from ordinate.formula import BEND, term_name
 from ordinate.inference.hypotheses import (
     chi_square_table,
     likelihood_ratio_p,
@@ -20,6 +21,7 @@ from ordinate.inference.hypotheses import (
 
 # An upper bound on a p-value is worth giving only where it settles the matter.
 _DECISIVE = 0.001
+NON_LINEAR = ", non-linear"
 
 
 def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
@@ -32,17 +34,25 @@ def term_tests(fit: Fit, method: str | None) -> pd.DataFrame:
 
 
 def _with_interactions(fit: Fit) -> tuple[list, dict[str, tuple[int, list[int]]]]:
-    """The groups of columns; and for each term, its place among them and those of the terms that contain it."""
+    """The groups of columns; and for each term, its place among them and those of the terms that contain it.
+
+    The bends of a natural spline are a term too.
+    """
     groups, terms = fit.column_groups(), {}
-    for place, (term, role, _) in enumerate(groups):
+    bends: list[Any] = []
+    for place, (term, role, columns) in enumerate(groups):
         is_dispersion = role == "dispersion"
         above = [
             i
             for i, (other, its_role, _) in enumerate(groups)
             if set(term) < set(other) and (its_role == "dispersion") == is_dispersion
         ]
-        terms["scale: " * is_dispersion + term_name(term)] = place, above
-    return groups, terms
+        terms[name := "scale: " * is_dispersion + term_name(term)] = place, above
+        if any(factor.is_natural_spline() for factor in term):
+            is_bend = [f"[{BEND} " in getattr(fit.names, role)[column] for column in columns]
+            terms[name + NON_LINEAR] = len(groups) + len(bends), above
+            bends.append((term, role, columns[is_bend]))
+    return groups + bends, terms
 
 
 def _columns(groups: list, *places: int) -> dict[str, list[int]]:

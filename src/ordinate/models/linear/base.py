@@ -180,7 +180,8 @@ class LinearModel(Model):
         Returns
         -------
         DataFrame
-            One row for each term: statistic, df, p_value, method.
+            One row for each term, and one more for the non-linear part of an `ns` or `rcs` spline: statistic, df,
+            p_value, method.
         """
         return term_tests(self.fit_, method)
 
