@@ -137,7 +137,7 @@ def test_a_handful_of_people_get_no_claim(report):
             "most is “x”",
             "nominal",
         ),
-        (["--formula", "y ~ x + (1 | site)"], "goes with a rise", "mixed models"),
+        (["--formula", "y ~ x + (1 | site)"], "goes with a rise", "chi-square"),
     ],
 )
 def test_awkward_models_get_every_section_that_applies(report, flags, finding, odds):
