@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -41,6 +42,7 @@ class Band:
             return (right.T / self.diagonal).T
         return lapack.dpttrs(*self.decomposition[:2], right)[0]
 
+    @cached_property
     def inverse_diagonal(self) -> np.ndarray:
         backward = Band(self.diagonal[::-1], self.off[::-1]).decomposition[0][::-1]
         return 1 / (self.decomposition[0] + backward - self.diagonal)
@@ -58,6 +60,16 @@ def scaled_eigh(matrix: np.ndarray, diagonal: np.ndarray) -> tuple[np.ndarray, .
     """
     units = np.sqrt(diagonal) + (diagonal == 0)
     return units, *np.linalg.eigh(matrix / units / units[:, None])
+
+
+def covariance_root(matrix: np.ndarray) -> np.ndarray:
+    units, values, vectors = scaled_eigh(matrix, matrix.diagonal())
+    return units[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+
+
+def mixed(mixing: Any, columns: np.ndarray) -> np.ndarray:
+    """With the first K rows replaced by `mixing` (J, K) times them."""
+    return np.concatenate([mixing @ columns[: mixing.shape[1]], columns[mixing.shape[1] :]])
 
 
 @dataclass(frozen=True)
@@ -162,7 +174,7 @@ class Covariance:
 
     def diagonal(self) -> np.ndarray:
         variances = (self.root**2).sum(1)
-        variances[: len(self.band)] += self.band.inverse_diagonal()
+        variances[: len(self.band)] += self.band.inverse_diagonal
         return np.where(self.unidentified.any(1), np.nan, variances)
 
     def of(self, jacobian: np.ndarray) -> np.ndarray:
@@ -176,6 +188,24 @@ class Covariance:
         top = jacobian[:, : len(self.band)].T
         variances = (self._rooted(jacobian) ** 2).sum(1) + (top * self.band.solve(top)).sum(0)
         return np.where(self.is_unidentified(jacobian), np.nan, variances)
+
+    def of_mixtures(self, mixing: Any, is_joint: bool = True) -> Covariance:
+        """With the first K parameters replaced by the sparse `mixing` (J, K) times them.
+
+        Unless it `is_joint`, `mixing` only picks some, and the result is for functions that each use one.
+        """
+        root, unidentified = (mixed(mixing, each) for each in (self.root, self.unidentified))
+        if not len(self.band):
+            return Covariance(NO_BAND, root, unidentified)
+        if not is_joint:
+            precisions = 1 / (mixing @ self.band.inverse_diagonal)
+            return Covariance(Band(precisions, np.zeros(len(precisions) - 1)), root, unidentified)
+        banded = covariance_root(
+            np.array([mixing @ self.band.solve(row.toarray().ravel()) for row in mixing])
+        )
+        return Covariance(
+            NO_BAND, np.c_[root, np.pad(banded, ((0, len(root) - len(banded)), (0, 0)))], unidentified
+        )
 
     def is_unidentified(self, jacobian: np.ndarray, directions: np.ndarray | None = None) -> np.ndarray:
         """Which functions move along the unidentified directions, or along others."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.errors import InputError
-from ordinate.solver.hessian import NO_BAND, CovarianceParts, scaled_eigh
+from ordinate.solver.hessian import NO_BAND, CovarianceParts, covariance_root
 from ordinate.solver.jackknife import Jackknife, Moves
 from ordinate.solver.rows import ByRows, Source
 from ordinate.solver.solving import Solution
@@ -147,11 +147,6 @@ def cluster_degrees(moves: Moves, effective: float, cuts: int) -> np.ndarray:
     degrees = moves.degrees()
     degrees[:cuts] = np.minimum(degrees[:cuts], max(effective - 1, 1))
     return degrees
-
-
-def covariance_root(matrix: np.ndarray) -> np.ndarray:
-    units, values, vectors = scaled_eigh(matrix, matrix.diagonal())
-    return units[:, None] * vectors * np.sqrt(np.maximum(values, 0))
 
 
 def _require_few(solution: Solution) -> None:

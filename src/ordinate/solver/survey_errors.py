@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ordinate.errors import InputError
-from ordinate.solver.hessian import NO_BAND
+from ordinate.solver.hessian import NO_BAND, covariance_root
 from ordinate.solver.jackknife import Jackknife, Moves
 from ordinate.solver.resampling import reweighted
 from ordinate.solver.rows import ByRows, Source
 from ordinate.solver.solving import Solution
-from ordinate.solver.standard_errors import StandardErrors, Uncertainty, cluster_degrees, covariance_root
+from ordinate.solver.standard_errors import StandardErrors, Uncertainty, cluster_degrees
 
 
 @dataclass(eq=False)
