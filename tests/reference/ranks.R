@@ -17,7 +17,6 @@ spline <- function(formula, rows = air) {
 natural <- clm(ordered(Ozone) ~ splines::ns(Temp, 3) + Wind, data = air, control = tight)
 write_expected(list(
   means = means(plain),
-  clustered_means = means(robcov(plain, air$Temp %/% 2)),
   at_least_61 = limits(above),
   rcs = spline(Ozone ~ rcs(Temp, 4) + Wind),
   rcs_few_rows = spline(Ozone ~ rcs(Temp, 4) + Wind, air[1:80, ]),

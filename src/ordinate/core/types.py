@@ -35,4 +35,8 @@ Seed: TypeAlias = int | np.random.RandomState
 LinkName: TypeAlias = Literal["logit", "probit", "cloglog", "loglog", "cauchit"]
 FamilyName: TypeAlias = Literal["cumulative", "sequential", "adjacent"]
 ThresholdStructure: TypeAlias = Literal["flexible", "equidistant", "symmetric"]
-Quantity: TypeAlias = Literal["probability", "exceedance", "expected_rank"]
+Quantity: TypeAlias = (
+    Literal["probability", "exceedance", "expected_rank", "mean", "median"]
+    | Mapping[Literal["quantile", "exceedance"], Labels]
+)
+"""What to predict: by name, or some quantiles, or the chances of being above some values."""

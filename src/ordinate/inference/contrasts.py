@@ -15,8 +15,9 @@ from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit
 from ordinate.inference import multiplicity
 from ordinate.inference.coefficients import require_odds
-from ordinate.inference.effects import Measure, moves_a_separated_column
+from ordinate.inference.effects import measure_of, moves_a_separated_column
 from ordinate.inference.hypotheses import likelihood_ratio_of, likelihood_ratio_p
+from ordinate.inference.measures import with_errors
 from ordinate.inference.population import Population
 from ordinate.inference.response import Linearised
 from ordinate.inference.tables import Errors
@@ -68,12 +69,9 @@ class Differences:
         return self.cases.assign(**{name: values.ravel() for name, values in columns.items()})
 
 
-def differences(population: Population, variable: Any, control: Any, scale: str) -> Differences:
+def differences(population: Population, variable: Any, control: Any, scale: Any) -> Differences:
     fit = population.fit
-    is_latent = (
-        one_of("scale", scale, (*LATENT_SCALES, "probability", "exceedance", "expected_rank"))
-        in LATENT_SCALES
-    )
+    measure = None if scale in LATENT_SCALES else measure_of(fit, scale)
     if scale == "odds":
         require_odds(fit)
     name, values = _values(population, variable, control)
@@ -83,12 +81,12 @@ def differences(population: Population, variable: Any, control: Any, scale: str)
         pairs = [(place, values.index(control)) for place, value in enumerate(values) if value != control]
     names = [f"{values[one]} {'/' if scale == 'odds' else '-'} {values[other]}" for one, other in pairs]
     averages = [
-        _score(population, {name: value}) if is_latent else population.average({name: value})
+        population.average(measure, {name: value}) if measure else _score(population, {name: value})
         for value in values
     ]
     gaps = [averages[one] - averages[other] for one, other in pairs]
     cases = pd.DataFrame({"contrast": names})
-    if is_latent:
+    if measure is None:
         by_cut = slice(None if any((gap.jacobian != gap.jacobian[0]).any() for gap in gaps) else 1)
         jacobian, estimate = (
             np.array([gap.jacobian[by_cut] for gap in gaps]),
@@ -100,15 +98,14 @@ def differences(population: Population, variable: Any, control: Any, scale: str)
                 .assign(cut=fit.cut_names() * len(pairs))
                 .reset_index(drop=True)
             )
-        found = _with_errors(fit, estimate.ravel(), flat := jacobian.reshape(estimate.size, -1))
+        found = _with_limits(fit, estimate.ravel(), flat := jacobian.reshape(estimate.size, -1))
         likelihood_z = np.sign(estimate.ravel()) * _likelihood_z(fit, flat)
     else:
-        measure = Measure(fit, scale)
-        cases, jacobian = (
-            measure.labelled(cases, pd.DataFrame(index=range(len(pairs) * len(measure.labels)))),
-            np.array([measure.of(gap.jacobian, -2, 0) for gap in gaps]),
+        cases = measure.labelled(cases, pd.DataFrame(index=range(len(pairs) * len(measure.labels))))
+        jacobian, found = (
+            np.array([gap.jacobian for gap in gaps]),
+            np.hstack([with_errors(fit, gap) for gap in gaps]),
         )
-        found = np.hstack([measure.with_errors(gap, 0) for gap in gaps])
         is_separated = [
             moves_a_separated_column(population, name, f"{values[one]} - {values[other]}")
             for one, other in pairs
@@ -163,18 +160,12 @@ def _score(population: Population, changes: dict[str, Any]) -> Linearised:
     return Linearised(jacobian @ fit.parameters + offset, jacobian)
 
 
-def _with_errors(fit: Fit, values: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
-    if fit.covariance is None:
-        return np.vstack([values, np.full((3, len(values)), np.nan)])
-    found = np.vstack([values, *Errors.of_functions(fit, jacobian)])
-    is_infinite = fit.covariance.is_unidentified(jacobian) & (abs(values) > 5)
-    found[0] = np.where(
-        is_infinite,
-        np.copysign(np.inf, values),
-        np.where(fit.covariance.is_unidentified(jacobian), np.nan, values),
-    )
-    if fit.aliased is not None:
-        found[:3, fit.covariance.is_unidentified(jacobian, fit.aliased)] = np.nan
+def _with_limits(fit: Fit, values: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
+    """As `with_errors`, but what separation moves is infinite or has no value."""
+    found = with_errors(fit, Linearised(values, jacobian))
+    if fit.covariance is not None:
+        is_moved = fit.covariance.is_unidentified(jacobian)
+        found[0, is_moved] = np.where(abs(found[0]) > 5, np.copysign(np.inf, values), np.nan)[is_moved]
     return found
 
 

@@ -6,99 +6,62 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from ordinate.core import MAX_DENSE_PARAMETERS, blocks, one_of
 from ordinate.data import as_frame
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.formula import variables_of
+from ordinate.inference.measures import (
+    Exceedance,
+    ExpectedRank,
+    Mean,
+    Measure,
+    Probability,
+    in_units,
+    interval_table,
+    with_errors,
+)
 from ordinate.inference.population import Population
-from ordinate.inference.response import Linearised, exceedance
+from ordinate.inference.quantiles import Quantile
 from ordinate.inference.tables import Errors, wald_table
 
 
-class Measure:
-    """What to report, as a linear function of P(Y > k) at the cuts between observed levels."""
-
-    def __init__(self, fit: Fit, name: str) -> None:
-        self.fit = fit
-        self.name = one_of("quantity", name, ("probability", "exceedance", "expected_rank"))
-        if len(fit.parameters) > MAX_DENSE_PARAMETERS:
-            raise InputError(f"Effects take at most {MAX_DENSE_PARAMETERS:,} parameters. Bin the outcome.")
-        labels, self.top = fit.scale.labels, 1
-        self.column, self.labels = ("level", labels) if name == "probability" else ("above", labels[:-1])
-        if name == "expected_rank":
-            self.column, self.labels, self.top = "", labels[:1], len(labels) - 1
-
-    def of(self, above: np.ndarray, axis: int, total: float) -> np.ndarray:
-        """`total` is what all levels sum to: 1 for a probability, and 0 for a change in one."""
-        above = np.moveaxis(above, axis, -1)
-        ends = np.insert(above, [0, above.shape[-1]], [total, 0], axis=-1)
-        at_least = ends[..., np.searchsorted(self.fit.observed, np.arange(len(self.fit.scale) + 1))]
-        values = at_least[..., :-1] - at_least[..., 1:] if self.name == "probability" else at_least[..., 1:-1]
-        if self.name == "expected_rank":
-            values = values.sum(-1, keepdims=True)
-        return np.moveaxis(values, -1, axis)
-
-    def with_errors(self, result: Linearised, total: float) -> np.ndarray:
-        """The values, and below them the fields of their `Errors`, (4, M).
-
-        Errors are NaN under a penalty. What the data do not determine has neither value nor error.
-        """
-        values, covariance = self.of(result.value, -1, total).ravel(), self.fit.covariance
-        if covariance is None:
-            return np.vstack([values, np.full((3, len(values)), np.nan)])
-        jacobian = self.of(result.jacobian, -2, 0).reshape(len(values), -1)
-        found = np.vstack([values, *Errors.of_functions(self.fit, jacobian, is_level=bool(total))])
-        if self.fit.aliased is not None:
-            found[:3, covariance.is_unidentified(jacobian, self.fit.aliased)] = np.nan
-        return found
-
-    def bounded_table(self, found: np.ndarray, confidence: float) -> pd.DataFrame:
-        """Intervals are built for the logit of the quantity, so that they stay within its range."""
-        share, errors = (found[0] / self.top).clip(0, 1), Errors(*found[1:])
-        with np.errstate(all="ignore"):
-            margin = errors.margins(confidence) / self.top / share / (1 - share)
-            margin = np.where(share % 1 == 0, 0 * errors.for_tests, margin)
-        low, high = (self.top * special.expit(special.logit(share) + side * margin) for side in (-1, 1))
-        columns = {"estimate": share * self.top, "std_error": errors.reported, "ci_low": low, "ci_high": high}
-        return pd.DataFrame(columns)
-
-    def labelled(self, cases: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-        """Each case repeated for each level, beside its results."""
-        results = table.reset_index(drop=True)
-        if self.column:
-            codes = np.tile(np.arange(len(self.labels)), len(cases))
-            results.insert(0, self.column, pd.Categorical.from_codes(codes, self.labels, ordered=True))
-        repeated = cases.iloc[np.arange(len(cases)).repeat(len(self.labels))].reset_index(drop=True)
-        repeated = repeated.rename(columns={name: f"{name}_value" for name in results})
-        return pd.concat([repeated, results], axis=1)
+def measure_of(fit: Fit, quantity: Any) -> Measure:
+    match quantity:
+        case "probability":
+            return Probability(fit)
+        case "exceedance":
+            return Exceedance(fit)
+        case "expected_rank":
+            return ExpectedRank(fit)
+        case "mean":
+            return Mean(fit, in_units(fit))
+        case "median":
+            return Quantile(fit, 0.5, "")
+        case {"quantile": shares} if len(quantity) == 1:
+            return Quantile(fit, shares, "quantile")
+        case {"exceedance": values} if len(quantity) == 1:
+            return Exceedance(fit, values)
+    raise InputError(
+        "The quantity must be 'probability', 'exceedance', 'expected_rank', 'mean', 'median', or a dict such as "
+        f"{{'quantile': [0.1, 0.9]}} or {{'exceedance': 60}}; got {quantity!r}."
+    )
 
 
-def predictions(fit: Fit, data: Any, name: str, confidence: float) -> pd.DataFrame:
-    quantity, frame = Measure(fit, name), as_frame(data)
+def predictions(fit: Fit, data: Any, name: Any, confidence: float) -> pd.DataFrame:
+    quantity, frame = measure_of(fit, name), as_frame(data)
     complete, is_complete = fit.complete_rows(frame)
-    results = np.full((4, len(frame), len(quantity.labels)), np.nan)
+    results = np.full((len(frame) * len(quantity.labels), 4), np.nan)
     if len(complete):
         inputs = fit.require_predictor().matrices(complete)
-        slices = blocks(len(complete), len(fit.scale) * len(fit.parameters) // 4)
-        parts = [quantity.with_errors(exceedance(fit, inputs.rows(rows), None), 1) for rows in slices]
-        results[:, is_complete] = np.hstack(parts).reshape(4, len(complete), -1)
-        # Differences of P(Y > k) lose the digits of the far tails, so the estimates come from the distribution.
-        dist = fit.distribution(fit.linear_predictor(inputs))
-        if name == "expected_rank":
-            exact = dist.expected_rank()[:, None]
-        else:
-            exact = dist.pmf if name == "probability" else dist.exceedance
-        results[0, is_complete] = np.where(np.isnan(results[0, is_complete]), np.nan, exact)
+        results[is_complete.repeat(len(quantity.labels))] = quantity.of_rows(inputs, confidence)
     cases = frame[list(fit.require_predictor().kinds)].reset_index(drop=True)
     cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
-    return quantity.labelled(cases, quantity.bounded_table(results.reshape(4, -1), confidence))
+    return quantity.labelled(cases, interval_table(*results.T))
 
 
-def average_predictions(population: Population, at: Any, name: str, confidence: float) -> pd.DataFrame:
-    quantity = Measure(population.fit, name)
+def average_predictions(population: Population, at: Any, name: Any, confidence: float) -> pd.DataFrame:
+    quantity = measure_of(population.fit, name)
     if at is None:
         at = {}
     elif isinstance(at, pd.DataFrame):
@@ -110,13 +73,15 @@ def average_predictions(population: Population, at: Any, name: str, confidence: 
     at = {variable: [values] if np.ndim(values) == 0 else list(values) for variable, values in at.items()}
     population.require_variables(at)
     cases = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
-    found = np.hstack([quantity.with_errors(population.average(case), 1) for case in cases])
-    table = quantity.bounded_table(found, confidence)
-    return quantity.labelled(pd.DataFrame(cases, range(len(cases))), table)
+    tables = []
+    for case in cases:
+        with population.changed(case) as inputs:
+            tables.append(quantity.of_average(inputs, population.weight, confidence))
+    return quantity.labelled(pd.DataFrame(cases, range(len(cases))), pd.concat(tables))
 
 
-def marginal_effects(population: Population, variables: Any, name: str, confidence: float) -> pd.DataFrame:
-    quantity = Measure(population.fit, name)
+def marginal_effects(population: Population, variables: Any, name: Any, confidence: float) -> pd.DataFrame:
+    quantity = measure_of(population.fit, name)
     if not isinstance(variables, Mapping):
         named = [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
         constant = {name for name, values in population.predictor.categories.items() if len(values) < 2}
@@ -126,9 +91,9 @@ def marginal_effects(population: Population, variables: Any, name: str, confiden
     population.require_variables(variables)
     cases, effects = [], []
     for variable, values in variables.items():
-        for contrast, effect in population.effects(variable, values):
+        for contrast, effect in population.effects(quantity, variable, values):
             cases.append((variable, contrast))
-            effects.append(quantity.with_errors(effect, 0))
+            effects.append(with_errors(population.fit, effect))
     if not cases:
         raise InputError("The model has no variables, so it has no effects.")
     found = np.hstack(effects)

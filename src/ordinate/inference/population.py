@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinate._utils.threads import sum_threaded
-from ordinate.core import blocks, weight_vector
+from ordinate.core import weight_vector
 from ordinate.data import as_frame, categories_of, numbers
 from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit, is_zero_or_one
 from ordinate.formula import Factor, Matrices, require_finite
-from ordinate.inference.response import Linearised, exceedance
+from ordinate.inference.measures import Measure
+from ordinate.inference.response import Linearised
 
 _STEP, _MOST_GROUPS = 1e-4, 200
 
@@ -119,45 +119,49 @@ class Population:
             view[:] = values
 
     def average(
-        self, changes: Mapping[str, Any], weight: np.ndarray | None = None, shift: float = 0.0
+        self,
+        measure: Measure,
+        changes: Mapping[str, Any],
+        weight: np.ndarray | None = None,
+        shift: float = 0.0,
     ) -> Linearised:
-        weight = self.weight if weight is None else weight
         with self.changed(changes) as inputs:
-            return sum_threaded(
-                lambda rows: exceedance(self.fit, inputs.rows(rows), weight[rows], shift),
-                blocks(len(weight), 4 * self.fit.layout.cuts),
-            )
+            return measure.summed(inputs, self.weight if weight is None else weight, shift)
 
-    def effects(self, name: str, values: Any) -> Iterator[tuple[str, Linearised]]:
+    def effects(self, measure: Measure, name: str, values: Any) -> Iterator[tuple[str, Linearised]]:
         """Contrasts with the first of `values`. Without them: contrasts of its few values, a step of +1, or a slope."""
         factors = self._factors(name)
         if values is None:
             values = self.natural_values(name)
+        if values is None and not measure.is_linear:
+            values = self._quartiles(name)
         if values is not None:
             if np.ndim(values) != 1 or len(values) < 2:
                 raise InputError(f"A contrast needs two or more values of {name!r}; got {values!r}.")
             first, *others = values
-            reference = self.average({name: first})
-            yield from ((f"{value} - {first}", self.average({name: value}) - reference) for value in others)
+            reference = self.average(measure, {name: first})
+            yield from (
+                (f"{value} - {first}", self.average(measure, {name: value}) - reference) for value in others
+            )
         elif any(map(Factor.jumps, factors)):
-            yield "+1", self.average({name: self._moved(name, 1.0)}) - self.average({})
+            yield "+1", self.average(measure, {name: self._moved(name, 1.0)}) - self.average(measure, {})
         elif factors == [Factor(name, False)] and name in self.fit.names.features:
             # All the variables that only add to the score share one derivative.
             place = self.fit.layout.slopes.start + self.fit.names.features.index(name)
-            effect = self._score_slope * self.fit.parameters[place]
-            effect.jacobian[:, place] += self._score_slope.value
+            effect = self._score_slope(measure) * self.fit.parameters[place]
+            effect.jacobian[:, place] += self._score_slope(measure).value
             yield "slope", effect
         else:
-            yield "slope", self._slope(name)
+            yield "slope", self._slope(measure, name)
 
-    def _slope(self, name: str) -> Linearised:
+    def _slope(self, measure: Measure, name: str) -> Linearised:
         column = numbers(self.frame[name], self.predictor.kinds[name])
         spread = column.std() or abs(column[0]) or 1.0
 
         def difference(up: Any, down: Any) -> Linearised:
             weight = self.weight / (up + down)
-            above = self.average({name: self._moved(name, up)}, weight)
-            return above - self.average({name: self._moved(name, -down)}, weight)
+            above = self.average(measure, {name: self._moved(name, up)}, weight)
+            return above - self.average(measure, {name: self._moved(name, -down)}, weight)
 
         if column.min() < 0:
             return difference(_STEP * spread, _STEP * spread)
@@ -172,9 +176,25 @@ class Population:
                 )
         return slope
 
+    def _score_slope(self, measure: Measure) -> Linearised:
+        if measure not in self._score_slopes:
+            up, down = (self.average(measure, {}, shift=side * _STEP) for side in (1, -1))
+            self._score_slopes[measure] = (up - down) * (0.5 / _STEP)
+        return self._score_slopes[measure]
+
     @cached_property
-    def _score_slope(self) -> Linearised:
-        return (self.average({}, shift=_STEP) - self.average({}, shift=-_STEP)) * (0.5 / _STEP)
+    def _score_slopes(self) -> dict[Measure, Linearised]:
+        return {}
+
+    def _quartiles(self, name: str) -> Any:
+        """Of all the rows, or the extremes if those are equal."""
+        low, high = np.quantile(
+            column := numbers(self.whole[name], kind := self.predictor.kinds[name]), [0.25, 0.75]
+        )
+        values = [
+            float(f"{each:.10g}") for each in ((low, high) if low < high else (column.min(), column.max()))
+        ]
+        return pd.to_datetime(values, unit="D") if kind == "date" else values
 
     def _factors(self, name: str) -> list[Factor]:
         terms = [term for design in self.predictor.designs() for term in design.terms]

@@ -33,8 +33,13 @@ class Linearised:
         return Linearised(self.value * multiplier, self.jacobian * multiplier)
 
 
-def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: float = 0.0) -> Linearised:
-    """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score."""
+def exceedance(
+    fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: float = 0.0, steps: np.ndarray | None = None
+) -> Linearised:
+    """For each row (N, K-1), or with `weight` (N,) their weighted sum (K-1,). `shift` is added to the score.
+
+    With `steps`, (K-1, 1) or (K-1, N), the cuts are summed with those weights, so 1 stands in place of K-1.
+    """
     layout, family = fit.layout, fit.settings.family
     logits = fit.logits(fit.linear_predictor(inputs._replace(random=None))).T
     inverse_spread = 1 / fit.spread(inputs.dispersion)
@@ -47,6 +52,9 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
             return values.T if columns is None else values.T[:, :, None] * columns[:, None]
         return values @ weight if columns is None else product(values * weight, columns)
 
+    def summed(values: np.ndarray) -> np.ndarray:
+        return values if steps is None else np.einsum("kn,kn->n", values, steps)[None]
+
     by_root, by_dispersion = [], np.zeros_like(logits)
     if inputs.random is None or fit.random is None:
         above, slopes = family.exceedance(logits)
@@ -55,23 +63,24 @@ def exceedance(fit: Fit, inputs: Matrices, weight: np.ndarray | None, shift: flo
         deviation = np.linalg.norm(loadings := columns @ fit.random.root, axis=1)
         slopes, above, curvature = uncrossed(logits, *_over_random_effects(family, logits, deviation))
         # By the heat equation, the derivative in the variance is half the second derivative in the score.
-        by_root = [gather(curvature, (columns[:, :, None] * loadings[:, None]).reshape(len(loadings), -1))]
+        products = (columns[:, :, None] * loadings[:, None]).reshape(len(loadings), -1)
+        by_root = [gather(summed(curvature), products)]
         by_dispersion -= curvature * deviation**2
-    lead = () if weight is not None else (logits.shape[1],)
-    by_cut = np.zeros((*lead, layout.cuts, 1 + layout.nominal, layout.cuts))
-    by_score = np.empty_like(logits)
+    values, by_score = gather(summed(above)), np.empty_like(logits)
+    by_cut = np.zeros((*values.shape, 1 + layout.nominal, layout.cuts))
     for k, (cuts, slope) in enumerate(slopes):
         if inputs.dispersion is not None:
             by_dispersion[k] -= (slope * logits[cuts]).sum(0)
             slope = slope * inverse_spread
         by_score[k] = slope.sum(0)
-        by_cut[..., k, 0, cuts] = -gather(slope)
+        place, slope = (k, slope) if steps is None else (0, slope * steps[k])
+        by_cut[..., place, 0, cuts] -= gather(slope)
         if inputs.nominal is not None:
-            by_cut[..., k, 1:, cuts] = np.swapaxes(gather(slope, inputs.nominal), -1, -2)
-    parts = [by_cut.reshape(*lead, layout.cuts, -1), gather(by_score, inputs.features)]
+            by_cut[..., place, 1:, cuts] += np.swapaxes(gather(slope, inputs.nominal), -1, -2)
+    parts = [by_cut.reshape(*values.shape, -1), gather(summed(by_score), inputs.features)]
     if inputs.dispersion is not None:
-        parts.append(gather(by_dispersion, inputs.dispersion))
-    return Linearised(gather(above), np.concatenate(parts + by_root, axis=-1))
+        parts.append(gather(summed(by_dispersion), inputs.dispersion))
+    return Linearised(values, np.concatenate(parts + by_root, axis=-1))
 
 
 def _over_random_effects(family: Family, logits: np.ndarray, deviation: np.ndarray) -> np.ndarray:

@@ -8,7 +8,9 @@ from scipy import special
 
 from ordinate.errors import InputError, listing
 from ordinate.inference.effects import moves_a_separated_column
+from ordinate.inference.measures import Mean
 from ordinate.inference.population import Population
+from ordinate.inference.stand_ins import Grid, average_curve
 from ordinate.inference.tables import Errors, critical_value
 
 
@@ -56,11 +58,17 @@ def _chance(treated: np.ndarray, control: np.ndarray) -> tuple[float, np.ndarray
 
 def _adjusted(population: Population, treated: dict, control: dict) -> tuple[float, ...]:
     """Between the model's distributions for all the rows, in one arm and in the other."""
-    fit, arms = population.fit, [population.average(each) for each in (treated, control)]
-    chance, *by_level = _chance(*(-np.diff(each.value, prepend=1, append=0) for each in arms))
+    fit, shares = population.fit, []
+    for arm in (treated, control):
+        with population.changed(arm) as inputs:
+            shares.append(
+                -np.diff(average_curve(fit, Grid.of(fit), inputs, population.weight), prepend=1, append=0)
+            )
+    chance, *by_level = _chance(*shares)
     if fit.covariance is None:
         return chance, np.nan, np.nan, np.inf
-    jacobian = sum(np.diff(own) @ each.jacobian for own, each in zip(by_level, arms, strict=True))
+    pairs = zip(by_level, (treated, control), strict=True)
+    jacobian = sum(population.average(Mean(fit, own), arm).jacobian for own, arm in pairs)
     error, for_tests, degrees = (each.item() for each in Errors.of_functions(fit, np.atleast_2d(jacobian)))
     return chance, error, for_tests, min(degrees, fit.small_sample_degrees)
 

@@ -12,7 +12,7 @@ from ordinate.cli.report.charts import Bar, percent
 from ordinate.cli.report.subject import MOST_BANDS, Subject
 from ordinate.data import categories_of, column_kind, is_free_text, numbers
 from ordinate.inference import Population
-from ordinate.inference.effects import Measure
+from ordinate.inference.measures import Exceedance, with_errors
 from ordinate.inference.tables import Errors
 
 FEWEST_PEOPLE = 15
@@ -27,6 +27,7 @@ class Shares:
         self.subject, self._fit = subject, getattr(subject.model, "fit_", None)
         if self._fit:
             self._population = Population(self._fit, None).sample(_MOST_ROWS)
+            self._measure = Exceedance(self._fit)
             self.rows, self._weight = self._population.frame, self._population.weight
         else:
             some = np.random.default_rng(0).permutation(len(subject.rows))[:_MOST_LEARNER_ROWS]
@@ -36,18 +37,18 @@ class Shares:
 
     def under(self, changes: dict[str, Any]) -> Any:
         if self._fit:
-            return self._population.average(changes)
+            return self._population.average(self._measure, changes)
         predicted = self.subject.model.predict_distribution(self.rows.assign(**changes))
         return np.average(predicted.exceedance, 0, self._weight)
 
     def value(self, average: Any) -> float:
-        above = Measure(self._fit, "exceedance").of(average.value, -1, 1) if self._fit else average
+        above = average.value if self._fit else average
         return float(self.subject.followed(above))
 
     def margin(self, difference: Any, confidence: float = 0.95) -> float:
         if not self._fit or self._fit.covariance is None:
             return np.nan
-        errors = Measure(self._fit, "exceedance").with_errors(difference, 0)[1:]
+        errors = with_errors(self._fit, difference)[1:]
         cut = self.subject.followed(np.arange(errors.shape[1]))
         cut = 1 - cut if self.subject.is_backwards(self.subject.target) else cut
         return float(

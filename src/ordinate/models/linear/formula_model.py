@@ -66,8 +66,9 @@ class FormulaModel(LinearModel):
         Parameters
         ----------
         data : table
-        quantity : {"probability", "exceedance", "expected_rank"}
+        quantity : {"probability", "exceedance", "expected_rank", "mean", "median"} or dict
             Each level's probability, the probability of being above each level, or the mean rank from 0.
+            In the outcome's units: its mean, its median, {"quantile": [0.1, 0.9]} or {"exceedance": [60, 80]}.
         level : float
             The confidence of the intervals, between 0 and 1.
 
@@ -75,7 +76,7 @@ class FormulaModel(LinearModel):
         -------
         DataFrame
             For each row and level: row, the variables, level, estimate, std_error, ci_low, ci_high.
-            For "exceedance", level is named above; "expected_rank" has neither.
+            In place of level, exceedances have above, quantiles have quantile, and the rest have nothing.
         """
         return scoped(
             self.fit_, effects.predictions(self.fit_, self._numbered(data), quantity, level), is_averaged=True
@@ -122,7 +123,8 @@ class FormulaModel(LinearModel):
     ) -> pd.DataFrame:
         """Average each raw variable's effect, through all the terms that it is in.
 
-        A number gets its slope; a category or a 0/1 variable gets contrasts with its first value.
+        A number gets its slope; a category or a 0/1 variable gets contrasts with its first value. For a median or
+        a quantile, a number gets the contrast of its quartiles.
 
         Parameters
         ----------
@@ -162,7 +164,7 @@ class FormulaModel(LinearModel):
             As in `average_predictions`.
         control : value, optional
             The one that all others are compared with.
-        scale : {"latent", "odds", "probability", "exceedance", "expected_rank"}
+        scale : "latent", "odds" or a quantity
             A difference in the score, an odds ratio, or a difference in a quantity of `predictions`.
         adjust : {"tukey", "holm", "bonferroni", "none"}
             For the p-values and intervals of each group and level. With a control, "tukey" is Dunnett's.

@@ -13,7 +13,7 @@ from ordinate.formula import read_hypothesis
 from ordinate.inference import Population, rubin
 from ordinate.inference.coefficients import odds_ratios, parameter_errors, require_odds
 from ordinate.inference.contrasts import LATENT_SCALES, differences
-from ordinate.inference.effects import Measure, with_cases
+from ordinate.inference.effects import measure_of, with_cases
 from ordinate.inference.tables import Errors, scoped, wald_table
 from ordinate.inference.term_tests import term_hypotheses
 from ordinate.models.linear.base import Hypothesis, LinearModel, Names
@@ -205,7 +205,7 @@ class Pooled:
             [model.average_predictions(at, quantity, by=by) for model in self.models]
         )
         return self._beside(
-            cases, Measure(self._fits[0], quantity).bounded_table(np.array([estimate, *errors]), level)
+            cases, measure_of(self._fits[0], quantity).table(np.array([estimate, *errors]), level)
         )
 
     def contrasts(
