@@ -8,130 +8,25 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from ordinate.core import one_of
-from ordinate.core.types import Quantity, Table
-from ordinate.data import as_frame, complete_rows, numbers
+from ordinate.core.types import Table
+from ordinate.data import as_frame, complete_rows
 from ordinate.errors import InputError
-from ordinate.fitting import Fit
-from ordinate.inference import Population, average_predictions, coefficients_named, critical_value, readable
-from ordinate.inference.tables import scope_of
+from ordinate.inference import coefficients_named, critical_value, readable
 from ordinate.inference.variances import group_effects
 from ordinate.models.linear.base import LinearModel, Names
 from ordinate.models.linear.formula_model import FormulaModel
+from ordinate.plots.models import fit_of, with_scope
 from ordinate.plots.style import (
     GUIDE,
     INK,
     axes,
     label_rows,
-    label_x,
     legend,
     palette,
     plain,
     require_few,
     span,
 )
-
-_GRID_POINTS, _MOST_PANELS = 41, 6
-_MOST_ROWS_AVERAGED = 5_000
-
-
-def probabilities(
-    model: FormulaModel,
-    variable: str,
-    *,
-    by: str | None = None,
-    quantity: Quantity = "probability",
-    level: float = 0.95,
-    data: Table | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw each level's probability along a variable, with bands, averaged over the other variables.
-
-    Parameters
-    ----------
-    model : FormulaModel
-    variable : str
-        A column of the data that the formula uses.
-    by : str, optional
-        A column whose values each get a panel, averaged over their own rows.
-    quantity, level, data
-        As in `FormulaModel.average_predictions`. Past 5,000 rows, the average is over a sample.
-    ax : Axes, optional
-        Where to draw. By default, on a new figure.
-
-    Returns
-    -------
-    Axes
-        With `by`, the first panel.
-
-    Examples
-    --------
-    >>> import ordinate
-    >>> model = ordinate.fit("party ~ age + ideology", ordinate.datasets.load_election_survey())
-    >>> probabilities(model, "ideology").get_xlabel()
-    'ideology'
-    """
-    if quantity != "expected_rank":
-        require_few(len(model.levels_))
-    population = Population(_fit_of(model), data)
-    population.require_variables([variable])
-    if by is None:
-        return _draw_probabilities(model, population, variable, quantity, level, axes(ax, 7.2))
-    if len(groups := list(population.groups(by))) > _MOST_PANELS:
-        raise InputError(f"by= makes {len(groups)} panels; the limit is {_MOST_PANELS}. Merge some values.")
-    whole = axes(ax, 1.8 + 2.9 * len(groups))
-    figure, place = whole.figure, whole.get_subplotspec()
-    assert place is not None
-    whole.remove()
-    panels: list[Axes] = []
-    for cell, (case, rows) in zip(place.subgridspec(1, len(groups)), groups, strict=False):  # type: ignore[call-overload]
-        panel = _draw_probabilities(model, rows, variable, quantity, level, axes(figure.add_subplot(cell)))
-        panel.set(title=f"{plain(by)} = {plain(case[by])}", ylabel="" if panels else panel.get_ylabel())
-        if len(panels) < len(groups) - 1 and (key := panel.get_legend()):
-            key.remove()
-        panels.append(panel)
-    limits = np.array([panel.get_ylim() for panel in panels])
-    for panel in panels:
-        panel.set_ylim(limits.min(), limits.max())
-    return panels[0]
-
-
-def _draw_probabilities(
-    model: FormulaModel, population: Population, variable: str, quantity: str, level: float, ax: Axes
-) -> Axes:
-    categories = population.natural_values(variable)
-    if categories is None:
-        kind = population.predictor.kinds[variable]
-        column = numbers(population.frame[variable], kind)
-        # Wild values would squeeze the rest of the data into a corner.
-        dense = np.quantile(column, np.linspace(0.005, 0.995, _GRID_POINTS // 2))
-        values = np.union1d(dense, np.linspace(dense[0], dense[-1], _GRID_POINTS))
-        values = pd.to_datetime(values, unit="D") if kind == "date" else values
-    at = {variable: values if categories is None else categories}
-    table = average_predictions(population.sample(_MOST_ROWS_AVERAGED), at, quantity, level)
-    results = table[["estimate", "ci_low", "ci_high"]].to_numpy()
-    estimate, low, high = results.reshape(len(at[variable]), -1, 3).T
-
-    handles, series = [], len(estimate)
-    colours = [INK] if quantity == "expected_rank" else palette(len(model.levels_))[:series]
-    for k, colour in enumerate(colours):
-        if categories is None:
-            ax.fill_between(values, low[k], high[k], color=colour, alpha=0.16, linewidth=0)
-            handles += ax.plot(values, estimate[k], color=colour, linewidth=1.8)
-        else:
-            x = np.arange(len(categories)) + 0.7 * ((k + 0.5) / series - 0.5)
-            ax.vlines(x, low[k], high[k], color=colour)
-            handles += ax.plot(x, estimate[k], "o", color=colour, markersize=4.5)
-    if categories is None:
-        ax.margins(x=0)
-    else:
-        label_x(ax, categories)
-    ax.set_xlabel(plain(variable))
-    if quantity == "expected_rank":
-        ax.set_ylabel(_with_scope(f"Expected rank of {plain(model.target)}", model.fit_, True))
-    else:
-        ax.set(ylabel=_with_scope("Probability", model.fit_, True), ylim=(0, None))
-        legend(ax, handles, model.levels_[:series], f"{model.target}{' above' * (quantity == 'exceedance')}")
-    return ax
 
 
 def forest(
@@ -160,7 +55,7 @@ def forest(
     >>> forest(model).get_xscale()
     'log'
     """
-    fit, table = _fit_of(model), _choose(model.coefficients(level), terms)
+    fit, table = fit_of(model), _choose(model.coefficients(level), terms)
     is_ratio = fit.has_odds_ratios
     shown = table[["estimate", "ci_low", "ci_high"]].where(np.isfinite)
     with np.errstate(over="ignore"):
@@ -196,7 +91,7 @@ def forest(
         ax.annotate("", (edge, place), (start, place), arrowprops=arrow, annotation_clip=False)
     interval = f" ({level * 100:g}% interval)" if fit.covariance else ""
     ax.set_xlabel(
-        _with_scope("Odds ratio for a higher level" if is_ratio else "Coefficient", fit, False) + interval
+        with_scope("Odds ratio for a higher level" if is_ratio else "Coefficient", fit, False) + interval
     )
     return ax
 
@@ -224,7 +119,7 @@ def latent(model: FormulaModel, row: Table | None = None, *, ax: Axes | None = N
     >>> len(latent(model, {"ideology": 6}).collections)
     7
     """
-    fit = _fit_of(model)
+    fit = fit_of(model)
     if not fit.settings.family.is_ordered:
         raise InputError("Only the cumulative family has one latent variable to draw.")
     require_few(len(fit.observed))
@@ -305,18 +200,6 @@ def slopes_by_cut(
     return ax
 
 
-def _with_scope(label: str, fit: Fit, is_averaged: bool) -> str:
-    return ", ".join(filter(None, [label, scope_of(fit, is_averaged)]))
-
-
-def _fit_of(model: Any) -> Fit:
-    if not isinstance(model, LinearModel):
-        raise InputError(
-            f"This figure is for a linear model, such as ordinate.fit gives; got {type(model).__name__}."
-        )
-    return model.fit_
-
-
 def _choose(table: pd.DataFrame, terms: Any) -> pd.DataFrame:
     chosen = table.loc[coefficients_named(terms, list(table.index))]
     if not 0 < len(chosen) <= 200:
@@ -357,7 +240,7 @@ def caterpillar(
     >>> len(caterpillar(model).get_yticks())
     7
     """
-    if (random := _fit_of(model).random) is None:
+    if (random := fit_of(model).random) is None:
         raise InputError("This figure is for a mixed model, with a term such as (1 | group).")
     groups, table = random.named(factor), group_effects(model.fit_, random, level)
     term = one_of("term", term or groups.names[0], groups.names)
