@@ -10,6 +10,7 @@ from tables import D, expected, public, survey
 import ordinate
 from ordinate import InputError, fit, plots
 from ordinate.inference import stand_ins
+from ordinate.solver import tracking
 
 R = expected("ranks")
 AIR = fit("Ozone ~ Temp + Wind", public("datasets", "airquality").dropna(subset="Ozone"))
@@ -128,3 +129,43 @@ def test_what_has_no_meaning_is_refused(quantity, message):
         fit("party ~ age", survey).predictions({"age": 40}, quantity)
     with pytest.raises(InputError, match="between 0 and 1"):
         AIR.predictions(NEW, {"quantile": 90})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cluster": "g"},
+        {"cluster": "few"},
+        {"sampling_weights": "w"},
+        {"cluster": "g", "strata": "few", "sampling_weights": "w"},
+    ],
+)
+def test_robust_errors_from_a_few_thresholds_are_those_from_all(options, monkeypatch):
+    data = lognormal(500)
+    data = data.assign(few=data.g % 12, y=data.y * np.exp(np.sin(data.g)), twice=2 * data.x)
+    models = []
+    for most in (2000, 100):
+        monkeypatch.setattr(tracking, "_MOST_TRACKED_CUTS", most)
+        with pytest.warns(ordinate.OrdinateWarning, match="Redundant"):
+            models.append(fit("y ~ x + arm + twice", data, **options))
+    assert_allclose(*(each.coefficients() for each in models), rtol=1e-6, atol=1e-12)
+    assert_allclose(*(each.predictions(data[:9], "mean")["std_error"] for each in models), rtol=0.01)
+    errors = np.divide(*(each.threshold_table()["std_error"] for each in models))
+    # Between the tracked ones, few clusters make the exact errors noisy, so it is their level that must agree.
+    assert np.mean(errors) == pytest.approx(1, abs=0.02)
+
+
+def test_clusters_take_a_long_scale_and_see_through_copied_rows():
+    data = lognormal(25_000)
+    once, twice = fit("y ~ x", data), fit("y ~ x", pd.concat([data] * 2).reset_index(), cluster="index")
+    for ask in (lambda model: model.coefficients(), lambda model: model.predictions({"x": 1}, "median")):
+        assert ask(twice)["std_error"].item() == pytest.approx(ask(once)["std_error"].item(), rel=0.1)
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": "~ arm"}])
+def test_the_jackknife_on_thinly_filled_levels_is_that_of_refits(options):
+    data = lognormal(1500)
+    data = data.assign(g=data.g % 6, y=np.log(data.y).round(2))
+    model = fit("y ~ x + arm", data, cluster="g", **options)
+    moves = np.array([fit("y ~ x + arm", data[data.g != g], **options).coef_ - model.coef_ for g in range(6)])
+    assert_allclose(model.coefficients()["std_error"][:2], np.sqrt((moves**2).sum(0) * 5 / 6), rtol=0.05)

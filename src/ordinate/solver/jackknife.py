@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ordinate.solver.hessian import Band, Cholesky, Hessian
 from ordinate.solver.likelihood import Totals
 from ordinate.solver.rows import Rows, Source
 from ordinate.solver.solving import Solution
+from ordinate.solver.tracking import Tracked, tracked
 
 # Past this many clusters, those of little leverage keep the sandwich's term, H^-1 s_g.
 _ALWAYS_EXACT, _MOST_EXACT, _LEAST_LEVERAGE = 100, 300, 0.1
@@ -23,11 +23,12 @@ _REMNANT = 1e-8
 # The jackknife overstates a variance that rests on few clusters, so they earn more than Satterthwaite's
 # degrees of freedom. benchmarks/sizes.py shows that this power holds the size.
 _LENIENCE = 1.4
+_SHORT_SCALE, _RUNS = 12, 3
 
 
 @dataclass(frozen=True)
 class Moves:
-    """What leaving out each cluster does to the problem's own parameters. It adds up over clusters."""
+    """What leaving out each cluster does to the tracked parameters. It adds up over clusters."""
 
     products: np.ndarray
     """The sum of the moves' outer products, (P, P)."""
@@ -51,16 +52,20 @@ class Moves:
 
 @dataclass(frozen=True)
 class Jackknife:
-    solution: Solution
-    """Its problem holds no rows, so that it is light to send to workers."""
+    tracked: Tracked
     whole: Totals
+    counts: np.ndarray
+    """The total weight at each level."""
 
     @classmethod
     def of(cls, solution: Solution) -> Jackknife:
-        problem: Any = solution.problem
         return cls(
-            replace(solution, problem=replace(problem, source=None)), problem(solution.parameters, True)
+            tracked(solution), solution.problem(solution.parameters, True), solution.problem.source.counts
         )
+
+    @property
+    def solution(self) -> Solution:
+        return self.tracked.solution
 
     def over_rows(self, source: Source) -> Moves:
         """Each row is a cluster."""
@@ -74,14 +79,14 @@ class Jackknife:
             parts = [self._totals(block[row : row + 1]) for row in chosen]
             return Moves.of(*self._moves(sums, chosen, parts, count))
 
-        return source.total(of_block, self._margins)
+        return source.total(of_block, self.tracked.margins)
 
     def over_clusters(self, source: Source) -> tuple[np.ndarray, np.ndarray, float]:
         """The moves (G, P), scaled so that their products sum to the covariance, and their concentration (P,).
 
         Last comes the number of equal clusters that these are worth.
         """
-        sums, labels = source.cluster_sums(self._gradients, self._margins)
+        sums, labels = source.cluster_sums(self._gradients, self.tracked.margins)
         chosen = np.argsort(-sums[:, -1], kind="stable")[:_MOST_EXACT]
         if len(sums) > _ALWAYS_EXACT:
             chosen = chosen[sums[chosen, -1] > _LEAST_LEVERAGE]
@@ -93,48 +98,61 @@ class Jackknife:
         self, sums: np.ndarray, chosen: np.ndarray, parts: list[Totals], clusters: int
     ) -> tuple[np.ndarray, np.ndarray]:
         cholesky, columns = self.solution.require_cholesky(), self._inverse_columns
-        moves, concentration = cholesky.solve(sums[:, :-1].T).T, np.zeros(len(columns))
+        moves, concentration = self.tracked.moves(sums[:, :-1]), np.zeros(len(columns))
         corner = slice(len(cholesky.band), None)
         variances = columns[corner].diagonal()
         for place, part in zip(chosen, parts, strict=True):
             assert part.hessian is not None
             rest = Cholesky(self._hessian + part.hessian * (_REMNANT - 1) + self._kept_gaps(part.hessian))
-            moves[place] = rest.solve(part.gradient - self.whole.gradient)
+            moves[place] = rest.solve(part.gradient - self.whole.gradient)[self.tracked.places]
             shares = (columns * part.hessian.times(columns)).sum(0) / variances
             is_sole = (rest.inverse_root[corner] ** 2).sum(1) > 1e-4 / _REMNANT * variances
             concentration[corner] += np.where(is_sole, np.inf, shares**2)
-        held = self.solution.problem.held
+        held, concentration = (
+            self.solution.problem.held[self.tracked.places],
+            concentration[self.tracked.places],
+        )
         return moves * ~held * np.sqrt(1 - 1 / clusters), np.where(held, 0, concentration)
 
     def _kept_gaps(self, own: Hessian) -> Hessian:
-        """The curvature that a cluster gives to the gap of each level that is mostly its own.
+        """The curvature of the thresholds' gaps that a cluster is not to take with it.
 
-        Without the cluster such a gap only closes. With this curvature kept, so does Newton's step, which would
-        otherwise carry the two thresholds far past each other.
+        A gap shrinks in proportion to the rows that it loses. Newton's step overshoots that where it also loses
+        their curvature, and on thinly filled levels those errors add up. So a cluster takes only its share of the
+        neighbouring levels, and nothing where it holds most of them.
         """
         problem, whole, kept = self.solution.problem, self._hessian, own * 0
-        if not problem.likelihood.family.is_ordered or problem.basis is not None:
-            return kept
-        if len(own.band):
-            off = own.band.off * (own.band.off < whole.band.off / 2)
-            return replace(kept, band=Band(-np.append(off, 0) - np.append(0, off), off))
         cuts, stop = problem.layout.cuts, problem.layout.slopes.start
-        for cut in np.flatnonzero((own.corner.diagonal(1) < whole.corner.diagonal(1) / 2)[: cuts - 1]):
+        if not problem.likelihood.family.is_ordered or problem.basis is not None or cuts < 2:
+            return kept
+        part, total = (
+            each.band.off if len(each.band) else each.corner.diagonal(1)[: cuts - 1] for each in (own, whole)
+        )
+        counts, runs = self.counts[1:-1], self._runs
+        shares = np.divide(part, total, out=np.zeros(cuts - 1), where=total < 0)
+        taken = (np.bincount(runs, shares * counts) / np.bincount(runs, counts))[runs]
+        taken[taken > 0.5] = 0
+        if len(own.band):
+            off = part - taken * total
+            return replace(kept, band=Band(-np.append(off, 0) - np.append(0, off), off))
+        for cut in np.flatnonzero(abs(shares - taken) > 1e-12):
             lower = np.arange(cut, stop, cuts)
-            both = np.append(lower, lower + 1)
-            kept.corner[np.ix_(both, both)] += np.kron(
-                [[-1, 1], [1, -1]], own.corner[np.ix_(lower, lower + 1)]
-            )
+            both, coupling = np.append(lower, lower + 1), np.ix_(lower, lower + 1)
+            block = own.corner[coupling] - taken[cut] * whole.corner[coupling]
+            kept.corner[np.ix_(both, both)] += np.kron([[-1, 1], [1, -1]], block)
         return kept
+
+    @cached_property
+    def _runs(self) -> np.ndarray:
+        """For each level between two cuts, its run of neighbours. Where levels are few beside the rows, each is alone."""
+        if len(self.counts) <= max(_SHORT_SCALE, self.counts.sum() ** 0.5 / 2):
+            return np.arange(len(self.counts) - 2)
+        starts = self.counts.cumsum()[:-2] / self.counts.sum()
+        return np.unique((starts * _RUNS).astype(int), return_inverse=True)[1]
 
     def _gradients(self, block: Rows) -> np.ndarray:
         """Each row's gradient, and last its leverage as that gradient shows it, (N, P + 1)."""
-        problem = self.solution.problem
-        rows = (
-            problem.contract(problem.likelihood.row_gradients(self.solution.expanded, block).T).T
-            * ~problem.held
-        )
-        whitened = rows @ self.solution.require_cholesky().inverse_root
+        whitened = self.tracked.whitened(rows := self.tracked.gradients(block))
         return np.c_[rows, np.einsum("np,np->n", whitened, whitened) / block.weight_or_ones()]
 
     def _totals(self, rows: Rows) -> Totals:
@@ -144,10 +162,6 @@ class Jackknife:
     def _hessian(self) -> Hessian:
         assert self.whole.hessian is not None
         return self.whole.hessian
-
-    @property
-    def _margins(self) -> int:
-        return self.solution.problem.likelihood.margins + len(self.solution.parameters) // 6
 
     @cached_property
     def _inverse_columns(self) -> np.ndarray:

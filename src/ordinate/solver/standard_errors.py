@@ -1,16 +1,15 @@
 """The kinds of standard error. A new one is a class here, listed in `KINDS`, which `Specification.errors` chooses."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.errors import InputError
-from ordinate.solver.hessian import NO_BAND, CovarianceParts, covariance_root
+from ordinate.solver.hessian import CovarianceParts, covariance_root
 from ordinate.solver.jackknife import Jackknife, Moves
 from ordinate.solver.rows import ByRows, Source
 from ordinate.solver.solving import Solution
+from ordinate.solver.tracking import Tracked, tracked
 
 
 class Uncertainty(NamedTuple):
@@ -38,13 +37,9 @@ class StandardErrors:
     """Whether likelihood-ratio tests and profiles are valid."""
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
-        problem, parameters = solution.problem, solution.expanded
-        _require_few(solution)
-        gradients = partial(problem.likelihood.row_gradients, parameters)
-        margins = problem.likelihood.margins + len(parameters) // 12
-        meat, clusters = self.meat(problem.source, gradients, margins)
-        meat = problem.contract(problem.contract(meat).T) * np.outer(~problem.held, ~problem.held)
-        return Uncertainty((NO_BAND, solution.require_cholesky().solve(covariance_root(meat))), clusters)
+        own = tracked(solution)
+        meat, clusters = self.meat(solution.problem.source, own.gradients, own.margins)
+        return Uncertainty(own.covariance(own.moves(covariance_root(meat).T).T), clusters)
 
     def meat(self, source: Source, gradients: ByRows, margins: int) -> tuple[np.ndarray, int]:
         """The covariance of the sum of the rows' `gradients` (N, P), and the number of clusters."""
@@ -85,13 +80,13 @@ class ClusterJackknife(Clustered):
     description = "cluster jackknife, {clusters:,} clusters; t and F tests"
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
-        _require_few(solution)
-        moves, concentration, effective = Jackknife.of(solution).over_clusters(solution.problem.source)
+        jackknife = Jackknife.of(solution)
+        moves, concentration, effective = jackknife.over_clusters(solution.problem.source)
         _require_two(clusters := len(moves))
-        total = Moves.of(moves, concentration)
+        total, own = Moves.of(moves, concentration), jackknife.tracked
         root = moves.T if clusters <= moves.shape[1] else covariance_root(total.products)
-        degrees = cluster_degrees(total, effective, solution.problem.layout.cuts)
-        return Uncertainty((NO_BAND, root), clusters, None, degrees, clusters - 1, effective=effective)
+        degrees = cluster_degrees(own, total, effective)
+        return Uncertainty(own.covariance(root), clusters, None, degrees, clusters - 1, effective=effective)
 
 
 class Survey(StandardErrors):
@@ -101,12 +96,12 @@ class Survey(StandardErrors):
     description = "sandwich, for the weights; t and F tests from the jackknife"
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
-        plain, moves = (
-            super().uncertainty(solution),
-            Jackknife.of(solution).over_rows(solution.problem.source),
+        plain, jackknife = super().uncertainty(solution), Jackknife.of(solution)
+        moves, own = jackknife.over_rows(solution.problem.source), jackknife.tracked
+        for_tests = own.covariance(covariance_root(moves.products))
+        return plain._replace(
+            for_tests=for_tests, degrees=own.degrees(moves.degrees()), most_degrees=moves.clusters - 1
         )
-        for_tests = NO_BAND, covariance_root(moves.products)
-        return plain._replace(for_tests=for_tests, degrees=moves.degrees(), most_degrees=moves.clusters - 1)
 
 
 class ClusteredSurvey(Clustered):
@@ -142,18 +137,11 @@ class Absent(StandardErrors):
         return Uncertainty(None)
 
 
-def cluster_degrees(moves: Moves, effective: float, cuts: int) -> np.ndarray:
+def cluster_degrees(own: Tracked, moves: Moves, effective: float) -> np.ndarray:
     """Of each parameter. The thresholds, and with them predictions, follow the large clusters most."""
     degrees = moves.degrees()
-    degrees[:cuts] = np.minimum(degrees[:cuts], max(effective - 1, 1))
-    return degrees
-
-
-def _require_few(solution: Solution) -> None:
-    if len(solution.expanded) > MAX_DENSE_PARAMETERS:
-        raise InputError(
-            f"Sandwich errors take at most {MAX_DENSE_PARAMETERS:,} parameters. Bin the outcome."
-        )
+    degrees[: own.cuts] = np.minimum(degrees[: own.cuts], max(effective - 1, 1))
+    return own.degrees(degrees)
 
 
 def _require_two(clusters: int) -> None:

@@ -62,16 +62,17 @@ class Stratified(StandardErrors):
         sandwich = super().uncertainty(solution)
         if self.plain:
             return sandwich
-        moves, concentration, effective = Jackknife.of(solution).over_clusters(solution.problem.source)
+        jackknife = Jackknife.of(solution)
+        moves, concentration, effective = jackknife.over_clusters(solution.problem.source)
         # Centring in strata makes up for the mean, as the jackknife's own factor of G / (G - 1) would again.
         rows, share = (
             self.combined(moves * (1 - 1 / len(moves)) ** 0.5),
             self.most_degrees / max(len(moves) - 1, 1),
         )
-        degrees = cluster_degrees(Moves.of(moves, concentration), effective, solution.problem.layout.cuts)
+        degrees = cluster_degrees(jackknife.tracked, Moves.of(moves, concentration), effective)
         degrees = np.minimum(np.maximum(degrees * share, degrees.clip(max=1)), self.most_degrees)
         return sandwich._replace(
-            for_tests=(NO_BAND, covariance_root(rows.T @ rows)),
+            for_tests=jackknife.tracked.covariance(covariance_root(rows.T @ rows)),
             degrees=degrees,
             most_degrees=self.most_degrees,
             effective=effective * share + 1,
