@@ -85,6 +85,8 @@ class Hessian:
         return cls(NO_BAND, np.zeros((0, len(matrix))), matrix)
 
     def __add__(self, other: Hessian) -> Hessian:
+        if len(self.band) != len(other.band):
+            return Hessian.from_dense(self.dense() + other.dense())
         band = Band(self.band.diagonal + other.band.diagonal, self.band.off + other.band.off)
         return Hessian(band, self.cross + other.cross, self.corner + other.corner)
 

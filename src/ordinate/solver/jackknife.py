@@ -156,7 +156,13 @@ class Jackknife:
         return np.c_[rows, np.einsum("np,np->n", whitened, whitened) / block.weight_or_ones()]
 
     def _totals(self, rows: Rows) -> Totals:
-        return replace(self.solution.problem, source=rows)(self.solution.parameters, True)
+        own = replace(self.solution.problem, source=rows, barrier=None)(self.solution.parameters, True)
+        # A few rows may have no range that couples distant thresholds.
+        return (
+            own
+            if len(self._hessian.band) or rows.top is None
+            else own + Totals(0, 0 * own.gradient, self._hessian * 0)
+        )
 
     @property
     def _hessian(self) -> Hessian:

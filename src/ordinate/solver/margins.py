@@ -33,10 +33,10 @@ class Margins:
         """With `shifts` (Q, N) added to the scores, they are of Q copies of the rows, one after another."""
         rows = self.rows
         if shifts is None:
-            return self.family.row_terms(rows.ranks, self.score, self.thresholds, rows.weight, self.spread)
+            return self.family.row_terms(rows.outcomes, self.score, self.thresholds, rows.weight, self.spread)
         ranks, weight, spread = (
             None if part is None else np.tile(part, len(shifts))
-            for part in (rows.ranks, rows.weight, self.spread)
+            for part in (rows.outcomes, rows.weight, self.spread)
         )
         thresholds = self.thresholds if self.thresholds.ndim == 1 else np.tile(self.thresholds, len(shifts))
         assert ranks is not None

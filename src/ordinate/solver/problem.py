@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 
 from ordinate.errors import InputError
 from ordinate.solver.columns import dependent_columns
-from ordinate.solver.hessian import Hessian
+from ordinate.solver.hessian import Band, Hessian
 from ordinate.solver.likelihood import Layout, Likelihood, Totals
 from ordinate.solver.rows import Source
 
@@ -45,6 +45,8 @@ class Problem:
     ridge: np.ndarray | None = None
     lasso: np.ndarray | None = None
     """L1 penalties. They have no gradient, so they are left to the solver."""
+    barrier: np.ndarray | None = None
+    """For each gap between thresholds, the weight of its negated logarithm."""
 
     @cached_property
     def layout(self) -> Layout:
@@ -75,7 +77,26 @@ class Problem:
         if self.ridge is not None:
             loss, gradient = loss + self.ridge @ own**2 / 2, gradient + self.ridge * own
             second = second and second.plus_diagonal(self.ridge)
+        if self.barrier is not None:
+            pushed = self._barrier_totals(own, self.barrier)
+            loss, gradient = loss + pushed.loss, gradient + pushed.gradient
+            second = (
+                second
+                and pushed.hessian
+                and second + self._constrained(pushed.hessian).plus_diagonal(-1.0 * self.held)
+            )
         return Totals(loss, np.where(self.held, 0, gradient), second)
+
+    def _barrier_totals(self, own: np.ndarray, weights: np.ndarray) -> Totals:
+        gaps, rest = np.diff(own[: self.layout.cuts]), len(own) - self.layout.cuts
+        force, stiffness = weights / gaps, weights / gaps**2
+        band = Band(np.append(stiffness, 0) + np.append(0, stiffness), -stiffness)
+        gradient = np.append(np.diff(force, prepend=0, append=0), np.zeros(rest))
+        return Totals(
+            -weights @ np.log(gaps),
+            gradient,
+            Hessian(band, np.zeros((len(band), rest)), np.zeros((rest, rest))),
+        )
 
     def unidentified_directions(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The directions (P, D) in which only saturated rows move, and one parameter to hold for each."""

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ordinate.solver.barrier import approached
 from ordinate.solver.newton import Tolerance, is_finite, minimize
 from ordinate.solver.problem import Problem
 from ordinate.solver.solving import Solution, maximise
@@ -99,7 +100,7 @@ class Profile:
             replace(solution.problem, held=solution.redundant | is_own),
             np.where(is_own, value, start),
         )
-        if not is_finite(totals := problem(start, True)):
+        if not is_finite(totals := problem(start := approached(problem, start), True)):
             return np.nan, start
         initial = replace(solution, problem=problem, parameters=start, unidentified=np.zeros((len(start), 0)))
         best = maximise(initial, totals, None, 0 * start)
@@ -141,7 +142,7 @@ def _limit(
     for _ in range(_MOST_REFITS):
         trial = start.copy()
         trial[place] = optimum[place] + distance * error
-        totals = pinned(trial, True)
+        totals = pinned(trial := approached(pinned, trial), True)
         if not is_finite(totals):
             distance = (distance + (start[place] - optimum[place]) / error) / 2
             continue

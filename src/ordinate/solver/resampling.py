@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ordinate.solver.barrier import approached
 from ordinate.solver.rows import Rows
 from ordinate.solver.solving import Solution, maximise
 
@@ -17,5 +18,5 @@ def resampled(rows: Rows, multipliers: np.ndarray) -> Rows:
 
 def reweighted(solution: Solution, rows: Rows, multipliers: np.ndarray) -> Solution:
     problem = replace(solution.problem, source=resampled(rows, multipliers))
-    start = replace(solution, problem=problem)
-    return maximise(start, problem(solution.parameters, True), None, 0 * solution.parameters)
+    start = replace(solution, problem=problem, parameters=approached(problem, solution.parameters))
+    return maximise(start, problem(start.parameters, True), None, 0 * solution.parameters)

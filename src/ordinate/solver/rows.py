@@ -66,6 +66,8 @@ class Rows:
     """Each row's cluster, from 0, if errors are to allow for them."""
     index: np.ndarray | None = None
     """The row of `features` for each entry, so that dropping or repeating rows needs no copy of it."""
+    top: np.ndarray | None = None
+    """If outcomes are ranges, each row's highest rank. `ranks` then has the lowest."""
 
     def __len__(self) -> int:
         return len(self.ranks)
@@ -81,6 +83,16 @@ class Rows:
         """With a dense row of features for each entry."""
         rows = self if self.index is None else self[:]
         return replace(rows, features=rows.features.toarray()) if sparse.issparse(rows.features) else rows
+
+    @cached_property
+    def outcomes(self) -> np.ndarray:
+        """As `Family.row_terms` takes them."""
+        return self.ranks if self.top is None else np.array([self.ranks, self.top])
+
+    def merged_at(self, cuts: np.ndarray) -> Rows:
+        """With only these cuts, which are in order."""
+        top = None if self.top is None else np.searchsorted(cuts, self.top)
+        return replace(self, ranks=np.searchsorted(cuts, self.ranks), top=top, size=len(cuts) + 1)
 
     def weight_or_ones(self) -> np.ndarray:
         return np.ones(len(self)) if self.weight is None else self.weight

@@ -7,6 +7,7 @@ import numpy as np
 
 from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.errors import InputError
+from ordinate.solver.barrier import approached, unseen_levels, with_barrier
 from ordinate.solver.columns import Moments, Origins, dispersion_means
 from ordinate.solver.conditioning import close_features, separated_from_earlier
 from ordinate.solver.hessian import Cholesky
@@ -19,7 +20,7 @@ from ordinate.solver.starts import OVERFLOW, fit_location, null_start, sample_si
 from ordinate.solver.wide import minimize_wide
 
 _MOST_PENALISED_NEWTON_COLUMNS = 500
-_MOST_ROUNDS = 25
+_MOST_ROUNDS, _MOST_LEVELS_IN_RANGES = 25, 100
 # Rounding in nearly dependent columns can keep the decrement above the tolerance; this much still converged.
 _LENIENCE = 1e-10
 
@@ -67,9 +68,9 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     layout = Layout(len(source.counts) - 1, *columns)
     shrinks = settings.penalty.shrinks
     is_wide = shrinks and layout.features > _MOST_PENALISED_NEWTON_COLUMNS and not layout.nominal
-    _check_size(layout, settings, is_wide)
+    _check_size(source, layout, settings, is_wide)
     basis = threshold_basis(settings.thresholds, layout.cuts)
-    sample = source.sample(sample_size(source, len(layout)))
+    sample = source.sample(len(source) if len(unseen_levels(source)) else sample_size(source, len(layout)))
     if isinstance(source, Rows) and len(sample) == len(source):
         source = sample
 
@@ -94,6 +95,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     deviations = by_parameter(np.sqrt(moments.variance) * ~redundant, 0)
     ranges = by_parameter(np.where(redundant, 1, moments.high - moments.low), 1)
     problem = settings.penalty.applied_to(replace(problem, held=by_parameter(redundant, False)), deviations)
+    problem = with_barrier(problem)
     start = null_start(problem, sample)
     solution = Solution(problem, start, np.nan, problem.held, ranges, np.zeros((len(start), 0)))
     if is_wide:
@@ -104,6 +106,8 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
     if source is not sample:
         unseen = by_parameter(redundant_in_sample & ~redundant, False)
         start, totals, guess = warm_start(problem, sample, start, ranges, unseen)
+    elif problem.barrier is not None:
+        start = approached(problem, start)
     elif layout.dispersion:
         start = fit_location(problem, start)
     totals = totals or problem(start, True)
@@ -166,9 +170,20 @@ def _penalised(initial: Solution, parameters: np.ndarray, steps: int, converged:
     return replace(initial, parameters=parameters, loss=loss, steps=steps, converged=converged)
 
 
-def _check_size(layout: Layout, settings: Settings, is_wide: bool) -> None:
+def _check_size(source: Source, layout: Layout, settings: Settings, is_wide: bool) -> None:
     is_banded = settings.family.is_banded and settings.thresholds == "flexible"
     is_banded = is_banded and not layout.nominal and not layout.dispersion
+    if isinstance(source, Rows) and (top := source.top) is not None:
+        if not settings.family.is_ordered and layout.cuts >= _MOST_LEVELS_IN_RANGES:
+            raise InputError(
+                f"With ranges, this family takes at most {_MOST_LEVELS_IN_RANGES} levels. Use the cumulative one."
+            )
+        if ((top > source.ranks) & (source.ranks > 0) & (top < layout.cuts)).any() and len(
+            layout
+        ) > MAX_DENSE_PARAMETERS:
+            raise InputError(
+                f"Ranges that are closed at both ends take at most {MAX_DENSE_PARAMETERS:,} levels and slopes. Round the outcome."
+            )
     dense = len(layout) - layout.cuts * is_banded
     if dense > MAX_DENSE_PARAMETERS and not is_wide:
         remedy = "Use fewer columns, or a penalty (alpha > 0)."

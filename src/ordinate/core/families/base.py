@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ordinate.core.arrays import Array, backend, blocks
+from ordinate.core.families.ranges import RangeTerms
 from ordinate.core.families.row_terms import RowTerms
 from ordinate.core.links import Link
 
@@ -55,8 +56,13 @@ class Family(ABC):
     def row_terms(
         self, ranks: np.ndarray, score: np.ndarray, thresholds: np.ndarray, *factors: Any
     ) -> RowTerms:
-        """The losses and derivatives of these rows; see `RowTerms`. An impossible row has a loss that is not finite."""
+        """The losses and derivatives of these rows; see `RowTerms`. An impossible row has a loss that is not finite.
+
+        `ranks` is (N,), or (2, N) for the lowest and highest that each row may have.
+        """
         with np.errstate(all="ignore"):
+            if ranks.ndim == 2 and not self.is_ordered:
+                return RangeTerms(self.terms, self.link, ranks, score, thresholds, *factors)
             return self.terms(self.link, ranks, score, thresholds, *factors)
 
     def probabilities(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -11,13 +11,13 @@ import numpy as np
 from ordinate._utils.threads import product
 from ordinate.core.arrays import Array, backend, numpy_backend
 from ordinate.core.families.base import Family, Slopes
-from ordinate.core.families.row_terms import LEAST_QUICK_PROBABILITY, LinkTerms, times
+from ordinate.core.families.row_terms import LEAST_QUICK_PROBABILITY, CutHessian, LinkTerms, times
 
 _MOST_DENSE_CUTS = 10
 
 
 class CumulativeTerms(LinkTerms):
-    """Margins are the lower and upper bound of the row's level."""
+    """Margins are the lower and upper bound of the row's level, or of its range of levels."""
 
     def _own_thresholds(self, thresholds: np.ndarray) -> np.ndarray:
         self.ends = self.ranks + np.array([[0], [1]])
@@ -63,9 +63,14 @@ class CumulativeTerms(LinkTerms):
         vars(result).update(_diagonal=mean(copies._diagonal), _coupling=mean(copies._coupling))  # noqa: SLF001
         return result
 
-    def second_by_cut(self, multiplier: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        coupling = np.bincount(self.ranks, times(self._coupling, multiplier), self.cuts + 1)
-        return self.by_cut(times(self._diagonal, multiplier)), coupling[1:-1]
+    def second_by_cut(self, multiplier: np.ndarray | None = None) -> CutHessian:
+        diagonal, coupling = self.by_cut(times(self._diagonal, multiplier)), times(self._coupling, multiplier)
+        (low, high), size = self.ends, self.cuts + 2
+        # A range that is open at either end has one margin, and so couples no thresholds.
+        if self.ranks.ndim == 1 or not ((high > low + 1) & (low > 0) & (high <= self.cuts)).any():
+            return diagonal, np.bincount(low, coupling, size - 1)[1:-1]
+        upper = np.bincount(low * size + high, coupling, size * size).reshape(size, size)[1:-1, 1:-1]
+        return upper + upper.T + np.diag(diagonal)
 
     def by_cut(self, values: np.ndarray, columns: Array = None) -> np.ndarray:
         if columns is None:
@@ -74,13 +79,13 @@ class CumulativeTerms(LinkTerms):
             return product(self.by_row(values), columns)
         from scipy import sparse
 
-        rows = len(self.ranks)
+        rows = self.ends.shape[1]
         entries = values.T.ravel(), self.ends.T.ravel(), np.arange(0, 2 * rows + 1, 2)
         sums = sparse.csc_array(entries, shape=(self.cuts + 2, rows)) @ columns
         return (sums.toarray() if sparse.issparse(sums) else sums)[1:-1]
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
-        rows = len(self.ranks)
+        rows = self.ends.shape[1]
         laid_out = np.zeros((self.cuts + 2, rows))
         laid_out.ravel()[self.ends * rows + np.arange(rows)] = values
         return laid_out[1:-1]
