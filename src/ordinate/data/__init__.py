@@ -24,5 +24,6 @@ from ordinate.data.frames import (
 )
 from ordinate.data.identifiers import is_free_text, is_identifier, refuse_identifier
 from ordinate.data.outcome import MAX_LEVELS, Outcome
+from ordinate.data.ranges import Ranges, ranged_outcome
 from ordinate.data.spelling import fold, number_and_words, without_number
 from ordinate.data.wording import MOST_ANSWERS, runs_backwards, sounds_like_a_rating, wording_of

@@ -26,6 +26,8 @@ class Outcome:
     weight: np.ndarray | None
     index: np.ndarray | None
     """Each entry's row, unless they are one to one."""
+    top: np.ndarray | None = None
+    """Where entries are ranges, the highest position of each; `ranks` has the lowest."""
 
     @classmethod
     def of(cls, y: Any, levels: Any, rows: int, sample_weight: Any = None, least_levels: int = 2) -> Outcome:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ordinate.data import Batch, Omissions, non_finite_error, numbers
+from ordinate.data import Batch, Omissions, non_finite_error, numbers, ranged_outcome
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting.cautions import cautions_of
 from ordinate.fitting.fit import Fit
@@ -20,6 +20,7 @@ from ordinate.solver import (
     reference_of,
     solve,
 )
+from ordinate.solver.barrier import refuse_unseen_levels
 from ordinate.solver.bias_reduction import reduce_bias
 from ordinate.solver.columns import dispersion_means
 
@@ -28,7 +29,18 @@ def prepare(specification: Specification, batch: Batch) -> Prepared:
     """Encodes rows that are all in memory. `fit_partitions` does the same for those that are not."""
     specification.refuse_unsupported(is_partitioned=False)
     batch.omissions.announce(len(batch))
-    outcome = specification.outcome(batch.labels, len(batch), batch.weight, len(batch), batch.omissions)
+    if specification.formula and specification.formula.bounds:
+        weight = (
+            None
+            if batch.weight is None
+            else batch.weight / specification.weight_unit(batch.weight, len(batch))
+        )
+        outcome, ranges = ranged_outcome(batch.labels, specification.levels, weight)
+    else:
+        outcome, ranges = (
+            specification.outcome(batch.labels, len(batch), batch.weight, len(batch), batch.omissions),
+            None,
+        )
     kept, index = (None, None) if outcome.index is None else np.unique(outcome.index, return_inverse=True)
     rows, features = len(batch if kept is None else kept), batch.features
     omissions = batch.omissions + Omissions(weightless=len(batch) - rows)
@@ -39,7 +51,7 @@ def prepare(specification: Specification, batch: Batch) -> Prepared:
         frame = features if kept is None else features.iloc[kept]
         predictor, inputs = Predictor.learn(specification.terms, frame, len(outcome.ranks))
     source = solver_rows(batch, inputs, outcome, index)[0]
-    return Prepared(source, outcome, predictor, rows, omissions, frame, inputs.random)
+    return Prepared(source, outcome, predictor, rows, omissions, frame, inputs.random, ranges)
 
 
 def assemble(specification: Specification, data: Prepared) -> Fit:
@@ -47,6 +59,7 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
     source, predictor, mixed, random, training = data.source, data.predictor, None, None, None
     names = ColumnNames(list(specification.names), [], []) if predictor is None else predictor.column_names()
     if terms and terms.random and predictor and isinstance(source, Rows):
+        refuse_unseen_levels(source, "a mixed model")
         observations, points = source.counts.sum(), specification.quadrature_points
         mixed = MixedProblem(terms, predictor, data.frame, data.random, observations, points)
     try:
@@ -91,6 +104,7 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         random=random,
         training=training,
         dispersion_means=dispersion_means(source) if names.dispersion else None,
+        ranges=data.ranges,
         indicators=_indicators(predictor, data.frame),
     )
     for message, category in cautions_of(fit):

@@ -13,6 +13,8 @@ def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
     if len(fit.observed) < len(fit.scale):
         empty = listing(np.delete(fit.scale.labels, fit.observed))
         notes.append(f"No row has the level {empty}: it gets probability 0 and no threshold.")
+        if fit.ranges and fit.ranges.rows:
+            notes[-1] += " A range that no row divides counts as its lowest level."
     if fit.redundant.any():
         notes.append(
             f"Redundant, so with no estimate: {_columns(fit, fit.redundant)}. Each is constant, or a combination "

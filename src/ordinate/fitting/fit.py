@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ordinate.core import Array, Levels, OrdinalDistribution, blocks
-from ordinate.data import complete_rows
+from ordinate.data import Ranges, complete_rows
 from ordinate.errors import InputError, warn
 from ordinate.fitting.mixed_profile import MixedProfile
 from ordinate.fitting.random_effects import RandomEffects, normal_rule
@@ -80,6 +80,8 @@ class Fit:
     """The variables that were all 0 or 1, or None if the rows were never in memory."""
     kept_profiles: np.ndarray | None = None
     """`profiles` at 95%, for a fit that holds no rows."""
+    ranges: Ranges | None = None
+    """If the outcome was an interval. `counts` then has each row at its lowest level."""
 
     @cached_property
     def layout(self) -> Layout:
@@ -150,6 +152,17 @@ class Fit:
         if self.random is not None:
             raise InputError(
                 "This is not available for mixed models. Fit the model without its random terms for it."
+            )
+
+    @property
+    def has_ranges(self) -> bool:
+        """Whether some training row spans several levels."""
+        return self.require_training().rows.top is not None
+
+    def require_no_ranges(self, what: str) -> None:
+        if self.has_ranges:
+            raise InputError(
+                f"{what} needs one level for each row, and this outcome has ranges. Fit one of its ends for it."
             )
 
     def without_training(self, solution: Solution | None = None) -> Fit:

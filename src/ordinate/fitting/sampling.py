@@ -46,7 +46,7 @@ class Sampling:
         batch, weight = formula.batch(frame[is_inside]), np.ones(len(frame))
         if formula.weights:
             weight = numbers(frame[formula.weights])
-        is_used = is_inside & complete_rows(frame, formula.columns()) & (weight > 0)
+        is_used = is_inside & formula.complete(frame) & (weight > 0)
         if not is_used.any():
             return batch, StandardErrors()
         if self.replicate_weights:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ordinate.core import one_of
-from ordinate.data import Batch, Omissions, Outcome, whole_labels
+from ordinate.data import Batch, Omissions, Outcome, Ranges, whole_labels
 from ordinate.errors import InputError, listing
 from ordinate.formula import Matrices, ParsedFormula, Predictor, Terms
 from ordinate.solver import (
@@ -98,9 +98,12 @@ class Specification:
                 "clusters": self.formula.cluster,
                 "a survey's weights or design": self.has_sampling_weights,
                 "partitions": is_partitioned,
+                "an interval outcome": self.formula.bounds,
             }
             if clash := next((name for name, value in others.items() if value), None):
                 raise InputError(f"bias_reduction does not combine with {clash}. Drop one of the two.")
+        if is_partitioned and self.formula and self.formula.bounds:
+            raise InputError("An interval outcome cannot run on partitions. Fit it in memory.")
         if is_partitioned and self.class_weight is not None:
             raise InputError("class_weight cannot run on partitions. Pass the same weights as sample_weight.")
         if not (terms and terms.random and self.formula):
@@ -157,6 +160,7 @@ class Prepared(NamedTuple):
     frame: pd.DataFrame | None = None
     """The raw variables, if they are in memory."""
     random: np.ndarray | None = None
+    ranges: Ranges | None = None
 
 
 def solver_rows(
@@ -165,5 +169,5 @@ def solver_rows(
     """The rows of a batch that has this outcome, and the labels of their clusters."""
     offset = inputs.offset if batch.offset is None else outcome.for_entries(batch.offset)
     codes, clusters = (None, None) if batch.cluster is None else pd.factorize(batch.cluster)
-    parts = outcome.weight, offset, inputs.nominal, inputs.dispersion, codes, index
+    parts = outcome.weight, offset, inputs.nominal, inputs.dispersion, codes, index, outcome.top
     return Rows(inputs.features, outcome.ranks, len(outcome.observed), *parts), clusters

@@ -172,7 +172,7 @@ def parse(formula: str, columns: tuple[str, ...]) -> tuple[str | None, tuple[Ter
     factors = list(chain(*left))
     if len(factors) != 1 or factors[0].is_code:
         raise InputError(
-            f"The left side of {formula!r} must be one column's name. Give its order with levels=."
+            f"The left side of {formula!r} must be one column's name, or interval(low, high) with two. Give its order with levels=."
         )
     return factors[0].text, right
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from ordinate.core import blocks, one_of
-from ordinate.core.arrays import numpy_backend
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
 
@@ -19,13 +18,18 @@ def residuals(fit: Fit, kind: str, random_state: Any) -> pd.Series:
         raise InputError(
             "A row of probabilities has no one level, so a fit to soft targets has no residuals."
         )
+    tops = ranks if rows.top is None else fit.observed[rows.top]
     below, own, above = np.empty((3, len(rows)))
     for block in blocks(len(rows), len(fit.scale) // 16):
         groups = frame.iloc[block] if fit.random else None
         pmf = fit.distribution(fit.linear_predictor(training.matrices(block), groups)).pmf
-        sides = np.arange(pmf.shape[1]) - ranks[block, None]
-        below[block], above[block] = (pmf * (sides < 0)).sum(1), (pmf * (sides > 0)).sum(1)
-        own[block] = numpy_backend.pick(pmf, ranks[block])
+        is_below, is_above = (
+            np.arange(pmf.shape[1]) < ranks[block, None],
+            np.arange(pmf.shape[1]) > tops[block, None],
+        )
+        below[block], own[block], above[block] = (
+            np.einsum("nk,nk->n", pmf, part) for part in (is_below, ~(is_below | is_above), is_above)
+        )
     values = below - above
     if kind == "surrogate":
         share, link = np.random.default_rng(random_state).random(len(rows)), fit.settings.family.link
@@ -41,8 +45,8 @@ def pseudo_r2(fit: Fit) -> pd.Series:
     total = fit.counts.sum()
     null = fit.counts @ np.log(fit.counts / total)
     offsets = fit.takes_offset or (fit.predictor and "offset" in fit.predictor.roles())
-    if offsets:
-        # An offset is given, and not explained, so the model to beat has it too.
+    if offsets or (fit.ranges and fit.ranges.rows):
+        # An offset is given, and not explained, so the model to beat has it too. Ranges have no counts by level.
         columns = dict(zip(("nominal", "features", "dispersion"), map(range, fit.names.widths), strict=True))
         null = fit.require_training().loglik_without({role: list(gone) for role, gone in columns.items()})[0]
     cox_snell = -np.expm1(2 * (null - fit.loglik) / total)

@@ -25,6 +25,7 @@ _WORK, _MOST_ORDERS, _JACKKNIFE_ORDERS = 2e9, 2_000, 40
 
 
 def drivers(fit: Fit, confidence: float) -> pd.DataFrame:
+    fit.require_no_ranges("The ranking")
     training = fit.require_training()
     groups = [(term, role, places) for term, role, places in fit.column_groups() if role != "dispersion"]
     names = variables_of([term for term, *_ in groups])

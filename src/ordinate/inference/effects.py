@@ -19,6 +19,7 @@ from ordinate.inference.measures import (
     Probability,
     in_units,
     interval_table,
+    open_ends,
     with_errors,
 )
 from ordinate.inference.population import Population
@@ -34,6 +35,11 @@ def measure_of(fit: Fit, quantity: Any) -> Measure:
             return Exceedance(fit)
         case "expected_rank":
             return ExpectedRank(fit)
+        case "mean" if any(open_ends(fit)):
+            raise InputError(
+                "Some rows lie past a limit by an unknown amount, so the outcome has no mean. Ask for 'median', or close "
+                "those ranges, as by a low of 0 for a concentration."
+            )
         case "mean":
             return Mean(fit, in_units(fit))
         case "median":

@@ -119,8 +119,10 @@ def _require_nested(small: Fit, large: Fit) -> None:
     inner, outer = (training.rows.dense() for training in trainings)
     frame, other = (training.frame for training in trainings)
     shared = set() if frame is None or other is None else set(frame) & set(other)
-    pairs = [(inner.ranks, outer.ranks), (inner.weight_or_ones(), outer.weight_or_ones())]
-    if not all(starmap(np.array_equal, pairs + [(frame[name], other[name]) for name in shared])):
+    pairs = [(inner.outcomes, outer.outcomes), (inner.weight_or_ones(), outer.weight_or_ones())]
+    if not all(starmap(np.array_equal, pairs)) or not all(
+        _is_same(frame[name], other[name]) for name in shared
+    ):
         raise InputError(
             f"The models were fitted to different rows ({len(inner):,} and {len(outer):,}), outcomes or weights. "
             "Drop the rows that either lacks, and refit both."
@@ -137,6 +139,11 @@ def _require_nested(small: Fit, large: Fit) -> None:
         raise InputError(
             f"{_described(small)!r} is not nested in {_described(large)!r}. Compare their aic_ instead."
         )
+
+
+def _is_same(first: pd.Series, second: pd.Series) -> bool:
+    """An interval's open ends are missing, and equal nothing."""
+    return np.array_equal(first.isna(), second.isna()) and np.array_equal(first.dropna(), second.dropna())
 
 
 def _is_inside(inner: Rows, outer: Rows) -> bool:

@@ -124,6 +124,10 @@ class Exceedance(Linear):
         self.labels = fit.scale.labels[:-1] if values is None else listed(values)
         ranks = np.arange(len(self.labels)) if values is None else _ranks_at_or_below(fit, self.labels)
         below, cuts = np.searchsorted(fit.observed, ranks, side="right"), fit.layout.cuts
+        if len(past := self.labels[(below == 0) & open_ends(fit)[0] | (below > cuts) & open_ends(fit)[1]]):
+            raise InputError(
+                f"The data say nothing of {listing(past)}, past their limits. Choose values within them."
+            )
         self.stand_in, places = StandIn.at_cuts(fit, (below - 1).clip(0, cuts - 1))
         self._places = np.select([below == 0, below > cuts], [0, -1], places + 1)
 
@@ -192,6 +196,11 @@ def in_units(fit: Fit) -> np.ndarray:
             f"The levels {listing(fit.scale.labels)} are not numbers, so they have no units. Ask for 'expected_rank'."
         )
     return fit.scale.labels[fit.observed].astype(float)
+
+
+def open_ends(fit: Fit) -> tuple[bool, bool]:
+    """Whether the lowest and the highest level are limits of detection."""
+    return (fit.ranges.is_open_below, fit.ranges.is_open_above) if fit.ranges else (False, False)
 
 
 def _ranks_at_or_below(fit: Fit, values: np.ndarray) -> np.ndarray:

@@ -140,7 +140,7 @@ def proportional_odds_test(fit: Fit, method: str | None) -> ProportionalOddsChec
         raise InputError(
             "There is nothing to test: it takes 3 or more levels, and a term with one slope for all cuts."
         )
-    is_plain = fit.has_one_latent_variable and not fit.random
+    is_plain = fit.has_one_latent_variable and not fit.random and not fit.has_ranges
     method = one_of(
         "method", method or ("brant" if is_plain else "likelihood_ratio"), ("brant", "likelihood_ratio")
     )
@@ -189,6 +189,8 @@ def _require_method(fit: Fit, method: str) -> None:
             "Under sampling weights, class weights or clusters, this test is for a cumulative model with no nominal "
             "or scale terms. Run it on that model."
         )
+    if method == "brant" or not fit.errors.trusts_likelihood:
+        fit.require_no_ranges("Brant's test")
     if method == "likelihood_ratio":
         require_likelihood(fit, "This test", "Use method='brant', which allows for them.")
     elif not fit.has_one_latent_variable or fit.random:
@@ -235,7 +237,7 @@ def _pooled(fit: Fit, rows: Rows) -> tuple[Rows, np.ndarray]:
     cuts: list[int] = []
     for target in share:
         cuts.append(next(cut for cut in np.argsort(abs(below - target), kind="stable") if cut not in cuts))
-    return replace(rows, ranks=np.searchsorted(sorted(cuts), rows.ranks), size=len(cuts) + 1), np.sort(cuts)
+    return rows.merged_at(np.sort(cuts)), np.sort(cuts)
 
 
 def _group_counts(rows: Rows, columns: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from ordinate.core.levels import is_numeric
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.formula import Matrices
-from ordinate.inference.measures import Measure, in_units, interval_table, listed, with_errors
+from ordinate.inference.measures import Measure, in_units, interval_table, listed, open_ends, with_errors
 from ordinate.inference.response import Linearised, exceedance
 from ordinate.inference.stand_ins import Grid, StandIn, average_curve, is_long
 from ordinate.inference.tables import Errors
@@ -32,7 +32,11 @@ class Quantile(Measure):
             raise InputError(f"A quantile must lie between 0 and 1, such as 0.9; got {shares!r}.")
         if (np.diff(self._values) < 0).any():
             raise InputError("The levels' numbers do not rise, so they have no quantiles. Leave levels= out.")
-        self._grid = Grid.of(fit)
+        self._grid, self._reach = Grid.of(fit), self._values.copy()
+        # The outcome may lie beyond a limit of detection, and if it is continuous, beyond its most extreme row.
+        is_continuous = fit.scale.inferred and len(fit.observed) > fit.rows / 10
+        is_open = is_continuous & (fit.counts[[0, -1]] < 2 * fit.counts.sum() / fit.rows) | open_ends(fit)
+        self._reach[[0, -1]] = np.where(is_open, [-np.inf, np.inf], self._values[[0, -1]])
 
     def summed(self, inputs: Matrices, weight: np.ndarray, shift: float = 0.0) -> Linearised:
         above, inverse = self._average(inputs, weight)
@@ -94,15 +98,8 @@ class Quantile(Measure):
             error = (
                 (values[ranks(usual * unit)] - values[ranks(-usual * unit)]) / (2 * usual) * errors.reported
             )
-        # A continuous outcome may lie beyond its most extreme row.
-        ends = values.copy()
-        if self.fit.scale.inferred:
-            is_lone = self.fit.counts[[0, -1]] < 2 * self.fit.counts.sum() / self.fit.rows
-            ends[[0, -1]] = np.where(
-                is_lone & (len(values) > self.fit.rows / 10), [-np.inf, np.inf], ends[[0, -1]]
-            )
         low, high = (
-            np.where(np.isnan(margin), np.nan, extreme(ends[places], values[places]))
+            np.where(np.isnan(margin), np.nan, extreme(self._reach[places], values[places]))
             for extreme, places in ((np.minimum, ranks(-margin)), (np.maximum, ranks(margin)))
         )
         return interval_table(values[ranks(0)] + 0 * found[0], error, low, high)

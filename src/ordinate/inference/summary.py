@@ -72,6 +72,11 @@ def summarise(fit: Fit, confidence: float) -> Summary:
     )
     if not np.isclose(fit.counts.sum(), fit.rows):
         facts["Rows"] += f"; total weight {fit.counts.sum():,.10g}"
+    if fit.ranges:
+        facts["Rows"] += f"; {fit.ranges.rows:,} given as a range"
+        facts["Levels"] = (
+            "up to " * fit.ranges.is_open_below + facts["Levels"] + " or more" * fit.ranges.is_open_above
+        )
     facts["Penalty"] = settings.penalty.description
     kind = "pseudo-log-likelihood" if fit.has_sampling_weights else "log-likelihood"
     facts["Fit"] = f"{kind} {fit.loglik:.3f}"

@@ -23,6 +23,7 @@ _STEEPEST = 1.5
 
 def validate(fit: Fit, repeats: int, random_state: Any) -> pd.DataFrame:
     fit.require_no_random_effects()
+    fit.require_no_ranges("validate")
     training, rng = fit.require_training(), np.random.default_rng(random_state)
     rows = training.rows.dense()
     if repeats < 2 or isinstance(fit.errors, Replicated):

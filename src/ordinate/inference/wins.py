@@ -76,6 +76,8 @@ def _adjusted(population: Population, treated: dict, control: dict) -> tuple[flo
 def _plain(population: Population, is_treated: np.ndarray, is_control: np.ndarray) -> tuple[float, ...]:
     """From the outcomes alone. The error is Brunner and Munzel's, summed over any clusters or groups."""
     fit, training = population.fit, population.fit.require_training()
+    if fit.has_ranges:
+        return np.nan, np.nan, np.nan, np.inf
     rows, weight = training.rows, training.rows.weight_or_ones()
     sizes = [weight[arm].sum() for arm in (is_treated, is_control)]
     shares = [

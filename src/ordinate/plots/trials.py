@@ -37,6 +37,7 @@ def shift(model: FormulaModel, arm: str, *, ax: Axes | None = None) -> Axes:
     14
     """
     fit, population = model.fit_, Population(model.fit_, None)
+    fit.require_no_ranges("This figure")
     population.require_variables([arm])
     require_few(size := len(fit.observed))
     if len(values := categories_of(population.frame[arm])) > 20:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ordinate.core import Levels
-from ordinate.data import Codebook, Question
+from ordinate.data import Codebook, Question, Ranges
 from ordinate.fitting import Fit, GroupEffects, RandomEffects
 from ordinate.formula import ColumnNames, Design, Factor, Predictor, require_safe
 from ordinate.io.saving.records import Kind, ModelKind
@@ -55,7 +55,7 @@ KINDS = {
         Fit,
         "settings levels=scale observed_ranks=observed level_weights=counts column_names=names parameters reported "
         "redundant covariance reference kept_profiles "
-        "dispersion_means indicators errors loglik free_parameters rows clusters steps converged has_sampling_weights "
+        "ranges dispersion_means indicators errors loglik free_parameters rows clusters steps converged has_sampling_weights "
         "crossed_rows aliased rows_left_out=left_out takes_offset formula target weights predictor random_effects=random",
         _check_fit,
         Fit.without_training,
@@ -65,6 +65,7 @@ KINDS = {
     "replicate errors": Kind(Replicated, "replicates plain subpopulation"),
     "codebook": Kind(Codebook, "questions missing keeps_non_answers"),
     "question": Kind(Question, "text answers span is_tick is_worded", _check_question),
+    "ranges": Kind(Ranges, "rows is_open_below is_open_above"),
     "levels": Kind(Levels, "labels inferred"),
     "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),

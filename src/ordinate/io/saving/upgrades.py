@@ -32,7 +32,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "ensemble": _LEARNER | {"time_budget": None},
     "frank and hall": _LEARNER,
     "kappa cuts": {"took_distribution": None},
-    "fit": dict.fromkeys(["reference", "kept_profiles", "indicators", "dispersion_means"]),
+    "fit": dict.fromkeys(["reference", "kept_profiles", "indicators", "dispersion_means", "ranges"]),
     "calibrator": {"floor": 0.0},
     "design": {"orders": {}, "leading": [], "has_intercept": True},
 }

@@ -44,7 +44,8 @@ def fit(
     ----------
     formula : str
         Such as "rating ~ temp * contact + bs(age, df=4) + offset(log(time))". `.` is every other column.
-        A term such as (1 | judge) makes a `MixedModel`.
+        A term such as (1 | judge) makes a `MixedModel`. The outcome may be interval(low, high): it lies from one
+        column's value to the other's, both included, and an end that is missing or infinite is open.
     data : table
         A pandas, polars or Dask frame, a dict of columns or a list of dicts. Rows with a missing value are
         left out.
