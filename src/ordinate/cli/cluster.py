@@ -65,6 +65,7 @@ def fit(recipe: Recipe, file: TableFile) -> tuple[Recipe, FormulaModel]:
             "Only the linear model runs on partitions, without --report, --coverage or kappa. Give those one file."
         )
     recipe.sampling.refuse_partitions()
+    recipe.specification().refuse_unsupported(is_partitioned=True)
     wanted = recipe.wanted(file)
     # The first file is the one that has been opened, which keeps the labels that it shows.
     first = _first_values(chain(file.batches(list(wanted.items())), *_frames(recipe, file, wanted)))

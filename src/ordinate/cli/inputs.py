@@ -84,9 +84,9 @@ def _by_column(entries: list[str]) -> dict[str, list[str]]:
 
 
 def _outcome(arguments: Namespace) -> str:
-    return getattr(arguments, "target", None) or (getattr(arguments, "formula", None) or "").partition("~")[
-        0
-    ].strip("` ")
+    left = (getattr(arguments, "formula", None) or "").partition("~")[0].strip()
+    left = left.removeprefix("interval(").partition(",")[0] if left.startswith("interval(") else left
+    return getattr(arguments, "target", None) or left.strip("` ")
 
 
 def open_data(arguments: Namespace, codebook: Codebook | None = None, needed: str | None = None) -> TableFile:

@@ -59,7 +59,9 @@ class Recipe:
 
     @classmethod
     def of(cls, arguments: Namespace, file: TableFile) -> Recipe:
-        roles = {role: (name := getattr(arguments, role)) and file.find(name) for role in _ROLES}
+        roles: dict[str, Any] = {
+            role: (name := getattr(arguments, role)) and file.find(name) for role in _ROLES
+        }
         arguments.nominal, arguments.scale = (
             as_terms(each, file) for each in (arguments.nominal, arguments.scale)
         )
@@ -97,15 +99,18 @@ class Recipe:
         }
         columns |= {name: None for name in self.sampling.columns() if name not in columns}
         if self.levels is not None:
-            columns[self.formula.target] = self.levels
+            columns |= dict.fromkeys(self.formula.outcome_columns, self.levels)
         return columns | ({self.formula.weights: "number"} if self.formula.weights else {})
 
     def read(self, file: TableFile, holds_out: bool) -> tuple[Recipe, pd.DataFrame]:
         """If any rows are to be held out, it also finds which belong together."""
         frame = file.without_padding(file.read(self.wanted(file)))
-        target = self.formula.target
+        if holds_out and self.formula.bounds:
+            raise InputError(
+                "Held-out scores need one level for each row, and this outcome has ranges. Use fit, without --report or --coverage."
+            )
         recipe, frame = self.settled(file, frame)
-        frame = frame.assign(**{target: whole_labels(frame[target])})
+        frame = frame.assign(**{name: whole_labels(frame[name]) for name in self.formula.outcome_columns})
         if (strata := self.sampling.strata) and (cluster := self.formula.cluster):
             # Folds must tell one stratum's first unit from another's.
             frame[cluster] = (
@@ -145,8 +150,11 @@ class Recipe:
         if not arguments.keep_non_answers:
             coded = formula.terms.coded_variables()
             measured = [name for name in formula.terms.variables() if name not in {*coded, *asked}]
-            refuse_stray_codes(frame[[formula.target] * (self.levels is None) + measured])
-        self._require_order(frame[formula.target], file.answers.get(formula.target, {}))
+            refuse_stray_codes(
+                frame[list(dict.fromkeys(formula.outcome_columns * (self.levels is None) + measured))]
+            )
+        for name in formula.outcome_columns:
+            self._require_order(frame[name], file.answers.get(name, {}))
         file.non_answers.announce()
         codebook = numbered(
             arguments, formula, file, frame, {name for own in ticks.values() for name in own}, asked
