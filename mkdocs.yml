@@ -24,7 +24,7 @@ nav:
   - Tutorials: [survey-tutorial.md, tabular-tutorial.md, network-tutorial.md]
   - trial-tutorial.md
   - imputation-tutorial.md
-  - Models: [every-model.md, linear-model.md, inference.md, mixed-models.md, learners.md, calibration.md, neural-networks.md, frameworks.md]
+  - Models: [every-model.md, linear-model.md, inference.md, mixed-models.md, continuous-outcomes.md, learners.md, calibration.md, neural-networks.md, frameworks.md]
   - surveys.md
   - Tools: [metrics.md, command-line.md, model-files.md, large-data.md]
   - Reference: [maths.md, coming-from-r.md, reference.md, benchmarks.md, contributing.md]
