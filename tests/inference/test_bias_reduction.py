@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from numpy.testing import assert_allclose
 from scipy import special
 from tables import D, expected
@@ -69,3 +70,29 @@ def test_complete_separation_gets_a_finite_estimate(family, link):
     )
     assert model.converged_
     assert 0 < model.coef_.item() < 5
+
+
+@pytest.mark.parametrize("family", ["cumulative", "sequential"])
+def test_four_levels_solve_firth_s_equation(family):
+    """U + tr(F^-1 (P + Q)) / 2 = 0, with each expectation summed over the levels and each derivative from torch."""
+    data = D[:40]
+    model = fit("y ~ x + z", data, family=family, bias_reduction=True)
+    X, cuts = torch.tensor(data[["x", "z"]].to_numpy()), len(model.thresholds_)
+
+    def log_pmf(at):
+        below = torch.sigmoid(at[:cuts] - (X @ at[cuts:])[:, None])
+        above = 1 - below if family == "cumulative" else (1 - below).cumprod(1)
+        return torch.log(-torch.diff(above, prepend=torch.ones(40, 1), append=torch.zeros(40, 1)))
+
+    at = torch.tensor(np.r_[model.thresholds_, model.coef_])
+    pmf, scores, curvatures = (
+        log_pmf(at).exp(),
+        torch.func.jacrev(log_pmf)(at),
+        torch.func.jacrev(torch.func.jacrev(log_pmf))(at),
+    )
+    products = scores[..., None] * scores[..., None, :]
+    inverse = torch.einsum("nk,nkab->ab", pmf, products).inverse()
+    adjustment = torch.einsum("ab,nk,nkab,nkt->t", inverse, pmf, products + curvatures, scores) / 2
+    observed = scores[np.arange(40), np.searchsorted(model.levels_, data.y)].sum(0)
+    assert_allclose(observed + adjustment, 0, atol=1e-5)
+    assert_allclose(model.covariance(), inverse, atol=1e-6)

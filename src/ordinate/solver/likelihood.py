@@ -110,11 +110,6 @@ class Likelihood:
         gaps = np.diff(thresholds)[:, None] + shifts
         return int((gaps < -depth).any(0).sum())
 
-    def probabilities(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
-        """That of each row's own level, (N,)."""
-        with np.errstate(all="ignore"):
-            return np.exp(self.at(parameters, block).terms().log_likelihood)
-
     def row_gradients(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
         """The gradient of each row's weighted loss, (N, P)."""
         terms = (margins := self.at(parameters, block)).terms()

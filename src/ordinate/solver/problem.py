@@ -73,7 +73,7 @@ class Problem:
         loss, gradient = totals.loss, self.contract(totals.gradient)
         if not np.isfinite(loss):
             return Totals(np.inf, np.zeros_like(own))
-        second = totals.hessian and self._constrained(totals.hessian)
+        second = totals.hessian and self.constrained(totals.hessian)
         if self.ridge is not None:
             loss, gradient = loss + self.ridge @ own**2 / 2, gradient + self.ridge * own
             second = second and second.plus_diagonal(self.ridge)
@@ -83,7 +83,7 @@ class Problem:
             second = (
                 second
                 and pushed.hessian
-                and second + self._constrained(pushed.hessian).plus_diagonal(-1.0 * self.held)
+                and second + self.constrained(pushed.hessian).plus_diagonal(-1.0 * self.held)
             )
         return Totals(loss, np.where(self.held, 0, gradient), second)
 
@@ -100,7 +100,7 @@ class Problem:
 
     def unidentified_directions(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The directions (P, D) in which only saturated rows move, and one parameter to hold for each."""
-        support = self._constrained(self._total(self.likelihood.support, self.expand(own)))
+        support = self.constrained(self._total(self.likelihood.support, self.expand(own)))
         # `support` counts each row's margins one at a time, so no entry couples two thresholds: its threshold block
         # is diagonal, and dividing by that diagonal eliminates the thresholds.
         unseen = support.band.diagonal == 0
@@ -118,7 +118,7 @@ class Problem:
     def _total(self, function: Any, *arguments: Any) -> Any:
         return self.source.total(partial(function, *arguments), self.likelihood.margins)
 
-    def _constrained(self, hessian: Hessian) -> Hessian:
+    def constrained(self, hessian: Hessian) -> Hessian:
         with np.errstate(all="ignore"):
             if self.basis is not None:
                 hessian = Hessian.from_dense(self.contract(self.contract(hessian.dense()).T))
