@@ -99,7 +99,7 @@ def test_bad_input_is_refused(fit, data, options, message):
 def test_two_levels_are_logistic_regression(fit):
     from sklearn.linear_model import LogisticRegression
 
-    peer = LogisticRegression(C=1e15, tol=1e-12, solver="newton-cholesky").fit(T[["x"]], T.y > 0)
+    peer = LogisticRegression(alpha=1e-15, tol=1e-12, solver="newton-cholesky").fit(T[["x"]], T.y > 0)
     model = fit(T.assign(y=T.y > 0))
     assert_allclose([*model.coef_, *model.thresholds_], [*peer.coef_[0], *-peer.intercept_], atol=1e-7)
 

@@ -23,7 +23,7 @@ def read_hypothesis(item: Any, names: list[str]) -> tuple[str, np.ndarray, float
     try:
         parsed = LinearConstraints.from_spec(item, names)
         (weights,), (target,) = parsed.constraint_matrix, parsed.constraint_values
-    except (FormulaicError, KeyError, ValueError, RuntimeError):
+    except FormulaicError, KeyError, ValueError, RuntimeError:
         raise InputError(
             f"Cannot read {item!r} as one linear hypothesis, such as 'a = 2 * b'. Put odd names in `backticks`. {known}"
         ) from None

@@ -172,4 +172,4 @@ class Interpreter:
             raise cells.ambiguity(found, "may have the day or the month first", "dates='dmy' or dates='mdy'")
         if not np.array_equal(found["dmy"], found["mdy"], equal_nan=True):
             self.date_order = order
-        return np.where(cells.is_given, found[order], np.datetime64("NaT"))
+        return np.where(cells.is_given, found[order], np.array("NaT", found[order].dtype))

@@ -44,7 +44,7 @@ class Vocabulary:
 
     def _weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
         places = np.searchsorted(self.hashes, counts.indices).astype(np.int32)
-        is_known = np.append(self.hashes, -1)[places] == counts.indices
+        is_known = np.append(self.hashes, np.int64(-1))[places] == counts.indices
         starts, places = np.append(0, is_known.cumsum())[counts.indptr], places[is_known]
         values = (1 + np.log(counts.data[is_known])) * self.weights[places]
         bag = sparse.csr_array((values, places, starts), (counts.shape[0], len(self.hashes)))
