@@ -7,13 +7,10 @@ from contextlib import contextmanager
 from functools import cache, reduce
 from operator import add
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # More threads than this would only queue for the interpreter lock.
 _MOST_THREADS = 8
@@ -60,7 +57,9 @@ def product(left: Any, right: Any) -> Any:
     return left @ right
 
 
-def map_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
+def map_shares[Item, Result](
+    function: Callable[[Sequence[Item]], Result], items: Sequence[Item]
+) -> list[Result]:
     """`function` of each thread's contiguous share of the items, in order."""
     if len(items) < 2:
         return [function(items)]
@@ -71,12 +70,12 @@ def map_shares(function: Callable[[Sequence[Item]], Result], items: Sequence[Ite
         return [function(shares[0]), *(future.result() for future in others)]
 
 
-def map_threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_threaded[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, in order."""
     shares = map_shares(lambda share: list(map(function, share)), items)
     return [result for share in shares for result in share]
 
 
-def sum_threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
+def sum_threaded[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Result:
     """The sum of `function` over the items. Each thread holds only its running total."""
     return reduce(add, map_shares(lambda share: reduce(add, map(function, share)), items))

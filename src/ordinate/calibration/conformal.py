@@ -35,7 +35,7 @@ class ScoreShares:
         kept = np.unique(np.searchsorted(shares, np.linspace(0, 1 - _TIE, _MOST_SCORES_KEPT + 1)))
         return cls(scores[order[kept]], shares[kept], float(count))
 
-    def intervals(self, coverage: float, scale: Levels) -> "ConformalIntervals":
+    def intervals(self, coverage: float, scale: Levels) -> ConformalIntervals:
         conformal = ConformalIntervals(coverage)
         place = np.searchsorted(self.shares, coverage * (1 + 1 / self.count) - _TIE)
         if place == len(self.scores):

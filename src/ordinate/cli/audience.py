@@ -1,7 +1,5 @@
 """Whom held-out figures are to hold for: new rows, new groups or later dates."""
 
-from __future__ import annotations
-
 import re
 from argparse import Namespace
 from dataclasses import dataclass

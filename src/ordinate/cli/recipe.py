@@ -1,7 +1,5 @@
 """What the flags of `fit` and `compare` ask for: which columns to read, and how to fit a model to them."""
 
-from __future__ import annotations
-
 import re
 from argparse import Namespace
 from dataclasses import astuple, dataclass, field, replace

@@ -1,7 +1,5 @@
 """The object that every model ends in, and the rules that turn it into a level."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """The ordered scale: between a user's labels and the ranks 0..K-1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from numbers import Real

@@ -1,7 +1,5 @@
 """Rows as a fit takes them, whether they are all of the data or one partition of it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any

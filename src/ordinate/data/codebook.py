@@ -1,7 +1,5 @@
 """What a file said of its questions, kept with a model so that it can read the same survey in another layout."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field

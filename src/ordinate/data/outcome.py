@@ -1,7 +1,5 @@
 """The target of a fit: ranks among the levels that occur, with weights."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

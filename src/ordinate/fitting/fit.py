@@ -1,7 +1,5 @@
 """The immutable result of fitting a linear model, and the predictions that follow from it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise

@@ -64,7 +64,11 @@ def _following(data: Grouped, modes: laplace.Modes, uncertainty: np.ndarray) -> 
     stretch = None if margins.dispersion is None else stretches_of(modes.terms)[0].sum(0)
     for error in errors:
         level, slopes, dispersion = np.split(error, [len(levels), len(levels) + layout.features])
-        shift = margins.features @ slopes - level[0] - sum(map(np.multiply, margins.by_cut[1:], level[1:]))
+        shift = (
+            margins.features @ slopes
+            - level[0]
+            - sum(map(np.multiply, margins.by_cut[1:], level[1:], strict=True))
+        )
         change = curvature * shift + (
             0 if margins.dispersion is None else stretch * (margins.dispersion @ dispersion)
         )

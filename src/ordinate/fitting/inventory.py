@@ -1,7 +1,5 @@
 """Settles levels, categories and spline knots over all partitions, before any of them is encoded."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

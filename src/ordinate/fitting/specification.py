@@ -1,7 +1,5 @@
 """What to fit, and how any batch of rows becomes the solver's rows. Memory and partitions share both."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Turns raw frames into design matrices, the same way at training and ever after."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy

@@ -1,7 +1,5 @@
 """A formula that has been parsed but not yet fitted, and the rows that it can use."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass

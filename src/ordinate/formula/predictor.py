@@ -1,7 +1,5 @@
 """The location, dispersion and random-effect designs of a model, and the matrices that they make of a frame."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from itertools import compress, repeat

@@ -1,7 +1,5 @@
 """Comparisons among the values of one variable, averaged over the rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any

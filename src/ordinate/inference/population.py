@@ -1,7 +1,5 @@
 """Counterfactual averages: what the model predicts for a set of rows if a raw variable is changed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property

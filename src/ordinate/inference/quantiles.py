@@ -35,7 +35,10 @@ class Quantile(Measure):
         self._grid, self._reach = Grid.of(fit), self._values.copy()
         # The outcome may lie beyond a limit of detection, and if it is continuous, beyond its most extreme row.
         is_continuous = fit.scale.inferred and len(fit.observed) > fit.rows / 10
-        is_open = is_continuous & (fit.counts[[0, -1]] < 2 * fit.counts.sum() / fit.rows) | open_ends(fit)
+        lone = 2 * float(fit.counts.sum()) / fit.rows if is_continuous else 0
+        is_open = [
+            limit or fit.counts[end] < lone for end, limit in zip((0, -1), open_ends(fit), strict=True)
+        ]
         self._reach[[0, -1]] = np.where(is_open, [-np.inf, np.inf], self._values[[0, -1]])
 
     def summed(self, inputs: Matrices, weight: np.ndarray, shift: float = 0.0) -> Linearised:

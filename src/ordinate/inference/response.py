@@ -3,8 +3,6 @@
 Probabilities and expected ranks are linear in these, so every effect and its error starts here.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Models with few cuts that stand in for one with very many, so that nothing is rows by levels or K by K."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

@@ -190,5 +190,6 @@ def text_table(name: str, table: pd.DataFrame) -> str:
     rows = [[name, *table.columns], *([f"  {label}", *cells] for label, *cells in table.itertuples())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]).rstrip()
+        for row in rows
     )

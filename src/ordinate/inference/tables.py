@@ -21,7 +21,7 @@ class Errors(NamedTuple):
     degrees: np.ndarray
 
     @classmethod
-    def of(cls, fit: Fit, reported: np.ndarray, for_tests: np.ndarray, degrees: np.ndarray) -> "Errors":
+    def of(cls, fit: Fit, reported: np.ndarray, for_tests: np.ndarray, degrees: np.ndarray) -> Errors:
         widened = for_tests * np.sqrt(fit.reference.widening(degrees) if fit.reference else 1)
         if fit.reference and not fit.has_sampling_weights and not fit.random:
             # The jackknife cannot see the error of what one cluster decides.
@@ -29,7 +29,7 @@ class Errors(NamedTuple):
         return cls(reported, np.where(degrees < LEAST_DEGREES, np.nan, widened), degrees)
 
     @classmethod
-    def of_functions(cls, fit: Fit, jacobian: np.ndarray, is_level: bool = False) -> "Errors":
+    def of_functions(cls, fit: Fit, jacobian: np.ndarray, is_level: bool = False) -> Errors:
         """By the delta method."""
         reported = for_tests = np.sqrt(fit.require_covariance().variances(jacobian))
         if fit.test_covariance is not fit.covariance:

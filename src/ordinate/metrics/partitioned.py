@@ -1,7 +1,5 @@
 """The metrics that add up over Dask partitions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pandas as pd

@@ -1,5 +1,8 @@
 """The metrics as scikit-learn scorers."""
 
+# Some names in annotations are imported only for type checkers.
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -29,7 +32,7 @@ _OF_PROBABILITIES = ("calibration_error", "concordance", "log_loss", "ranked_pro
 
 def scorer(
     metric: GainName | LossName | Callable[..., float], *, levels: LevelOrder | None = None, **options: int
-) -> "Scorer":
+) -> Scorer:
     """A `scoring=` for cross-validation, from a metric or its name. Losses are negated, so higher is better.
 
     It takes the scale from the estimator, inside a Pipeline or a search too. For an estimator from another
@@ -79,7 +82,7 @@ class Scorer:
         value = metric(y, predicted, levels=scale, sample_weight=sample_weight, **self.options)
         return -value if self.name in get_args(LossName) else value
 
-    def set_score_request(self, *, sample_weight: bool | str | None) -> "Scorer":
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Scorer:
         """Say whether scikit-learn's metadata routing should pass weights, as for its own scorers.
 
         Parameters
@@ -95,7 +98,7 @@ class Scorer:
         self._requests["sample_weight"] = sample_weight
         return self
 
-    def get_metadata_routing(self) -> "MetadataRequest":
+    def get_metadata_routing(self) -> MetadataRequest:
         """What it asks of scikit-learn's metadata routing. Weights that nobody decided on are an error.
 
         Returns

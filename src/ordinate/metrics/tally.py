@@ -1,7 +1,5 @@
 """Weighted (true, predicted) rank pairs, and every label metric as a reduction of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sums from which a distribution's scores follow. They add up over batches and partitions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

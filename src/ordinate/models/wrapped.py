@@ -1,5 +1,8 @@
 """A scikit-learn Pipeline or search around an ordinal model, as a model itself."""
 
+# Some names in annotations are imported only for type checkers.
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
 
-def as_model(estimator: "Model | BaseEstimator") -> Model:
+def as_model(estimator: Model | BaseEstimator) -> Model:
     """Give a fitted Pipeline or search that ends in an ordinal model all the calls of a `Model`.
 
     Parameters

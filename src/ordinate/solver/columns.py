@@ -1,7 +1,5 @@
 """What the solver must know of the columns: their origins, spreads and redundancies."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

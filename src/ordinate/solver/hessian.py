@@ -1,7 +1,5 @@
 """Hessians with a tridiagonal threshold block, so that a solve costs time linear in K."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -3,8 +3,6 @@
 Without cluster g the estimates move by about (H - H_g)^-1 s_g, for its Hessian H_g and its gradient s_g.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The loss, gradient and Hessian of one block of rows. They add up over blocks, threads and machines."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

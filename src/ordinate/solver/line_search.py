@@ -1,14 +1,12 @@
 """The backtracking line search that the linear, mixed and boosted fits share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-Found = TypeVar("Found")
 
-
-def backtrack(
+def backtrack[Found](
     try_share: Callable[[Any], Found], is_good: Callable[[Found, Any], Any], tries: int
 ) -> tuple[Any, Found]:
     """Halve a step until it is good. Gives the share of it to take, 0 if none was good, and what the last try found.

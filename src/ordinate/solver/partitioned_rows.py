@@ -1,7 +1,5 @@
 """Rows on a cluster, as the solver's `Source`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -14,7 +12,7 @@ import pandas as pd
 
 from ordinate.partitioned.allocator import reusing_memory
 from ordinate.partitioned.graph import add_up, task, total
-from ordinate.solver.rows import ByRows, Rows, Sum
+from ordinate.solver.rows import ByRows, Rows
 
 Encode = Callable[[Any], Iterable[tuple[Rows, Any]]]
 """From a partition to its rows, each batch with the labels of its clusters."""
@@ -33,7 +31,7 @@ class PartitionedRows:
     def __len__(self) -> int:
         return self.length
 
-    def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
+    def total[Sum](self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
         result = self._lazy_total(lambda rows, _: rows.total(function, margins)).compute()
         self.on_pass()
         return result
@@ -48,7 +46,7 @@ class PartitionedRows:
         by_label = self._lazy_total(sums).compute().by_label
         return by_label.to_numpy(copy=True), by_label.index.to_numpy()
 
-    def in_clusters(self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
+    def in_clusters[Sum](self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
         def of_batch(rows: Rows, own: Any) -> _ByPlace:
             codes = pd.Index(np.asarray(own)).get_indexer(labels)
             places = np.flatnonzero(codes >= 0)

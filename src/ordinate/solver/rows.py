@@ -1,11 +1,9 @@
 """The data of a fit, and sums over it in cache-sized blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +11,6 @@ from scipy import sparse
 from ordinate._utils.threads import sum_threaded
 from ordinate.core import Array
 
-Sum = TypeVar("Sum")
 ByRows = Callable[["Rows"], np.ndarray]
 """Gives a row of numbers, such as a gradient, for each row of a block."""
 
@@ -34,13 +31,13 @@ class Source(Protocol):
     def counts(self) -> np.ndarray:
         """The total weight at each level."""
 
-    def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
+    def total[Sum](self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
         """The sum of `function` over blocks, sized for work that takes `margins` numbers for each row."""
 
     def cluster_sums(self, function: ByRows, margins: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows (N, P) of `function` summed within each cluster, (G, P), and the clusters' labels."""
 
-    def in_clusters(self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
+    def in_clusters[Sum](self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
         """`function`, which adds up over rows, of each of these clusters."""
 
     def first(self, function: Callable[[Rows], Any]) -> Any:
@@ -109,10 +106,10 @@ class Rows:
         }
         return Rows(self.features[parts.pop("index", rows)], size=self.size, **parts)
 
-    def total(self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
+    def total[Sum](self, function: Callable[[Rows], Sum], margins: int = 2) -> Sum:
         return sum_threaded(lambda rows: function(self._block(rows)), self._slices(margins))
 
-    def in_clusters(self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
+    def in_clusters[Sum](self, function: Callable[[Rows], Sum], labels: np.ndarray) -> list[Sum]:
         rows = np.flatnonzero(np.isin(self.cluster, labels))
         rows = rows[np.argsort(self.cluster[rows], kind="stable")]
         starts, stops = np.searchsorted(self.cluster[rows], [labels, labels + 1])

@@ -45,7 +45,7 @@ class StandardErrors:
         """The covariance of the sum of the rows' `gradients` (N, P), and the number of clusters."""
         return source.total(lambda block: (rows := gradients(block)).T @ rows, margins), 0
 
-    def without_rows(self) -> "StandardErrors":
+    def without_rows(self) -> StandardErrors:
         return self
 
     def combined(self, moves: np.ndarray) -> np.ndarray:

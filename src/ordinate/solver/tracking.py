@@ -4,8 +4,6 @@ Those get their exact covariance. Each other threshold moves with them as the in
 variance that the information leaves it. So nothing is K by K, nor clusters by K.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

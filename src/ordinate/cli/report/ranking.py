@@ -1,7 +1,5 @@
 """Which questions matter most, and of which that can be claimed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

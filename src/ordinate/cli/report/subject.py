@@ -1,7 +1,5 @@
 """What a report is about: the rows that were used, the share that it follows, and the words for questions and answers."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """How the model does on rows that it has not seen, beside having no model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -8,7 +8,7 @@ import numpy as np
 from ordinate._utils.lazy import refuse_lazy
 from ordinate.core.arrays import numpy_backend
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy array or a torch tensor."""
 
 

@@ -56,11 +56,11 @@ class CumulativeTerms(LinkTerms):
         return third if self.spread is None else third / self.spread**2
 
     def with_curvature(
-        self, copies: "CumulativeTerms", mean: Callable[[np.ndarray], np.ndarray]
-    ) -> "CumulativeTerms":
+        self, copies: CumulativeTerms, mean: Callable[[np.ndarray], np.ndarray]
+    ) -> CumulativeTerms:
         """With second derivatives that are the `mean` of those of some copies of the rows."""
         result = copy(self)
-        vars(result).update(_diagonal=mean(copies._diagonal), _coupling=mean(copies._coupling))  # noqa: SLF001
+        vars(result).update(_diagonal=mean(copies._diagonal), _coupling=mean(copies._coupling))
         return result
 
     def second_by_cut(self, multiplier: np.ndarray | None = None) -> CutHessian:

@@ -1,7 +1,5 @@
 """A column of text as its distinct values, so that each is looked at once."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

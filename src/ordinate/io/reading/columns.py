@@ -1,7 +1,5 @@
 """Decides what a column of text holds: numbers, dates or categories."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any
 

@@ -143,7 +143,7 @@ class NonAnswers:
     columns: dict[str, None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, missing: Missing, are_kept: bool) -> "NonAnswers":
+    def of(cls, missing: Missing, are_kept: bool) -> NonAnswers:
         by_column: Any = missing if isinstance(missing, Mapping) else {"": missing}
         listed = {
             name: [each] if isinstance(each, str | int | float) else each for name, each in by_column.items()

@@ -1,11 +1,14 @@
 """Saving and loading: the zip archive around a model's records, and its limits."""
 
+# Some names in annotations are imported only for type checkers.
+from __future__ import annotations
+
 import json
 import os
 import zipfile
 import zlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from ordinate._utils.files import replacing
 from ordinate._version import __version__
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
     from ordinate.calibration import Calibrator, ConformalIntervals, KappaCuts
     from ordinate.models.base import Model
 
-Saveable: TypeAlias = "Model | Calibrator | ConformalIntervals | KappaCuts"
+type Saveable = "Model | Calibrator | ConformalIntervals | KappaCuts"
 MAX_BYTES, MAX_JSON_BYTES = 2**31, 2**28
 _MOST_VALUES_PER_BYTE = 20
 _MANIFEST = "ordinate.json"

@@ -131,7 +131,7 @@ def fit_boosted(
             if early_stopping:
                 # Training scores are overconfident, so the stretch and thresholds come from held-out ones.
                 shifts = [-objective.thresholds.mean() for objective in objectives]
-                score = np.concatenate(list(map(np.add, grower.held_out_scores(), shifts)))
+                score = np.concatenate(list(map(np.add, grower.held_out_scores(), shifts, strict=True)))
                 held_out = table.held_out
                 top, loss = Latent.of_score(score, table.ranks[held_out], table.weight[held_out], link)
                 idle = 0 if loss < best_loss * (1 - _LEAST_IMPROVEMENT) else idle + 1

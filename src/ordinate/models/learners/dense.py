@@ -1,7 +1,5 @@
 """Encoded columns for the learners that take no categories and no missing values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

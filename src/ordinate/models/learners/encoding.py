@@ -1,7 +1,5 @@
 """Raw tables to one matrix of numbers, with category codes and NaN. It ends with the digests of free text."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any
 

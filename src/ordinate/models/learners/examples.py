@@ -48,7 +48,7 @@ class Examples:
     @classmethod
     def of(
         cls, tables: list[Any], outcome: Outcome, groups: np.ndarray | None, time: np.ndarray | None
-    ) -> "Examples":
+    ) -> Examples:
         """`tables`, `groups` and `time` have a row for each entry of the outcome."""
         entries = np.arange(len(outcome.ranks))
         # The levels of a soft row follow one another. The people of a counted row are shuffled, and stay apart.
@@ -89,7 +89,7 @@ class Examples:
             self.groups is not None,
         )
 
-    def raw_rows(self, raw: Any, validation: "Validation | None") -> Any:
+    def raw_rows(self, raw: Any, validation: Validation | None) -> Any:
         """The examples as the user gave them, and then any validation rows."""
         parts = [take_rows(raw, self.first), *([validation.raw] if validation else [])]
         if isinstance(raw, pd.DataFrame):
@@ -149,7 +149,7 @@ class Validation:
     outcome: Outcome
 
     @classmethod
-    def of(cls, raw: Any, own: Outcome, training: Outcome) -> "Validation":
+    def of(cls, raw: Any, own: Outcome, training: Outcome) -> Validation:
         """A row at a level that training lacks can judge nothing, and is left out."""
         ranks = pd.Index(training.observed).get_indexer(
             training.scale.find(own.scale.labels)[own.observed[own.ranks]]

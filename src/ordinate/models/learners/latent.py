@@ -1,7 +1,5 @@
 """Small linear fits that the learners lean on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

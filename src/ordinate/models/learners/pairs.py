@@ -1,7 +1,5 @@
 """Sums and differences of closely related columns, which trees cannot form: a ratio, or a diagonal on a map."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

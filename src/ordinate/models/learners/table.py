@@ -37,7 +37,7 @@ class Deadline:
     def left(self) -> float:
         return self.end - monotonic()
 
-    def share(self, share: float) -> "Deadline":
+    def share(self, share: float) -> Deadline:
         """The deadline of a part that may take this share of the time left."""
         return Deadline(monotonic() + self.left * share)
 

@@ -1,7 +1,5 @@
 """Free text as TF-IDF of words, pairs of words and parts of words. They are hashed, so a model holds no text."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Wide sparse matrices, such as counts of words, as a matrix that every member can take."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -20,7 +20,7 @@ from ordinate.models.linear.base import Hypothesis, LinearModel, Names
 from ordinate.models.linear.formula_model import Adjustment, By, ContrastScale
 
 
-def pool(models: Iterable[LinearModel]) -> "Pooled":
+def pool(models: Iterable[LinearModel]) -> Pooled:
     """Combine fits to multiply imputed tables, by Rubin's rules.
 
     Parameters
