@@ -75,8 +75,11 @@ def test_two_levels_make_a_nominal_term_a_plain_one():
 
 
 def test_the_profile_of_a_standard_deviation_agrees_with_clmm2():
-    table = fit(f"{FORMULA} + trt", ARTHRITIS).profile_intervals("id")
-    assert table.loc["id[SD of Intercept]"].tolist() == pytest.approx(
+    model = fit(f"{FORMULA} + trt", ARTHRITIS)
+    # R has no allowance for the parameters that are fitted between the 301 groups.
+    widening = np.sqrt(301 / (301 - model.fit_.reference.spent))
+    table = model.profile_intervals("id", level=1 - 2 * stats.norm.sf(1.959964 / widening))
+    assert (table.loc["id[SD of Intercept]"] / [1, widening, widening]).tolist() == pytest.approx(
         [R["plain"]["deviation"], *R["plain"]["deviation_interval"]], abs=1e-3
     )
 

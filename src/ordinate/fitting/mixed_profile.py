@@ -43,12 +43,20 @@ class MixedProfile(Profile):
         )
 
     def deviation_interval(self, place: int, critical: float) -> tuple[float, float]:
-        """For the random term at this place."""
+        """For the random term at this place. Maximum likelihood understates it, so REML's factor is put on."""
+        (groups,) = (
+            own.groups
+            for terms, own in zip(self._mixed.group_terms, self._mixed.groupings, strict=True)
+            if place in terms.places
+        )
+        widening = np.sqrt(groups / max(groups - self.reference.spent, 1))
 
         def variance(parameters: np.ndarray) -> float:
             return (self._mixed.raw_root(self._data, parameters)[place] ** 2).sum()
 
-        low, high = np.sqrt([self._limits.of(variance, side, critical) for side in (-1, 1)])
+        low, high = widening * np.sqrt(
+            [self._limits.of(variance, side, critical * widening) for side in (-1, 1)]
+        )
         return 0.0 if low < _NEARLY_ZERO * high else low, high
 
     @cached_property
