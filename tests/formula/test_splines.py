@@ -68,3 +68,9 @@ def test_an_interaction_has_its_own_test_of_non_linearity():
         with warnings.catch_warnings(action="ignore"):
             gain = fit(f"y ~ {large}", D).loglik_ - fit(f"y ~ {small}", D).loglik_
         assert table.loc[f"{row}, non-linear", ["statistic", "df"]].tolist() == pytest.approx([2 * gain, 2])
+
+
+def test_ties_cost_no_knot():
+    homes = public("MASS", "Boston").assign(y=lambda rows: rows.medv.round())
+    assert fit("y ~ ns(rad, 4)", homes).loglik_ == pytest.approx(R["tied_ns"], abs=1e-4)
+    assert len(fit("y ~ rcs(zn, 4)", homes).coef_) == 3

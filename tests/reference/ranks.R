@@ -20,6 +20,7 @@ write_expected(list(
   at_least_61 = limits(above),
   rcs = spline(Ozone ~ rcs(Temp, 4) + Wind),
   rcs_few_rows = spline(Ozone ~ rcs(Temp, 4) + Wind, air[1:80, ]),
+  tied_ns = clm(ordered(round(medv)) ~ splines::ns(rad, 4), data = public("MASS", "Boston"), control = tight)$logLik,
   ns = list(loglik = natural$logLik, scores = diff(c(
     cbind(predict(splines::ns(air$Temp, 3), new$Temp), new$Wind) %*% natural$beta)))
 ), "ranks")

@@ -21,7 +21,12 @@ def natural_spline(data: Any, df: Any = 3, *, knots: Any = None, _state: Any = N
     x = np.asarray(data, float)
     if "knots" not in _state:
         inner = np.quantile(x, np.linspace(0, 1, _count(df, "df", 2) + 1)[1:-1]) if knots is None else knots
-        _state["knots"] = _distinct(np.r_[x.min(), inner, x.max()])
+        inner, low, high = np.array(inner, float, ndmin=1), x.min(), x.max()
+        if knots is None and low < high:
+            # As in R, a knot on a boundary moves an eighth of the way to the next one.
+            inner[inner == low] += (inner[inner > low].min(initial=high) - low) / 8
+            inner[inner == high] -= (high - inner[inner < high].max(initial=low)) / 8
+        _state["knots"] = _distinct(np.r_[low, inner, high])
     return _basis(x, _state["knots"])
 
 
@@ -32,9 +37,11 @@ def restricted_spline(data: Any, knots: Any = 5, *, _state: Any = None) -> dict[
     if "knots" not in _state:
         if np.ndim(knots) == 0:
             outer = 0.1 if _count(knots, "knots", 3) == 3 else 0.05 if knots < 7 else 0.025
-            knots = np.quantile(x, np.linspace(outer, 1 - outer, knots))
+            knots = np.quantile(x, shares := np.linspace(outer, 1 - outer, knots))
             if 10 <= len(x) < _FEW_ROWS:
                 knots[[0, -1]] = np.sort(x)[[4, -5]]
+            if (np.diff(knots) <= 0).any() and len(values := np.unique(x)) > 2:
+                knots = np.quantile(values, shares if len(values) >= len(shares) else [0.1, 0.5, 0.9])
         _state["knots"] = _distinct(knots)
     return _basis(x, _state["knots"])
 
