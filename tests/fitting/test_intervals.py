@@ -22,6 +22,7 @@ AMOUNT = D.assign(y=np.exp(D.x + RNG.logistic(size=600) / 2).round(3))
 _width, _start = RNG.integers(2, 6, 600), RNG.integers(0, 5, 600)
 _low = (np.round(3 * D.x + 3 * RNG.logistic(size=600)).clip(-9, 9) - _start) // _width * _width + _start
 VISITS = D.assign(low=_low, high=_low + _width - 1)[:150]
+WEEKS = range(-15, 16)
 
 
 @pytest.mark.parametrize("family", ["cumulative", "sequential", "adjacent"])
@@ -79,8 +80,12 @@ def test_several_limits_on_a_long_scale_find_the_true_slope():
     assert abs(row["estimate"] - 1) < 3 * row["std_error"] < 0.06
 
 
+@pytest.mark.filterwarnings("ignore:No row has the level")
 def test_levels_that_no_row_has_alone_may_get_no_probability():
-    model, values = fit("interval(low, high) ~ x", VISITS), np.arange(VISITS.low.min(), VISITS.high.max() + 2)
+    model, values = (
+        fit("interval(low, high) ~ x", VISITS, WEEKS),
+        np.arange(VISITS.low.min(), VISITS.high.max() + 2),
+    )
     low, high = (np.searchsorted(values, end) for end in (VISITS.low, VISITS.high + 1))
 
     def loss(at):
@@ -94,14 +99,14 @@ def test_levels_that_no_row_has_alone_may_get_no_probability():
         loss, [0, -5] + [0.4] * gaps, method="SLSQP", bounds=bounds, options={"ftol": 1e-10, "maxiter": 500}
     )
     assert (model.loglik_, model.coef_[0]) == pytest.approx((-best.fun, best.x[0]), abs=2e-3)
-    assert np.diff(model.thresholds_).min() < 1e-5
+    assert np.diff(model.threshold_table()["estimate"]).min() < 1e-5
     wald, profile = model.coefficients().iloc[0], model.profile_intervals().iloc[0]
     assert_allclose(profile, wald[profile.index], atol=0.2 * wald["std_error"])
-    robust = fit("interval(low, high) ~ x", VISITS, cluster="g").coefficients().iloc[0]
+    robust = fit("interval(low, high) ~ x", VISITS, WEEKS, cluster="g").coefficients().iloc[0]
     assert robust["std_error"] == pytest.approx(wald["std_error"], rel=0.4)
     for terms, options in (("x + (1 | g)", {}), ("x", {"family": "sequential"}), ("x", {"nominal": "~ b"})):
         with pytest.raises(InputError, match="only within wider ranges"):
-            fit(f"interval(low, high) ~ {terms}", VISITS, **options)
+            fit(f"interval(low, high) ~ {terms}", VISITS, WEEKS, **options)
 
 
 @pytest.mark.parametrize("terms", ["x + b", "x + (1 | g)", "x + (1 + x | g)"])
@@ -166,3 +171,43 @@ def test_words_the_dot_a_file_and_the_command_give_the_same_model(tmp_path):
     )
     assert_allclose(ordinate.load(saved).coefficients(), fit("interval(low, high) ~ x", data).coefficients())
     assert not main(["predict", saved, str(table), "--output", str(tmp_path / "out.csv")])
+
+
+@pytest.mark.parametrize("top", [np.inf, 40])
+def test_bands_that_only_meet_are_the_levels(top):
+    edges = np.array([0, 0.5, 1.5, 4, top])
+    band = np.digitize(AMOUNT.y, edges[1:-1])
+    model = fit("interval(low, high) ~ x", AMOUNT.assign(low=edges[band], high=edges[band + 1]))
+    plain, row = fit("y ~ x", AMOUNT.assign(y=band)), {"x": 0}
+    assert_allclose(model.coefficients(), plain.coefficients())
+    assert_allclose(
+        model.predictions(row, {"exceedance": edges[1:-1]})["estimate"],
+        plain.predictions(row, "exceedance")["estimate"],
+    )
+    assert model.predictions(row, "median")[["ci_low", "ci_high"]].iloc[0].tolist() == pytest.approx(
+        [0.5, 1.5]
+    )
+    with pytest.raises(InputError, match="No row divides"):
+        model.predictions(row, {"exceedance": 1})
+
+
+def test_exact_values_on_a_boundary_do_not_draw_in_both_bands():
+    amount = AMOUNT.y.round(1)
+    low, is_exact = np.ceil(amount / 1.5) * 1.5 - 1.5, np.arange(600) % 3 == 0
+    data = {"low": np.where(is_exact, amount, low), "high": np.where(is_exact, amount, low + 1.5)}
+    above = fit("interval(low, high) ~ 1", data).average_predictions(quantity={"exceedance": 1.5})
+    assert above["estimate"].item() == pytest.approx((amount > 1.5).mean(), abs=1e-4)
+
+
+def test_whole_numbers_that_may_be_bands_are_asked_about():
+    with pytest.warns(ordinate.OrdinateWarning, match="add 0.5 to each low"):
+        fit("interval(low, high) ~ x", VISITS)
+
+
+def test_a_median_that_is_not_reached_has_no_contrast():
+    data = AMOUNT.assign(low=AMOUNT.y.clip(upper=1.2345), high=AMOUNT.y.where(AMOUNT.y < 1.2345))
+    model = fit("interval(low, high) ~ x", data)
+    assert model.contrasts({"x": [-1, 1]}, scale="median")[["estimate", "p_value"]].isna().all(axis=None)
+    assert model.average_predictions(quantity={"exceedance": 1.2345})["estimate"].item() == pytest.approx(
+        data.high.isna().mean(), abs=0.01
+    )

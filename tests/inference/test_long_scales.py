@@ -169,3 +169,11 @@ def test_the_jackknife_on_thinly_filled_levels_is_that_of_refits(options):
     model = fit("y ~ x + arm", data, cluster="g", **options)
     moves = np.array([fit("y ~ x + arm", data[data.g != g], **options).coef_ - model.coef_ for g in range(6)])
     assert_allclose(model.coefficients()["std_error"][:2], np.sqrt((moves**2).sum(0) * 5 / 6), rtol=0.05)
+
+
+def test_medians_a_step_apart_are_no_evidence_on_a_short_scale():
+    p_values = []
+    for seed in range(40):
+        counts = {"y": np.random.default_rng(seed).poisson(3.7, 400), "arm": np.arange(400) % 2}
+        p_values.append(fit("y ~ arm", counts).contrasts("arm", scale="median")["p_value"].item())
+    assert (np.array(p_values) > 0.05).all()

@@ -19,7 +19,6 @@ from ordinate.inference.measures import (
     Probability,
     in_units,
     interval_table,
-    open_ends,
     with_errors,
 )
 from ordinate.inference.population import Population
@@ -35,7 +34,7 @@ def measure_of(fit: Fit, quantity: Any) -> Measure:
             return Exceedance(fit)
         case "expected_rank":
             return ExpectedRank(fit)
-        case "mean" if any(open_ends(fit)):
+        case "mean" if fit.ranges and any(fit.ranges.is_open):
             raise InputError(
                 "Some rows lie past a limit by an unknown amount, so the outcome has no mean. Ask for 'median', or close "
                 "those ranges, as by a low of 0 for a concentration."

@@ -124,10 +124,6 @@ class Exceedance(Linear):
         self.labels = fit.scale.labels[:-1] if values is None else listed(values)
         ranks = np.arange(len(self.labels)) if values is None else _ranks_at_or_below(fit, self.labels)
         below, cuts = np.searchsorted(fit.observed, ranks, side="right"), fit.layout.cuts
-        if len(past := self.labels[(below == 0) & open_ends(fit)[0] | (below > cuts) & open_ends(fit)[1]]):
-            raise InputError(
-                f"The data say nothing of {listing(past)}, past their limits. Choose values within them."
-            )
         self.stand_in, places = StandIn.at_cuts(fit, (below - 1).clip(0, cuts - 1))
         self._places = np.select([below == 0, below > cuts], [0, -1], places + 1)
 
@@ -173,6 +169,7 @@ def with_errors(fit: Fit, result: Linearised, is_level: bool = False) -> np.ndar
         return np.vstack([values, np.full((3, len(values)), np.nan)])
     jacobian = result.jacobian.reshape(len(values), -1)
     found = np.vstack([values, *Errors.of_functions(fit, jacobian, is_level)])
+    found[1:3] = np.sqrt(found[1:3] ** 2 + np.ravel(result.unsmooth))
     if fit.aliased is not None:
         found[:3, covariance.is_unidentified(jacobian, fit.aliased)] = np.nan
     return found
@@ -198,13 +195,18 @@ def in_units(fit: Fit) -> np.ndarray:
     return fit.scale.labels[fit.observed].astype(float)
 
 
-def open_ends(fit: Fit) -> tuple[bool, bool]:
-    """Whether the lowest and the highest level are limits of detection."""
-    return (fit.ranges.is_open_below, fit.ranges.is_open_above) if fit.ranges else (False, False)
-
-
 def _ranks_at_or_below(fit: Fit, values: np.ndarray) -> np.ndarray:
     """The highest level that is not above each value; -1 for none. A number need not be a level."""
+    if fit.ranges and fit.ranges.ends is not None and is_numeric(values):
+        lows, highs = fit.ranges.ends
+        below = np.searchsorted(highs, values, side="right")
+        for value, place in zip(values, below, strict=True):
+            if place < len(lows) and lows[place] <= value:
+                raise InputError(
+                    f"No row divides the range from {lows[place]:g} to {highs[place]:g}, so the data say nothing of "
+                    f"being above {value:g}. Choose a value outside it."
+                )
+        return below - 1
     labels, ranks = fit.scale.labels, fit.scale.find(values)
     if is_numeric(labels) and is_numeric(values) and (labels[1:] > labels[:-1]).all():
         return np.where(ranks < 0, np.searchsorted(labels, values, side="right") - 1, ranks)

@@ -13,7 +13,7 @@ from ordinate.core.levels import is_numeric
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.formula import Matrices
-from ordinate.inference.measures import Measure, in_units, interval_table, listed, open_ends, with_errors
+from ordinate.inference.measures import Measure, in_units, interval_table, listed, with_errors
 from ordinate.inference.response import Linearised, exceedance
 from ordinate.inference.stand_ins import Grid, StandIn, average_curve, is_long
 from ordinate.inference.tables import Errors
@@ -32,14 +32,14 @@ class Quantile(Measure):
             raise InputError(f"A quantile must lie between 0 and 1, such as 0.9; got {shares!r}.")
         if (np.diff(self._values) < 0).any():
             raise InputError("The levels' numbers do not rise, so they have no quantiles. Leave levels= out.")
-        self._grid, self._reach = Grid.of(fit), self._values.copy()
-        # The outcome may lie beyond a limit of detection, and if it is continuous, beyond its most extreme row.
-        is_continuous = fit.scale.inferred and len(fit.observed) > fit.rows / 10
-        lone = 2 * float(fit.counts.sum()) / fit.rows if is_continuous else 0
-        is_open = [
-            limit or fit.counts[end] < lone for end, limit in zip((0, -1), open_ends(fit), strict=True)
-        ]
-        self._reach[[0, -1]] = np.where(is_open, [-np.inf, np.inf], self._values[[0, -1]])
+        self._grid, ends = Grid.of(fit), fit.ranges.ends if fit.ranges else None
+        self._ends = np.array([self._values] * 2) if ends is None else ends
+        self._reach = self._ends.copy()
+        # A continuous outcome may lie beyond its most extreme row.
+        if fit.scale.inferred and len(fit.observed) > fit.rows / 10:
+            for end, limit in ((0, -np.inf), (-1, np.inf)):
+                if fit.counts[end] < 2 * fit.counts.sum() / fit.rows:
+                    self._reach[end, end] = limit
 
     def summed(self, inputs: Matrices, weight: np.ndarray, shift: float = 0.0) -> Linearised:
         above, inverse = self._average(inputs, weight)
@@ -47,7 +47,15 @@ class Quantile(Measure):
         table = self._inverted(found, inverse, _USUAL_CONFIDENCE)
         with np.errstate(all="ignore"):
             per_probability = np.nan_to_num(table["std_error"].to_numpy() / found[1])
-        return Linearised(table["estimate"].to_numpy(), above.jacobian * per_probability[:, None])
+        ranks, gaps = (
+            inverse(self.labels[None])[0],
+            np.diff(self._values, prepend=self._values[0], append=self._values[-1]),
+        )
+        # Two quantiles whose CDFs hardly differ may still be a level apart, so each is uncertain by half a step.
+        unsmooth = np.maximum(gaps[ranks], gaps[ranks + 1]) ** 2 / 4
+        unsmooth[np.isinf(table[["ci_low", "ci_high"]]).any(axis=1)] = np.nan
+        value = np.where(np.isinf(self._ends[:, ranks]).any(0), np.nan, table["estimate"])
+        return Linearised(value, above.jacobian * per_probability[:, None], unsmooth)
 
     def of_average(self, inputs: Matrices, weight: np.ndarray, confidence: float) -> pd.DataFrame:
         above, inverse = self._average(inputs, weight)
@@ -102,8 +110,8 @@ class Quantile(Measure):
                 (values[ranks(usual * unit)] - values[ranks(-usual * unit)]) / (2 * usual) * errors.reported
             )
         low, high = (
-            np.where(np.isnan(margin), np.nan, extreme(self._reach[places], values[places]))
-            for extreme, places in ((np.minimum, ranks(-margin)), (np.maximum, ranks(margin)))
+            np.where(np.isnan(margin), np.nan, ends[ranks(side * margin)])
+            for side, ends in zip((-1, 1), self._reach, strict=True)
         )
         return interval_table(values[ranks(0)] + 0 * found[0], error, low, high)
 

@@ -4,6 +4,7 @@ Probabilities and expected ranks are linear in these, so every effect and its er
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +21,19 @@ class Linearised:
 
     value: np.ndarray
     jacobian: np.ndarray
+    unsmooth: Any = 0.0
+    """A variance for what the Jacobian cannot show, as where a value moves in steps."""
 
     def __add__(self, other: Linearised) -> Linearised:
-        return Linearised(self.value + other.value, self.jacobian + other.jacobian)
+        return Linearised(
+            self.value + other.value, self.jacobian + other.jacobian, self.unsmooth + other.unsmooth
+        )
 
     def __sub__(self, other: Linearised) -> Linearised:
         return self + other * -1
 
     def __mul__(self, multiplier: float) -> Linearised:
-        return Linearised(self.value * multiplier, self.jacobian * multiplier)
+        return Linearised(self.value * multiplier, self.jacobian * multiplier, self.unsmooth * multiplier**2)
 
 
 def exceedance(

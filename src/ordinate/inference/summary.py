@@ -74,9 +74,10 @@ def summarise(fit: Fit, confidence: float) -> Summary:
         facts["Rows"] += f"; total weight {fit.counts.sum():,.10g}"
     if fit.ranges:
         facts["Rows"] += f"; {fit.ranges.rows:,} given as a range"
-        facts["Levels"] = (
-            "up to " * fit.ranges.is_open_below + facts["Levels"] + " or more" * fit.ranges.is_open_above
-        )
+        if sides := [
+            side for side, is_open in zip(("lowest", "highest"), fit.ranges.is_open, strict=True) if is_open
+        ]:
+            facts["Levels"] += f"; open-ended: the {' and the '.join(sides)}"
     facts["Penalty"] = settings.penalty.description
     kind = "pseudo-log-likelihood" if fit.has_sampling_weights else "log-likelihood"
     facts["Fit"] = f"{kind} {fit.loglik:.3f}"

@@ -31,6 +31,7 @@ def _check_fit(fit: Fit) -> None:
             not covariance
             or covariance.root.shape[:-1] == covariance.unidentified.shape[:-1] == (size + entries,)
         )
+        and (not fit.ranges or fit.ranges.ends is None or fit.ranges.ends.shape == (2, len(observed)))
         and (not fit.predictor or fit.predictor.column_names() == fit.names)
     )
     if not is_sound:
@@ -65,7 +66,7 @@ KINDS = {
     "replicate errors": Kind(Replicated, "replicates plain subpopulation"),
     "codebook": Kind(Codebook, "questions missing keeps_non_answers"),
     "question": Kind(Question, "text answers span is_tick is_worded", _check_question),
-    "ranges": Kind(Ranges, "rows is_open_below is_open_above"),
+    "ranges": Kind(Ranges, "rows ends"),
     "levels": Kind(Levels, "labels inferred"),
     "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),
