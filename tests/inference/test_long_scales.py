@@ -177,3 +177,10 @@ def test_medians_a_step_apart_are_no_evidence_on_a_short_scale():
         counts = {"y": np.random.default_rng(seed).poisson(3.7, 400), "arm": np.arange(400) % 2}
         p_values.append(fit("y ~ arm", counts).contrasts("arm", scale="median")["p_value"].item())
     assert (np.array(p_values) > 0.05).all()
+
+
+def test_a_mixed_model_s_quantiles_are_averaged_over_groups():
+    data = lognormal(160)
+    model = fit("y ~ x + (1 | g)", data.assign(y=data.y * np.exp(np.sin(data.g))))
+    expected = model.predict_distribution(data[:9], marginal=True).quantile(0.8)
+    assert_allclose(model.predictions(data[:9], {"quantile": 0.8})["estimate"], expected)

@@ -66,7 +66,7 @@ class Quantile(Measure):
         width = 1024 * len(self.labels) if is_long(fit) else len(fit.parameters) * len(self.labels)
         for some in map(inputs.rows, blocks(len(inputs.features), width)):
             linear = fit.linear_predictor(some)
-            if is_long(fit):
+            if is_long(fit) and not fit.random:
                 inverse: Inverse = partial(self._from_scores, linear.score)
             else:
                 inverse = partial(_from_curves, fit.distribution(linear).cdf[:, fit.observed[:-1]])
