@@ -184,3 +184,27 @@ def test_a_mixed_model_s_quantiles_are_averaged_over_groups():
     model = fit("y ~ x + (1 | g)", data.assign(y=data.y * np.exp(np.sin(data.g))))
     expected = model.predict_distribution(data[:9], marginal=True).quantile(0.8)
     assert_allclose(model.predictions(data[:9], {"quantile": 0.8})["estimate"], expected)
+
+
+def test_a_continuous_outcome_pools_with_many_degrees_of_freedom_even_if_imputed():
+    data, rng, models = lognormal(300), np.random.default_rng(1), []
+    for _ in range(5):
+        drawn = lognormal(300, rng.integers(1000)).assign(y=lambda rows: rows.y.round(1))
+        models.append(fit("y ~ x + arm", pd.concat([data[:280], drawn[280:]])))
+    pooled, row = ordinate.pool(models), {"x": 0, "arm": 1}
+    assert (pooled.coefficients()["df"] > 30).all()
+    assert_allclose(pooled.term_tests()["statistic"], pooled.coefficients()["z"] ** 2)
+    for ask in (
+        lambda each: each.predictions(row, "mean"),
+        lambda each: each.marginal_effects("arm", "median"),
+    ):
+        assert ask(pooled)["estimate"].item() == pytest.approx(
+            np.mean([ask(each)["estimate"] for each in models])
+        )
+    assert pooled.marginal_effects("x", "median")["p_value"].item() < 1e-4
+
+
+def test_counts_give_the_quartiles_of_repeated_rows():
+    data = lognormal(200).assign(n=np.arange(200) % 4)
+    models = fit("y ~ x", data, frequency_weights="n"), fit("y ~ x", data.loc[data.index.repeat(data.n)])
+    assert len({each.marginal_effects(quantity="median")["contrast"].item() for each in models}) == 1

@@ -85,8 +85,8 @@ def average_predictions(population: Population, at: Any, name: Any, confidence: 
     return quantity.labelled(pd.DataFrame(cases, range(len(cases))), pd.concat(tables))
 
 
-def marginal_effects(population: Population, variables: Any, name: Any, confidence: float) -> pd.DataFrame:
-    quantity = measure_of(population.fit, name)
+def compared(population: Population, measure: Measure, variables: Any) -> dict[str, Any]:
+    """Each variable with the values that its effect compares, or None for a slope."""
     if not isinstance(variables, Mapping):
         named = [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
         constant = {name for name, values in population.predictor.categories.items() if len(values) < 2}
@@ -94,6 +94,15 @@ def marginal_effects(population: Population, variables: Any, name: Any, confiden
             named or [name for name in population.predictor.kinds if name not in constant]
         )
     population.require_variables(variables)
+    return {
+        name: population.compared_values(measure, name) if own is None else own
+        for name, own in variables.items()
+    }
+
+
+def marginal_effects(population: Population, variables: Any, name: Any, confidence: float) -> pd.DataFrame:
+    quantity = measure_of(population.fit, name)
+    variables = compared(population, quantity, variables)
     cases, effects = [], []
     for variable, values in variables.items():
         for contrast, effect in population.effects(quantity, variable, values):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -43,6 +44,7 @@ class Population:
         weight = np.ones(len(self.frame)) if weight is None else weight
         self.weight, self.whole = weight / weight.sum(), self.frame
         """All the rows, of which `frame` may be a group or a sample."""
+        self._whole_weight = weight
 
     @cached_property
     def _matrices(self) -> list[np.ndarray]:
@@ -86,14 +88,10 @@ class Population:
             yield {}, self
 
     def _of(self, frame: pd.DataFrame, weight: np.ndarray) -> Population:
-        part = Population.__new__(Population)
-        part.fit, part.predictor, part.frame, part.weight = (
-            self.fit,
-            self.predictor,
-            frame,
-            weight / weight.sum(),
-        )
-        part.whole = self.whole
+        part = copy(self)
+        for cached in ("_matrices", "_score_slopes"):
+            vars(part).pop(cached, None)
+        part.frame, part.weight = frame, weight / weight.sum()
         return part
 
     @contextmanager
@@ -127,12 +125,8 @@ class Population:
             return measure.summed(inputs, self.weight if weight is None else weight, shift)
 
     def effects(self, measure: Measure, name: str, values: Any) -> Iterator[tuple[str, Linearised]]:
-        """Contrasts with the first of `values`. Without them: contrasts of its few values, a step of +1, or a slope."""
+        """Contrasts with the first of `values`. Without them: a step of +1, or a slope."""
         factors = self._factors(name)
-        if values is None:
-            values = self.natural_values(name)
-        if values is None and not measure.is_linear:
-            values = self._quartiles(name)
         if values is not None:
             if np.ndim(values) != 1 or len(values) < 2:
                 raise InputError(f"A contrast needs two or more values of {name!r}; got {values!r}.")
@@ -184,10 +178,13 @@ class Population:
     def _score_slopes(self) -> dict[Measure, Linearised]:
         return {}
 
-    def _quartiles(self, name: str) -> Any:
-        """Of all the rows, or the extremes if those are equal."""
+    def compared_values(self, measure: Measure, name: str) -> Any:
+        """By default: its few values; or where the measure has no slope, its quartiles or else its extremes."""
+        if (values := self.natural_values(name)) is not None or measure.is_linear:
+            return values
+        column = numbers(self.whole[name], kind := self.predictor.kinds[name])
         low, high = np.quantile(
-            column := numbers(self.whole[name], kind := self.predictor.kinds[name]), [0.25, 0.75]
+            column, [0.25 - 1e-9, 0.75 - 1e-9], method="inverted_cdf", weights=self._whole_weight
         )
         values = [
             float(f"{each:.10g}") for each in ((low, high) if low < high else (column.min(), column.max()))

@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordinate.core.types import Labels, Quantity
+from ordinate.core.types import Labels, Quantity, Table
 from ordinate.errors import InputError, warn
+from ordinate.fitting import Fit
 from ordinate.formula import read_hypothesis
 from ordinate.inference import Population, rubin
 from ordinate.inference.coefficients import odds_ratios, parameter_errors, require_odds
 from ordinate.inference.contrasts import LATENT_SCALES, differences
-from ordinate.inference.effects import measure_of, with_cases
+from ordinate.inference.effects import compared, measure_of, with_cases
 from ordinate.inference.tables import Errors, scoped, wald_table
 from ordinate.inference.term_tests import term_hypotheses
 from ordinate.models.linear.base import Hypothesis, LinearModel, Names
 from ordinate.models.linear.formula_model import Adjustment, By, ContrastScale
+
+# A continuous outcome has a threshold for each row, and those cost no more than a smooth curve would.
+_MOST_COUNTED_CUTS = 10
 
 
 def pool(models: Iterable[LinearModel]) -> Pooled:
@@ -63,10 +67,13 @@ class Pooled:
             )
         self.models: list[Any] = models
         self._fits = fits = [model.fit_ for model in models]
-        kinds = {(tuple(fit.parameter_names()), fit.settings, fit.errors.name, fit.formula) for fit in fits}
+        kinds = {
+            (tuple(fit.parameter_names()[fit.layout.cuts :]), fit.settings, fit.errors.name, fit.formula)
+            for fit in fits
+        }
         if len(kinds) > 1:
             raise InputError(
-                "These models differ in their formula, options, levels or categories. Fit one model to each table, and "
+                "These models differ in their formula, options or categories. Fit one model to each table, and "
                 "impute a category only by values that occur."
             )
         if len({fit.rows for fit in fits}) > 1:
@@ -84,7 +91,9 @@ class Pooled:
         for fit in fits:
             fit.require_covariance()
         people = fits[0].rows if fits[0].has_sampling_weights else fits[0].counts.sum()
-        self._degrees = max(people - fits[0].free_parameters, 1)
+        self._degrees = max(
+            people - fits[0].free_parameters + max(fits[0].layout.cuts - _MOST_COUNTED_CUTS, 0), 1
+        )
 
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """Tabulate the pooled coefficients.
@@ -99,11 +108,16 @@ class Pooled:
         DataFrame
             As a model's, with df, and missing_share: the share of the variance that is due to missing values.
         """
-        first, found = self._fits[0], [[fit.reported, *parameter_errors(fit)] for fit in self._fits]
+        first, found = (
+            self._fits[0],
+            [np.array([fit.reported, *parameter_errors(fit)])[:, fit.layout.cuts :] for fit in self._fits],
+        )
         estimates, *errors = np.swapaxes(found, 0, 1)
         estimate, pooled, share = rubin.pooled(estimates, Errors(*errors), self._degrees)
-        table = wald_table(estimate, pooled, pd.Index(first.parameter_names(), name="term"), level)
-        return scoped(first, table.assign(missing_share=share).iloc[first.layout.cuts :], is_averaged=False)
+        table = wald_table(
+            estimate, pooled, pd.Index(first.parameter_names()[first.layout.cuts :], name="term"), level
+        )
+        return scoped(first, table.assign(missing_share=share), is_averaged=False)
 
     def odds_ratios(self, level: float = 0.95) -> pd.DataFrame:
         """Tabulate the pooled odds ratios.
@@ -176,10 +190,28 @@ class Pooled:
         DataFrame
             As a model's, with df.
         """
+        variables = compared(Population(self._fits[0], None), measure_of(self._fits[0], quantity), variables)
         cases, estimate, errors = self._of_tables(
             [model.marginal_effects(variables, quantity, by=by) for model in self.models]
         )
         return self._beside(cases, wald_table(estimate, errors, cases.index, level))
+
+    def predictions(
+        self, data: Table, quantity: Quantity = "probability", level: float = 0.95
+    ) -> pd.DataFrame:
+        """Pool the predictions at chosen rows.
+
+        Parameters
+        ----------
+        data, quantity, level
+            As for a model.
+
+        Returns
+        -------
+        DataFrame
+            As a model's.
+        """
+        return self._levels([model.predictions(data, quantity) for model in self.models], quantity, level)
 
     def average_predictions(
         self,
@@ -201,11 +233,8 @@ class Pooled:
         DataFrame
             As a model's.
         """
-        cases, estimate, errors = self._of_tables(
-            [model.average_predictions(at, quantity, by=by) for model in self.models]
-        )
-        return self._beside(
-            cases, measure_of(self._fits[0], quantity).table(np.array([estimate, *errors]), level)
+        return self._levels(
+            [model.average_predictions(at, quantity, by=by) for model in self.models], quantity, level
         )
 
     def contrasts(
@@ -247,15 +276,33 @@ class Pooled:
     def __repr__(self) -> str:
         return f"Pooled({len(self.models)} fits)\n{self.coefficients().round(4)}"
 
+    def _levels(self, tables: list[pd.DataFrame], quantity: Any, level: float) -> pd.DataFrame:
+        cases, estimate, errors = self._of_tables(tables)
+        return self._beside(
+            cases, measure_of(self._fits[0], quantity).table(np.array([estimate, *errors]), level)
+        )
+
+    def _matrix_for(self, fit: Fit, matrix: np.ndarray) -> np.ndarray:
+        """A hypothesis on the first fit, for one whose outcome may have been imputed to other levels."""
+        first = self._fits[0]
+        if np.array_equal(fit.scale.labels[fit.observed], first.scale.labels[first.observed]):
+            return matrix
+        if matrix[:, : first.layout.cuts].any():
+            raise InputError(
+                "The tables have different levels, so their thresholds cannot be pooled. Test slopes alone."
+            )
+        return np.pad(matrix[:, first.layout.cuts :], ((0, 0), (fit.layout.cuts, 0)))
+
     def _beside(self, cases: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
         return scoped(self._fits[0], pd.concat([cases, results], axis=1), is_averaged=True)
 
     def _tests(self, hypotheses: dict[str, tuple[np.ndarray, Any]]) -> pd.DataFrame:
         rows = {}
         for name, (matrix, targets) in hypotheses.items():
-            values = np.array([matrix @ fit.parameters - targets for fit in self._fits])
-            degrees = min(self._degrees, *(fit.degrees_of(matrix).min(initial=np.inf) for fit in self._fits))
-            covariances = np.array([fit.test_covariance.of(matrix) for fit in self._fits])
+            pairs = [(fit, self._matrix_for(fit, matrix)) for fit in self._fits]
+            values = np.array([own @ fit.parameters - targets for fit, own in pairs])
+            degrees = min(self._degrees, *(fit.degrees_of(own).min(initial=np.inf) for fit, own in pairs))
+            covariances = np.array([fit.test_covariance.of(own) for fit, own in pairs])
             if (reference := self._fits[0].reference) and len(matrix):
                 covariances *= reference.widening(np.array(degrees))
                 if not reference.spent:
@@ -267,7 +314,7 @@ class Pooled:
 
     def _of_tables(self, tables: list[pd.DataFrame]) -> tuple[pd.DataFrame, np.ndarray, Errors]:
         cases = [table.iloc[:, : table.columns.get_loc("estimate")] for table in tables]
-        _require_alike([each.to_numpy().tolist() for each in cases])
+        _require_alike([each.astype(str).fillna("").to_numpy().tolist() for each in cases])
         estimates, reported = (
             np.array([table[name] for table in tables]) for name in ("estimate", "std_error")
         )
@@ -282,5 +329,6 @@ class Pooled:
 def _require_alike(cases: list[Any]) -> None:
     if any(each != cases[0] for each in cases):
         raise InputError(
-            "The tables do not have the same groups and contrasts. Impute a category only by values that occur."
+            "The tables do not have the same groups, levels and contrasts. Impute a category only by values that occur; for a "
+            "continuous outcome, ask for a mean, a quantile or chosen exceedances."
         )
