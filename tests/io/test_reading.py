@@ -349,3 +349,21 @@ def test_a_short_row_is_padded_and_changes_no_number(read, separator, mark):
 )
 def test_r_s_row_names_are_told_from_a_header_below_a_title(read, text):
     assert read(text)["b"].tolist() == [2, 4, 6]
+
+
+@pytest.mark.parametrize("separator", " ,")
+@pytest.mark.parametrize("names", [['"1" ', '"2" ', '"3" '], [""] * 3])
+def test_r_s_write_table_is_read(read, separator, names):
+    rows = ['1 1.5 "a~b"', '2 NA "c|~d"', '3 -3 "e"']
+    text = "\n".join(['"y" "x" "s"', *map(str.__add__, names, rows, strict=True)]).replace(" ", separator)
+    table = read(text.replace("~", " ").replace("|", ","))
+    assert table[["y", "s"]].to_dict("list") == {"y": [1, 2, 3], "s": ["a b", "c, d", "e"]}
+
+
+def test_infinity_is_a_number_and_a_limit_of_detection_is_not_called_missing(read):
+    assert read("low,high\n1,Inf\n-Inf,2\n3,4\n").to_dict("list") == {
+        "low": [1, -np.inf, 3],
+        "high": [np.inf, 2, 4],
+    }
+    with pytest.raises(InputError, match="interval"):
+        read("y,x\n<0.5,1\n1.2,2\n3.1,3\n2.2,4\n4,5\n")

@@ -1,5 +1,6 @@
 """A column of text as its distinct values, so that each is looked at once."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,11 @@ class Cells:
         if not fitting:
             failed = min(failures.values(), key=lambda failed: self.counts[failed].sum())
             more = self.counts[failed].sum() - 1
+            if re.match(r"[<>\u2264\u2265]=? ?-?[\d.,]+$", self._first(failed)[1]):
+                raise InputError(
+                    f"{self._place(failed)}, which is a limit and no number. Leaving such rows out would bias the fit. "
+                    "For an outcome, give each row's two ends as columns, and fit interval(low, high)."
+                )
             raise InputError(
                 f"{self._place(failed)}, which is not {what} like the others{f' (nor are {more:,} more)' * bool(more)}. "
                 f"If it means no answer, pass missing=[{self._first(failed)[1]!r}]; if the column holds categories, "

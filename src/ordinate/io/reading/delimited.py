@@ -34,7 +34,10 @@ class Delimited:
                 "The file is empty, or is not a table of text. If it is one, pass its encoding=."
             )
         self._separator, grid = separator_and_rows(head, _SAMPLE_ROWS)
-        if self._separator != "," and _starts_with_row_names(grid):
+        # Among commas, a further cell may be half of a decimal, unless the rows begin with quoted names.
+        if (self._separator != "," or head.partition("\n")[2].startswith('"')) and _starts_with_row_names(
+            grid
+        ):
             grid[0].insert(0, "")
         cells, labels, self._header = read_header(grid, header_rows)
         self._header_lines = sum(1 + "".join(row).count("\n") for row in grid[: self._header + 1])

@@ -38,11 +38,12 @@ def readings(text: pd.Series) -> dict[str, np.ndarray]:
     text = text.str.lower().replace(_TRUTHS).str.replace("\u2212", "-").str.replace("\u2019", "'")
     divisor = np.where(text.str.endswith("%").to_numpy(bool), 100, 1)
     text = text.str.replace(r"^([-+]?)[$€£¥] ?| ?[$€£¥%]$", r"\1", regex=True)
-    found = {}
+    found, is_infinite = {}, text.str.fullmatch(r"[-+]?inf(inity)?").to_numpy(bool)
     for mark, pattern in _PATTERNS.items():
         valid = text.str.fullmatch(pattern).to_numpy(bool)
         found[mark] = np.full(len(text), np.nan)
         ungrouped = text[valid].str.replace(_GROUPS[mark], "", regex=True)
         found[mark][valid] = ungrouped.str.replace(",", ".").to_numpy(float)
         found[mark] /= divisor
+        found[mark][is_infinite] = text[is_infinite].to_numpy(float)
     return found

@@ -85,11 +85,13 @@ def as_numbers(column: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
 def separator_and_rows(head: str, most_rows: int) -> tuple[str, list[list[str]]]:
     """The one that gives the most rows one width. A comma comes last, as decimals and sentences hold it too."""
     separators = [*(each for each in "\t;|" if each in head), ","]
+    # R's write.table parts its quoted names by spaces.
+    separators = [" "] if re.match(r'"[^"\n]*"( "[^"\n]*")+\n', head) else separators
     widths = {each: head.rstrip().rpartition("\n")[2].count(each) + 1 for each in separators}
     grids = {each: parse_ragged(head, each, widths[each], most_rows).rows() for each in separators}
     merits = {each: _merit(rows) for each, rows in grids.items()}
     best = max(merits, key=merits.__getitem__)
-    best = best if merits[best][0] else ","
+    best = best if merits[best][0] else separators[-1]
     return best, grids[best]
 
 
