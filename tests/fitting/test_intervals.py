@@ -171,6 +171,7 @@ def test_words_the_dot_a_file_and_the_command_give_the_same_model(tmp_path):
     )
     assert_allclose(ordinate.load(saved).coefficients(), fit("interval(low, high) ~ x", data).coefficients())
     assert not main(["predict", saved, str(table), "--output", str(tmp_path / "out.csv")])
+    assert not main(["evaluate", saved, str(table), "--target", "low"])
 
 
 @pytest.mark.parametrize("top", [np.inf, 40])

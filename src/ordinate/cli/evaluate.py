@@ -26,6 +26,10 @@ def run(arguments: Namespace) -> None:
     model, inputs = load_model(arguments.model)
     schema, known = model.schema_, model.levels_.tolist()
     target, weights = arguments.target or schema.target, arguments.weights
+    if not arguments.target and getattr(getattr(model, "fit_", None), "ranges", None):
+        raise InputError(
+            "This model's outcome is an interval, and scores need one level for each row. Name such a column with --target."
+        )
     if target is None:
         raise InputError("This model does not know the name of its outcome. Give it with --target.")
     codebook = codebook_of(model)
