@@ -107,6 +107,12 @@ class Hessian:
         band = Band(self.band.diagonal + values[:size], self.band.off)
         return Hessian(band, self.cross, self.corner + np.diag(values[size:]))
 
+    def damped(self) -> Hessian:
+        """Barely changed, but positive definite even with more columns than rows."""
+        corner = self.corner.copy()
+        corner.flat[:: len(corner) + 1] *= 1 + 1e-10
+        return Hessian(self.band, self.cross, corner)
+
     def holding(self, held: np.ndarray) -> Hessian:
         """With identity rows for the held parameters, so that no step moves them."""
         top, rest = np.split(~held, [len(self.band)])

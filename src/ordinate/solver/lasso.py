@@ -1,10 +1,12 @@
 """The Newton step under an L1 penalty."""
 
-import warnings
-
 import numpy as np
+from scipy.linalg import lapack
 
 from ordinate.solver.hessian import Cholesky
+
+_MOST_ROUNDS = 300
+_LEAST_DAMPING = 1e-3
 
 
 def lasso_step(
@@ -12,35 +14,39 @@ def lasso_step(
 ) -> np.ndarray:
     """The step that minimises the quadratic model plus the L1 penalties `lasso`."""
     start, weights = parameters[len(cholesky.band) :], lasso[len(cholesky.band) :]
-    matrix, target = cholesky.schur, cholesky.schur @ start - cholesky.reduce(gradient)
-    free, penalised = weights == 0, weights > 0
-    # Eliminate the unpenalised parameters, and give the rest a penalty of 1.
-    coupling = matrix[np.ix_(free, penalised)]
-    solved = np.linalg.solve(matrix[np.ix_(free, free)], np.c_[coupling, target[free]])
-    units = weights[penalised]
-    reduced = (matrix[np.ix_(penalised, penalised)] - coupling.T @ solved[:, :-1]) / units / units[:, None]
-    best = np.empty_like(start)
-    reduced_target = (target[penalised] - coupling.T @ solved[:, -1]) / units
-    best[penalised] = _lasso(reduced, reduced_target, start[penalised] * units) / units
-    best[free] = solved[:, -1] - solved[:, :-1] @ best[penalised]
-    return cholesky.complete(-gradient, best - start)
+    return cholesky.complete(
+        -gradient, _minimum(cholesky.schur, cholesky.reduce(gradient), start, weights) - start
+    )
 
 
-def _lasso(matrix: np.ndarray, target: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The minimiser of x' matrix x / 2 - target' x + |x|."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import lasso_path
-
-    values, vectors = np.linalg.eigh(matrix)
-    kept = values > 1e-13 * values[-1]
-    roots, vectors = np.sqrt(values[kept]), vectors[:, kept].T
-    with warnings.catch_warnings():
-        # The next Newton step resumes from here, and its decrement is the judge of convergence.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        design, response = vectors * roots[:, None], vectors @ target / roots
-        rough = lasso_path(design, response, alphas=[1 / len(roots)], coef_init=start, tol=1e-12)[1][:, 0]
-    # Once descent has found the signs, one solve finishes exactly.
-    active, exact = rough != 0, np.zeros_like(rough)
-    right = (target - np.sign(rough))[active]
-    exact[active] = np.linalg.lstsq(matrix[np.ix_(active, active)], right, rcond=None)[0]
-    return exact if (np.sign(exact) == np.sign(rough)).all() else rough
+def _minimum(matrix: np.ndarray, gradient: np.ndarray, start: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Guesses the signs, solves for them exactly, and zeroes what crosses 0. Each round lowers the objective."""
+    x, is_free, units = start, weights == 0, np.sqrt(abs(matrix.diagonal())) + 1e-150
+    damping, is_solved = 0.0, False
+    for _ in range(_MOST_ROUNDS):
+        is_active = (x != 0) | is_free
+        excess = np.where(is_active, 0, abs(gradient) - weights * (1 + 1e-9)) / units
+        entering = np.argsort(-excess)[: min((excess > 0).sum(), 10 + is_active.sum() // 4)]
+        if not len(entering) and (is_solved or not is_active.any()):
+            break
+        signs = np.sign(x) * ~is_free
+        signs[entering], is_active[entering] = -np.sign(gradient[entering]), True
+        own, step = np.flatnonzero(is_active), np.zeros_like(x)
+        block = matrix.take(own, 0).take(own, 1)
+        block.flat[:: len(own) + 1] *= 1 + damping
+        step[own], failed = lapack.dposv(
+            block.T, -(gradient + weights * signs)[own], lower=True, overwrite_a=True
+        )[1:]
+        is_crossing = (moved := x + step) * signs < 0
+        moved[is_crossing] = 0
+        change = matrix @ (moved - x)
+        is_solved = not (failed or damping or is_crossing.any())
+        if is_solved or (
+            not failed and (gradient + change / 2) @ (moved - x) + weights @ (abs(moved) - abs(x)) <= 0
+        ):
+            x, gradient = moved, gradient + change
+            damping = damping / 3 if is_crossing.any() else damping / 30 * (damping > _LEAST_DAMPING)
+        else:
+            # Too many columns for the rows, so the step ran far along what they leave open.
+            damping = max(10 * damping, _LEAST_DAMPING)
+    return x

@@ -67,7 +67,11 @@ def minimize(
 
     previous, slow_steps = np.inf, 0
     for steps in range(1, _MOST_STEPS + 1):
-        cholesky = Cholesky(totals.hessian) if totals.hessian else guess
+        cholesky = (
+            Cholesky(totals.hessian if lasso is None else totals.hessian.damped())
+            if totals.hessian
+            else guess
+        )
         assert cholesky is not None
         gradient = totals.gradient
         if lasso is None:

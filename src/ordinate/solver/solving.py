@@ -1,7 +1,9 @@
 """From rows to the maximum of the likelihood: screening the columns, Newton's method, separation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +17,11 @@ from ordinate.solver.likelihood import Layout, Likelihood, Totals
 from ordinate.solver.newton import Tolerance, is_finite, minimize
 from ordinate.solver.problem import Problem, threshold_basis
 from ordinate.solver.rows import Rows, Source
+from ordinate.solver.screening import MOST_NEWTON_COLUMNS, Path
 from ordinate.solver.settings import Settings
 from ordinate.solver.starts import OVERFLOW, fit_location, null_start, sample_size, warm_start
 from ordinate.solver.wide import minimize_wide
 
-_MOST_PENALISED_NEWTON_COLUMNS = 500
 _MOST_ROUNDS, _MOST_LEVELS_IN_RANGES = 25, 100
 # Rounding in nearly dependent columns can keep the decrement above the tolerance; this much still converged.
 _LENIENCE = 1e-10
@@ -63,12 +65,24 @@ class NonFiniteColumns(InputError):
     """Raised with the columns' positions, for a caller that knows their names."""
 
 
-def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Solution:
-    """Fit rows that have these numbers of nominal, feature and dispersion columns."""
+class Setup(NamedTuple):
+    """A problem with no penalty yet, and what a look at its columns showed."""
+
+    null: Solution
+    """Its parameters are the start."""
+    deviations: np.ndarray
+    """Of each parameter's column; 0 for a threshold or a redundant one."""
+    sample: Source
+    unseen: np.ndarray
+    """The parameters that are redundant in the sample alone."""
+    measure: Callable[[Rows], Moments]
+
+
+def set_up(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Setup:
+    """For rows that have these numbers of nominal, feature and dispersion columns."""
     layout = Layout(len(source.counts) - 1, *columns)
     shrinks = settings.penalty.shrinks
-    is_wide = shrinks and layout.features > _MOST_PENALISED_NEWTON_COLUMNS and not layout.nominal
-    _check_size(source, layout, settings, is_wide)
+    _check_size(source, layout, settings)
     basis = threshold_basis(settings.thresholds, layout.cuts)
     sample = source.sample(len(source) if len(unseen_levels(source)) else sample_size(source, len(layout)))
     if isinstance(source, Rows) and len(sample) == len(source):
@@ -91,20 +105,46 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
         redundant = moments.redundant(origins)
 
     problem = Problem(Likelihood(settings.family, layout, origins), source, basis, np.zeros(0))
-    by_parameter, weight = problem.layout.by_parameter, source.counts.sum()
+    by_parameter = problem.layout.by_parameter
+    problem = with_barrier(replace(problem, held=by_parameter(redundant, False)))
+    ranges, start = (
+        by_parameter(np.where(redundant, 1, moments.high - moments.low), 1),
+        null_start(problem, sample),
+    )
+    null = Solution(problem, start, np.nan, problem.held, ranges, np.zeros((len(start), 0)))
     deviations = by_parameter(np.sqrt(moments.variance) * ~redundant, 0)
-    ranges = by_parameter(np.where(redundant, 1, moments.high - moments.low), 1)
-    problem = settings.penalty.applied_to(replace(problem, held=by_parameter(redundant, False)), deviations)
-    problem = with_barrier(problem)
-    start = null_start(problem, sample)
-    solution = Solution(problem, start, np.nan, problem.held, ranges, np.zeros((len(start), 0)))
+    return Setup(null, deviations, sample, by_parameter(redundant_in_sample & ~redundant, False), measure)
+
+
+def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Solution:
+    """Fit rows that have these numbers of nominal, feature and dispersion columns."""
+    null, deviations, sample, unseen, measure = set_up(source, settings, columns)
+    problem, start, ranges = (
+        settings.penalty.applied_to(null.problem, deviations),
+        null.parameters,
+        null.ranges,
+    )
+    solution, source, layout = replace(null, problem=problem), problem.source, problem.likelihood.layout
+    shrinks, weight, is_wide = settings.penalty.shrinks, source.counts.sum(), _is_wide(layout, settings)
+    if (
+        problem.lasso is not None
+        and isinstance(source, Rows)
+        and (is_wide or layout.features > max(len(source) / 4, 50))
+    ):
+        path = Path(null.problem, deviations, settings.l1_ratio)
+        point = path.descend(path.origin(start), settings.alpha, 1e-16)
+        return replace(
+            solution,
+            parameters=point.parameters,
+            loss=point.loss,
+            steps=point.steps,
+            converged=point.converged,
+        )
     if is_wide:
-        units = 1 / np.sqrt(weight * (0.25 + settings.alpha)) / np.where(deviations > 0, deviations, 1)
-        return _penalised(solution, *minimize_wide(problem, start, units))
+        return _penalised(solution, *minimize_wide(problem, start, deviations, settings.alpha))
 
     guess, totals = None, None
     if source is not sample:
-        unseen = by_parameter(redundant_in_sample & ~redundant, False)
         start, totals, guess = warm_start(problem, sample, start, ranges, unseen)
     elif problem.barrier is not None:
         start = approached(problem, start)
@@ -170,7 +210,11 @@ def _penalised(initial: Solution, parameters: np.ndarray, steps: int, converged:
     return replace(initial, parameters=parameters, loss=loss, steps=steps, converged=converged)
 
 
-def _check_size(source: Source, layout: Layout, settings: Settings, is_wide: bool) -> None:
+def _is_wide(layout: Layout, settings: Settings) -> bool:
+    return settings.penalty.shrinks and layout.features > MOST_NEWTON_COLUMNS and not layout.nominal
+
+
+def _check_size(source: Source, layout: Layout, settings: Settings) -> None:
     is_banded = settings.family.is_banded and settings.thresholds == "flexible"
     is_banded = is_banded and not layout.nominal and not layout.dispersion
     if isinstance(source, Rows) and (top := source.top) is not None:
@@ -185,7 +229,7 @@ def _check_size(source: Source, layout: Layout, settings: Settings, is_wide: boo
                 f"Ranges that are closed at both ends take at most {MAX_DENSE_PARAMETERS:,} levels and slopes. Round the outcome."
             )
     dense = len(layout) - layout.cuts * is_banded
-    if dense > MAX_DENSE_PARAMETERS and not is_wide:
+    if dense > MAX_DENSE_PARAMETERS and not _is_wide(layout, settings):
         remedy = "Use fewer columns, or a penalty (alpha > 0)."
         if layout.cuts > layout.features:
             remedy = "Bin the outcome, or use the cumulative family with flexible thresholds and no nominal or scale terms."

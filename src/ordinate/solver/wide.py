@@ -5,13 +5,18 @@ import numpy as np
 from ordinate.solver.problem import Problem
 
 
-def minimize_wide(problem: Problem, start: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int, bool]:
+def minimize_wide(
+    problem: Problem, start: np.ndarray, deviations: np.ndarray, alpha: float, precision: float = 0.0
+) -> tuple[np.ndarray, int, bool]:
     """L-BFGS on gradients alone: the parameters, the steps taken, and whether it converged.
 
-    `units` is about each parameter's standard error.
+    It may stop where each gradient is `precision` standard errors' worth.
     """
     from scipy.optimize import Bounds, minimize
 
+    units = (
+        1 / np.sqrt(problem.source.counts.sum() * (0.25 + alpha)) / np.where(deviations > 0, deviations, 1)
+    )
     lasso = np.zeros_like(start) if problem.lasso is None else problem.lasso
     # Cumulative thresholds are the first and the logs of the gaps, which keeps them in order.
     ordered = problem.layout.cuts * (problem.likelihood.family.is_ordered and problem.basis is None)
@@ -33,10 +38,17 @@ def minimize_wide(problem: Problem, start: np.ndarray, units: np.ndarray) -> tup
         return totals.loss + l1_weights @ x, np.append(gradient, -gradient[penalised]) + l1_weights
 
     l1_weights = np.append(lasso * units, (lasso * units)[penalised])
-    x = np.append(start, np.zeros(len(penalised)))
+    x = np.append(start, np.maximum(-start / units, 0)[penalised])
+    x[penalised] = np.maximum(x[penalised], 0)
     x[gaps] = np.log(np.diff(start[: gaps.stop]))
     x[:size] /= units
-    options = {"maxiter": 10_000, "maxcor": 20, "ftol": 1e-15, "gtol": 1e-6, "maxls": 50}
+    options = {
+        "maxiter": 10_000,
+        "maxcor": 20,
+        "ftol": 1e-15,
+        "gtol": np.clip(precision, 1e-6, 0.1),
+        "maxls": 50,
+    }
     bounds = Bounds(np.where(l1_weights > 0, 0, -np.inf)) if len(penalised) else None
     result = minimize(loss_and_gradient, x, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     slack = np.where((l1_weights > 0) & (result.x == 0), np.minimum(result.jac, 0), result.jac)
