@@ -35,8 +35,10 @@ class Quantile(Measure):
         self._grid, ends = Grid.of(fit), fit.ranges.ends if fit.ranges else None
         self._ends = np.array([self._values] * 2) if ends is None else ends
         self._reach = self._ends.copy()
-        # A continuous outcome may lie beyond its most extreme row.
+        # A continuous outcome may lie anywhere up to the next row, and beyond the most extreme.
         if fit.scale.inferred and len(fit.observed) > fit.rows / 10:
+            if fit.ranges is None:
+                self._reach[0, 1:], self._reach[1, :-1] = self._values[:-1], self._values[1:]
             for end, limit in ((0, -np.inf), (-1, np.inf)):
                 if fit.counts[end] < 2 * fit.counts.sum() / fit.rows:
                     self._reach[end, end] = limit
