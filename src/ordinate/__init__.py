@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ordinate.models.linear.formula_model import FormulaModel
     from ordinate.models.linear.from_formula import fit
     from ordinate.models.linear.mixed_model import MixedModel
+    from ordinate.models.linear.paths import penalty_path
     from ordinate.models.linear.pooled import pool
     from ordinate.models.linear.regression import OrdinalRegression
     from ordinate.models.linear.results_table import results_table
@@ -59,6 +60,7 @@ __all__ = [
     "likelihood_ratio_test",
     "load",
     "metrics",
+    "penalty_path",
     "pool",
     "power",
     "read_table",
@@ -89,6 +91,7 @@ _NAMES = {
     "models.linear.from_formula": "fit",
     "models.linear.mixed_model": "MixedModel",
     "models.linear.regression": "OrdinalRegression",
+    "models.linear.paths": "penalty_path",
     "models.linear.pooled": "pool",
     "inference.planning": "power sample_size",
     "models.linear.results_table": "results_table",

@@ -29,6 +29,7 @@ type LevelOrder = Iterable[Hashable]
 type DecodeRule = Literal["median", "mode", "mean", "kappa"] | float | np.ndarray | Sequence[Sequence[float]]
 """How a distribution becomes a label: by name, as a quantile, or by a cost matrix (K, K). Only a learner has "kappa"."""
 type ClassWeight = Literal["balanced"] | Mapping[Any, float]
+type PenaltyStrength = float | Literal["cv"]
 type Seed = int | np.random.RandomState
 type LinkName = Literal["logit", "probit", "cloglog", "loglog", "cauchit"]
 type FamilyName = Literal["cumulative", "sequential", "adjacent"]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ordinate._utils.threads import single_threaded_blas
 from ordinate.solver.newton import Tolerance, minimize
 from ordinate.solver.penalties import ElasticNet
 from ordinate.solver.problem import Problem
@@ -54,9 +55,11 @@ class Path:
 
     def descend(self, point: Point, alpha: float, precision: float) -> Point:
         """To any lower penalty, in strides short enough for the strong rule."""
-        while self.l1_ratio and alpha < _STRIDE**1.2 * point.alpha:
-            point = self._next(point, _STRIDE * point.alpha, np.inf)
-        return self._next(point, alpha, precision)
+        # The products are small, and NumPy's and SciPy's pools of threads would only wait for each other.
+        with single_threaded_blas():
+            while self.l1_ratio and alpha < _STRIDE**1.2 * point.alpha:
+                point = self._next(point, _STRIDE * point.alpha, np.inf)
+            return self._next(point, alpha, precision)
 
     def _next(self, last: Point, alpha: float, precision: float) -> Point:
         """`precision` is the decrement, for each unit of weight, that the last step may have. Infinite for a rough fit."""

@@ -20,6 +20,7 @@ from ordinate.core.types import (
     LevelOrder,
     LinkName,
     Numbers,
+    PenaltyStrength,
     ThresholdStructure,
 )
 from ordinate.data import Batch, as_frame, is_all_numbers, is_frame, is_table, named_frame, non_finite_error
@@ -42,9 +43,10 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
     link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
     family : {"cumulative", "sequential", "adjacent"}
         What the link models at each cut: P(Y > k), P(Y > k | Y >= k), or P(Y = k + 1 | Y is k or k + 1).
-    alpha : float
+    alpha : float or "cv"
         The penalty on the slopes of standardised columns, against the mean negative log-likelihood:
         alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) * sum(b^2) / 2). Thresholds are not penalised.
+        "cv" takes the one with the least log loss over five folds.
     l1_ratio : float
         0 is ridge and 1 is lasso.
     thresholds : {"flexible", "equidistant", "symmetric"}
@@ -60,7 +62,7 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
     coef_ : ndarray of shape (P,)
     thresholds_ : ndarray of shape (K-1,)
     levels_, classes_ : ndarrays of shape (K,), in rank order and sorted
-    loglik_, aic_, bic_ : float
+    loglik_, aic_, bic_, alpha_ : float
 
     References
     ----------
@@ -84,7 +86,7 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
         self,
         link: LinkName = "logit",
         family: FamilyName = "cumulative",
-        alpha: float = 0.0,
+        alpha: PenaltyStrength = 0.0,
         *,
         l1_ratio: float = 0.0,
         thresholds: ThresholdStructure = "flexible",
@@ -121,36 +123,16 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
         OrdinalRegression
             Itself.
         """
-        settings = Settings(self.family, self.link, self.thresholds, self.alpha, self.l1_ratio)
-        require_same_order(X, y, sample_weight, offset)
-        y, is_partitioned = self._begin_fit(y), is_lazy(X)
-        sample = self._checked(_stand_in(X) if is_partitioned else X, reset=True)
-        is_raw = is_frame(sample) and not is_all_numbers(sample)
-        terms = Terms.of_columns(sample.columns) if is_raw else None
-        specification = Specification(
-            settings,
-            self.levels,
-            terms,
-            tuple(self._column_names()),
-            target=self.target_,
-            class_weight=self.class_weight,
-            takes_offset=offset is not None,
-        )
-        if is_partitioned:
+        specification, batch = self._specified(X, y, sample_weight, offset)
+        if is_lazy(X):
             from ordinate.fitting.partitions import fit_partitions
             from ordinate.partitioned.graph import zipped
 
-            if getattr(y, "ndim", 1) > 1 and y.shape[1] != 1:
-                raise InputError(
-                    "On partitions, y must be labels (N,). Soft targets need the data in memory."
-                )
-            parts = zipped(lambda *piece: [piece], X, y, sample_weight, offset)
-            self.fit_ = fit_partitions(specification, parts, partial(_partition_batch, is_raw))
+            parts = zipped(lambda *piece: [piece], X, batch.labels, sample_weight, offset)
+            self.fit_ = fit_partitions(
+                specification, parts, partial(_partition_batch, specification.terms is not None)
+            )
         else:
-            refuse_lazy(y, sample_weight)
-            rows = sample.shape[0]
-            weight = None if sample_weight is None else weight_vector("sample_weight", sample_weight, rows)
-            batch = _batch(is_raw, sample, y, weight, offset)
             self.fit_ = assemble(specification, prepare(specification, batch))
         self._end_fit(self.fit_.scale)
         return self
@@ -172,6 +154,35 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
         """A pickle or a copy holds no training rows."""
         bare = {"fit_": self.fit_.without_training()} if hasattr(self, "fit_") else {}
         return super().__getstate__() | bare
+
+    def _specified(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Specification, Batch]:
+        """Begins a fit. For partitions, the batch holds them as they are."""
+        settings = Settings(self.family, self.link, self.thresholds, self.alpha, self.l1_ratio)
+        require_same_order(X, y, sample_weight, offset)
+        y, is_partitioned = self._begin_fit(y), is_lazy(X)
+        sample = self._checked(_stand_in(X) if is_partitioned else X, reset=True)
+        is_raw = is_frame(sample) and not is_all_numbers(sample)
+        terms = Terms.of_columns(sample.columns) if is_raw else None
+        specification = Specification(
+            settings,
+            self.levels,
+            terms,
+            tuple(self._column_names()),
+            target=self.target_,
+            class_weight=self.class_weight,
+            takes_offset=offset is not None,
+        )
+        if is_partitioned:
+            if getattr(y, "ndim", 1) > 1 and y.shape[1] != 1:
+                raise InputError(
+                    "On partitions, y must be labels (N,). Soft targets need the data in memory."
+                )
+            return specification, Batch(X, y)
+        refuse_lazy(y, sample_weight)
+        weight = (
+            None if sample_weight is None else weight_vector("sample_weight", sample_weight, sample.shape[0])
+        )
+        return specification, _batch(is_raw, sample, y, weight, offset)
 
     def _linear_predictor(self, X: Any, offset: Any = None) -> LinearPredictor:
         if offset is not None:
