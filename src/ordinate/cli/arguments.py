@@ -165,6 +165,10 @@ def _add_model_flags(command: _Parser) -> None:
         const=True,
     )
     _flag(group, "--errors", "plain sandwich errors and normal tests instead", choices=["sandwich"])
-    _flag(group, "--alpha", "the strength of a penalty; default: 0", type=float)
+    _flag(group, "--alpha", "the strength of a penalty, or cv to choose it; default: 0", type=number_or_cv)
     _flag(group, "--l1-ratio R", "0 for ridge (the default) to 1 for lasso", type=float)
     _flag(group, "--quadrature-points N", "for one grouping factor; default: as needed", type=int)
+
+
+def number_or_cv(text: str) -> float | str:
+    return "cv" if text.lower() == "cv" else float(text)

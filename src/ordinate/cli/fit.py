@@ -110,6 +110,7 @@ def _describe_linear(model: Any) -> tuple[dict[str, Any], Summary]:
         "link": fit.settings.link_name,
         "n_rows": fit.rows,
         "rows_left_out": fit.left_out,
+        "alpha": model.alpha_,
         "loglik": model.loglik_,
         "aic": model.aic_,
         "bic": model.bic_,

@@ -8,6 +8,7 @@ from ordinate.errors import InputError, listing, warn
 from ordinate.fitting.cautions import cautions_of
 from ordinate.fitting.fit import Fit
 from ordinate.fitting.mixed import MixedProblem
+from ordinate.fitting.penalty_choice import with_chosen_penalty
 from ordinate.fitting.specification import Prepared, Specification, solver_rows
 from ordinate.fitting.training import Training
 from ordinate.formula import ColumnNames, Matrices, Predictor
@@ -63,6 +64,8 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
         observations, points = source.counts.sum(), specification.quadrature_points
         mixed = MixedProblem(terms, predictor, data.frame, data.random, observations, points)
     try:
+        if settings.is_undecided and isinstance(source, Rows):
+            settings = with_chosen_penalty(source, settings, bool(formula and formula.frequency_weights))
         solution = solve(source, settings, names.widths)
     except NonFiniteColumns as error:
         raise non_finite_error(names.in_order()[column] for column in error.args[0]) from None

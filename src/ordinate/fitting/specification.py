@@ -102,6 +102,10 @@ class Specification:
                 raise InputError(f"bias_reduction does not combine with {clash}. Drop one of the two.")
         if is_partitioned and self.formula and self.formula.bounds:
             raise InputError("An interval outcome cannot run on partitions. Fit it in memory.")
+        if is_partitioned and settings.is_undecided:
+            raise InputError(
+                "alpha='cv' cannot run on partitions. Choose it on a sample in memory, and give the number."
+            )
         if is_partitioned and self.class_weight is not None:
             raise InputError("class_weight cannot run on partitions. Pass the same weights as sample_weight.")
         if not (terms and terms.random and self.formula):

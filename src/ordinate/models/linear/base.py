@@ -58,6 +58,11 @@ class LinearModel(Model):
         return thresholds
 
     @property
+    def alpha_(self) -> float:
+        """The strength of the penalty: as it was given, or as cross-validation chose it."""
+        return self.fit_.settings.alpha
+
+    @property
     def loglik_(self) -> float:
         """The log-likelihood, without any penalty."""
         return self.fit_.loglik

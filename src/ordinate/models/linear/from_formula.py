@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from ordinate._utils.lazy import is_lazy
-from ordinate.core.types import FamilyName, LevelOrder, LinkName, Table, ThresholdStructure
+from ordinate.core.types import FamilyName, LevelOrder, LinkName, PenaltyStrength, Table, ThresholdStructure
 from ordinate.data import as_frame, require_columns
 from ordinate.fitting import Sampling, Specification, assemble, prepare
 from ordinate.formula import ParsedFormula
@@ -33,7 +33,7 @@ def fit(
     scale: str | None = None,
     nominal: str | None = None,
     thresholds: ThresholdStructure = "flexible",
-    alpha: float = 0.0,
+    alpha: PenaltyStrength = 0.0,
     l1_ratio: float = 0.0,
     quadrature_points: int | None = None,
     bias_reduction: bool = False,
