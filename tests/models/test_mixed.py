@@ -13,6 +13,7 @@ from tables import TABLES, D, all_estimates, expected, jobs, wine
 import ordinate
 from ordinate import InputError, fit, plots
 from ordinate.solver.mixed import laplace, precision
+from ordinate.solver.mixed.structure import Grouped
 
 R = expected("mixed")
 WINE = "rating ~ temp + contact + (1 | judge)"
@@ -304,3 +305,30 @@ def test_a_correlation_of_one_is_flagged():
     assert covariance[0, 1] ** 2 == pytest.approx(covariance.diagonal().prod())
     assert "singular" in " ".join(singular.summary().notes)
     assert "singular" not in str(fit("y ~ x + (1 + x | g)", D).summary())
+
+
+@pytest.mark.parametrize(
+    "terms", ["(1 + x | top) + (1 | g)", "(1 | top/middle/g)", "(1 + x | g) + (1 + x | middle)"]
+)
+def test_nesting_gives_what_the_dense_decomposition_does(terms, monkeypatch):
+    data = grouped(48, 10, 1).assign(middle=lambda rows: rows.g // 3, top=lambda rows: rows.g // 6)
+    data["y"] = np.digitize(data.y + np.sin(data.middle * 2) + np.cos(data.top) * (1 + data.x), [0, 1, 2])
+    nested = fit(f"y ~ x + {terms}", data, quadrature_points=1)
+    monkeypatch.setattr(Grouped, "parents", None)
+    dense = fit(f"y ~ x + {terms}", data, quadrature_points=1)
+    assert nested.loglik_ == pytest.approx(dense.loglik_, abs=1e-7)
+    assert_allclose(*(each.group_effects().iloc[:, 3:] for each in (nested, dense)), atol=1e-3)
+
+
+def test_many_nested_groups_find_their_variances():
+    rng, inner = np.random.default_rng(0), np.arange(81_000) // 3
+    latent = (
+        rng.normal(size=27_000)[inner] + 0.7 * rng.normal(size=9000)[inner // 3] + rng.logistic(size=81_000)
+    )
+    model = fit("y ~ (1 | g/h)", {"y": np.digitize(latent, [-1, 0, 1]), "g": inner // 3, "h": inner % 3})
+    assert_allclose(model.variance_components()["std_dev"], [0.7, 1], atol=0.04)
+
+
+def test_too_many_slopes_are_refused_with_advice_that_fits():
+    with pytest.raises(InputError, match="random term"):
+        fit("y ~ C(item) + (1 | g)", grouped(30, 100, 1).assign(item=np.arange(3000) % 601))

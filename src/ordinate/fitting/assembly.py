@@ -7,12 +7,13 @@ from ordinate.data import Batch, Omissions, non_finite_error, numbers, ranged_ou
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting.cautions import cautions_of
 from ordinate.fitting.fit import Fit
-from ordinate.fitting.mixed import MixedProblem
+from ordinate.fitting.mixed import MixedProblem, require_few_parameters
 from ordinate.fitting.penalty_choice import with_chosen_penalty
 from ordinate.fitting.specification import Prepared, Specification, solver_rows
 from ordinate.fitting.training import Training
 from ordinate.formula import ColumnNames, Matrices, Predictor
 from ordinate.solver import (
+    Layout,
     NonFiniteColumns,
     Rows,
     crossed_rows,
@@ -60,6 +61,7 @@ def assemble(specification: Specification, data: Prepared) -> Fit:
     source, predictor, mixed, random, training = data.source, data.predictor, None, None, None
     names = ColumnNames(list(specification.names), [], []) if predictor is None else predictor.column_names()
     if terms and terms.random and predictor and isinstance(source, Rows):
+        require_few_parameters(Layout(source.size - 1, *names.widths))
         refuse_unseen_levels(source, "a mixed model")
         observations, points = source.counts.sum(), specification.quadrature_points
         mixed = MixedProblem(terms, predictor, data.frame, data.random, observations, points)

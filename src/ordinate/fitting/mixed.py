@@ -13,11 +13,11 @@ from ordinate.errors import InputError, listing
 from ordinate.fitting.group_effects import group_effects
 from ordinate.fitting.random_effects import GroupTerms, RandomEffects
 from ordinate.formula import INTERCEPT, Predictor, Terms
-from ordinate.solver import NO_BAND, Cholesky, Hessian, Rows, Solution, Uncertainty, dependent_columns
+from ordinate.solver import NO_BAND, Cholesky, Hessian, Layout, Rows, Solution, Uncertainty, dependent_columns
 from ordinate.solver.mixed import laplace, quadrature, tiny_groups
 from ordinate.solver.mixed.degrees import degrees_of_freedom
 from ordinate.solver.mixed.precision import MAX_SECONDARY_EFFECTS
-from ordinate.solver.mixed.structure import Grouped, Grouping, Optimum
+from ordinate.solver.mixed.structure import Grouped, Grouping, Optimum, parents_of
 
 MAX_PARAMETERS, MAX_RANDOM_COLUMNS = 500, 20
 # On columns of unit size, an entry of a covariance's root this small is a variance of 0 that the solver has not quite reached.
@@ -79,10 +79,12 @@ class MixedProblem:
                     f"{first.name!r} and {second.name!r} make the same groups, so their variances cannot be told apart. Drop one."
                 )
         sizes = [grouping.size for grouping in self.groupings]
-        self.order = np.argsort(-np.array(sizes), kind="stable")
-        if (secondary := sum(sizes) - max(sizes)) > MAX_SECONDARY_EFFECTS:
+        self.order = np.argsort([-grouping.groups for grouping in self.groupings], kind="stable")
+        if is_crossed := parents_of([self.groupings[place] for place in self.order]) is None:
+            self.order = np.argsort(-np.array(sizes), kind="stable")
+        if is_crossed and (secondary := sum(sizes) - max(sizes)) > MAX_SECONDARY_EFFECTS:
             raise InputError(
-                f"Apart from the largest, the grouping factors have {secondary:,} effects; "
+                f"Apart from the largest, the crossed grouping factors have {secondary:,} effects; "
                 f"the limit is {MAX_SECONDARY_EFFECTS:,}. Drop a factor, or fit a sample of its groups."
             )
         width = self.groupings[0].width
@@ -120,10 +122,6 @@ class MixedProblem:
         self, rows: Rows, fixed: Solution, by_laplace: bool = False
     ) -> tuple[Grouped, Optimum, np.ndarray]:
         """The sorted rows, the optimum, and which parameters were held. `fixed`, without random effects, is the start."""
-        if len(fixed.parameters) > MAX_PARAMETERS:
-            raise InputError(
-                f"A mixed model takes at most {MAX_PARAMETERS} thresholds and slopes. Bin the outcome."
-            )
         data = self.arranged(rows, fixed)
         groupings = data.groupings
         roots = np.concatenate([0.7 * np.eye(grouping.width)[grouping.free] for grouping in groupings])
@@ -210,3 +208,15 @@ def _can_imitate_noise(codes: np.ndarray, columns: np.ndarray, free: np.ndarray)
     ]
     right = grams.sum(0).ravel()[is_free]
     return bool(right @ np.linalg.lstsq(normal, right, rcond=None)[0] > len(codes) * (1 - 1e-8))
+
+
+def require_few_parameters(layout: Layout) -> None:
+    if len(layout) > MAX_PARAMETERS:
+        remedy = (
+            "Bin the outcome."
+            if layout.slopes.start > layout.features
+            else "Use fewer columns: a category with many values can be a random term."
+        )
+        raise InputError(
+            f"This mixed model has {len(layout):,} thresholds and slopes; the limit is {MAX_PARAMETERS}. {remedy}"
+        )

@@ -9,6 +9,7 @@ import numpy as np
 from ordinate.solver.hessian import Cholesky, Hessian
 from ordinate.solver.line_search import backtrack
 from ordinate.solver.margins import Margins, through_spread
+from ordinate.solver.mixed.nested import NestedPrecision
 from ordinate.solver.mixed.precision import Loadings, Precision
 from ordinate.solver.mixed.structure import Grouped, Optimum
 
@@ -27,7 +28,7 @@ class Modes:
     loss: float
     margins: Margins
     terms: Any
-    precision: Precision
+    precision: Precision | NestedPrecision
 
 
 class Laplace:
@@ -54,7 +55,7 @@ class Laplace:
             step = None if precision is None else precision.solve(gradient)
             # Decomposing the precision is the costly part, so an old one serves while it makes quick progress.
             if step is None or gradient @ step > previous / 30:
-                precision = Precision(loadings, np.maximum(terms.score_curvature, 0))
+                precision = self._precision(loadings, np.maximum(terms.score_curvature, 0))
                 step = precision.solve(gradient)
             previous = gradient @ step
             if not previous > 1e-21 * len(margins.score):
@@ -67,8 +68,12 @@ class Laplace:
                 effects, (terms, loss) = effects - share * step, found
         if not np.isfinite(loss):
             raise np.linalg.LinAlgError
-        self._last = Modes(effects, loss, margins, terms, Precision(loadings, terms.score_curvature))
+        self._last = Modes(effects, loss, margins, terms, self._precision(loadings, terms.score_curvature))
         return self._last
+
+    def _precision(self, loadings: Loadings, weight: np.ndarray) -> Precision | NestedPrecision:
+        parents = self.data.parents
+        return Precision(loadings, weight) if parents is None else NestedPrecision(loadings, weight, parents)
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and its gradient."""

@@ -1,4 +1,4 @@
-"""The precision of the random effects, I + A'WA, decomposed through its structure.
+"""The precision of crossed random effects, I + A'WA, decomposed through its structure.
 
 No two groups of the first grouping share a row, so its part is block diagonal, however large. Eliminating it
 leaves a dense matrix the size of the other groupings.
@@ -20,7 +20,7 @@ class Loadings:
     """A: the sparse matrix from standard normal effects to the rows' scores."""
 
     def __init__(self, groupings: list[Grouping], roots: list[np.ndarray]) -> None:
-        self.first = groupings[0]
+        self.first, self.widths = groupings[0], [grouping.width for grouping in groupings]
         self.size = self.first.size
         values, places, self.total = [], [], 0
         for grouping, root in zip(groupings, roots, strict=True):
@@ -49,6 +49,13 @@ class Loadings:
         return sparse.csr_array((values, (rows.ravel(), columns.ravel())), shape)
 
 
+def inverses(matrices: np.ndarray) -> tuple[np.ndarray, float]:
+    """Of (G, k, k), with the sum of their log-determinants. Raises LinAlgError unless all are positive definite."""
+    if matrices.shape[1] == 1 and (matrices > 0).all():
+        return 1 / matrices, np.log(matrices).sum()
+    return np.linalg.inv(matrices), 2 * np.log(np.linalg.cholesky(matrices).diagonal(axis1=1, axis2=2)).sum()
+
+
 class Precision:
     """I + A'WA, ready to solve with. Raises LinAlgError unless it is positive definite."""
 
@@ -59,36 +66,26 @@ class Precision:
         values = loadings.values[:, own]
         outer = (values * weight[:, None])[:, :, None] * values[:, None]
         block = np.add.reduceat(outer, np.searchsorted(first.codes, np.arange(first.groups))) + np.eye(width)
-        if width == 1 and (block > 0).all():
-            self.block_inverse: Array = 1 / block
-            self.log_determinant = np.log(block).sum()
+        self.block_inverse, self.log_determinant = inverses(block)
+        cross = loadings.products(own, others, weight, (size, rest), size * rest <= _MOST_DENSE_CELLS)
+        if sparse.issparse(cross):
+            starts = np.arange(first.groups + 1)
+            diagonal = sparse.bsr_array((self.block_inverse, starts[:-1], starts))
+            self.multipliers: Array = diagonal.tocsr() @ cross
+            explained = (cross.T @ self.multipliers).toarray()
         else:
-            self.log_determinant = 2 * np.log(np.linalg.cholesky(block).diagonal(axis1=1, axis2=2)).sum()
-            self.block_inverse = np.linalg.inv(block)
-        self.multipliers: Array = np.zeros((size, 0))
-        self.root = np.eye(0)
-        if rest:
-            cross = loadings.products(own, others, weight, (size, rest), size * rest <= _MOST_DENSE_CELLS)
-            if sparse.issparse(cross):
-                starts = np.arange(first.groups + 1)
-                diagonal = sparse.bsr_array((self.block_inverse, starts[:-1], starts))
-                self.multipliers = diagonal.tocsr() @ cross
-                explained = (cross.T @ self.multipliers).toarray()
-            else:
-                self.multipliers = (self.block_inverse @ cross.reshape(-1, width, rest)).reshape(size, rest)
-                explained = cross.T @ self.multipliers
-            schur = loadings.products(others, others, weight, (rest, rest), True) - explained
-            schur[np.diag_indices(rest)] += 1
-            self.root, failed = lapack.dpotrf(schur.T, lower=True, overwrite_a=True)
-            if failed:
-                raise np.linalg.LinAlgError
-            self.log_determinant += 2 * np.log(self.root.diagonal()).sum()
+            self.multipliers = (self.block_inverse @ cross.reshape(-1, width, rest)).reshape(size, rest)
+            explained = cross.T @ self.multipliers
+        schur = loadings.products(others, others, weight, (rest, rest), True) - explained
+        schur[np.diag_indices(rest)] += 1
+        self.root, failed = lapack.dpotrf(schur.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError
+        self.log_determinant += 2 * np.log(self.root.diagonal()).sum()
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         head, tail = np.split(right, [self.loadings.size])
         alone = np.einsum("gab,gb->ga", self.block_inverse, head.reshape(len(self.block_inverse), -1)).ravel()
-        if not len(tail):
-            return alone
         tail = lapack.dpotrs(self.root, tail - self.multipliers.T @ head, lower=True)[0]
         return np.concatenate([alone - self.multipliers @ tail, tail])
 
@@ -96,8 +93,6 @@ class Precision:
         """The inverse's entries among each row's own effects, (N, k, k), without forming the inverse."""
         loadings, first = self.loadings, self.loadings.first
         width, rest = first.width, loadings.total - loadings.size
-        if not rest:
-            return self.block_inverse[first.codes]
         inverse = np.tril(lapack.dpotri(self.root, lower=True)[0])
         inverse = np.ascontiguousarray(inverse + np.tril(inverse, -1).T)
         places, own = loadings.places[:, width:] - loadings.size, self.block_inverse.copy()

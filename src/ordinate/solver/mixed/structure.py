@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,9 +36,20 @@ class Grouping:
         return self.groups * self.width
 
 
+def parents_of(groupings: list[Grouping]) -> list[np.ndarray] | None:
+    """If each grouping lies inside the next, each of its groups' group there."""
+    found = []
+    for inner, outer in pairwise(groupings):
+        (parents := np.empty(inner.groups, np.intp))[inner.codes] = outer.codes
+        if (parents[inner.codes] != outer.codes).any():
+            return None
+        found.append(parents)
+    return found
+
+
 @dataclass(frozen=True)
 class Grouped:
-    """Rows sorted by the first grouping, which has the most random effects. Their features are already centred.
+    """Rows sorted by the first grouping, which is the innermost or has the most random effects. Their features are already centred.
 
     The parameters follow the likelihood's layout, and then come each grouping's free entries.
     """
@@ -45,6 +57,10 @@ class Grouped:
     likelihood: Likelihood
     rows: Rows
     groupings: list[Grouping]
+
+    @cached_property
+    def parents(self) -> list[np.ndarray] | None:
+        return parents_of(self.groupings)
 
     def margins(self, parameters: np.ndarray, span: slice | None = None) -> Margins:
         """Those of all the rows or of some, before the random effects."""
