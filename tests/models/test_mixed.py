@@ -321,11 +321,11 @@ def test_nesting_gives_what_the_dense_decomposition_does(terms, monkeypatch):
 
 
 def test_many_nested_groups_find_their_variances():
-    rng, inner = np.random.default_rng(0), np.arange(81_000) // 3
+    rng, inner = np.random.default_rng(0), np.arange(49_200) // 3
     latent = (
-        rng.normal(size=27_000)[inner] + 0.7 * rng.normal(size=9000)[inner // 3] + rng.logistic(size=81_000)
+        rng.normal(size=16_400)[inner] + 0.7 * rng.normal(size=8200)[inner // 2] + rng.logistic(size=49_200)
     )
-    model = fit("y ~ (1 | g/h)", {"y": np.digitize(latent, [-1, 0, 1]), "g": inner // 3, "h": inner % 3})
+    model = fit("y ~ (1 | g/h)", {"y": np.digitize(latent, [-1, 0, 1]), "g": inner // 2, "h": inner % 2})
     assert_allclose(model.variance_components()["std_dev"], [0.7, 1], atol=0.04)
 
 

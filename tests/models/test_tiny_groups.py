@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 from ordinate import InputError, fit
+from ordinate.solver.mixed.two_levels import TwoLevels
 
 GROUPS = 200
 
@@ -93,3 +94,51 @@ def test_a_larger_model_does_not_report_a_lower_likelihood(seed):
     data = visits(3, seed).query("g < 60")
     logliks = [fit(f"y ~ x + ({term} g)", data).loglik_ for term in ("1 |", "1 + t ||", "1 + t |")]
     assert np.diff(logliks).min() > -0.25
+
+
+def families(count, seed=0):
+    """Each has two children, in no order, who are rated three times."""
+    rng = np.random.default_rng(seed)
+    child = rng.permutation(2 * count)[np.arange(6 * count) // 3]
+    data = pd.DataFrame(
+        {"x": rng.normal(size=6 * count), "child": child, "g": np.arange(6 * count) // 6, "b": child % 2}
+    )
+    latent = (
+        data.x
+        + 1.5 * rng.normal(size=2 * count)[child]
+        + 1.5 * rng.normal(size=count)[data.g]
+        + rng.logistic(size=6 * count)
+    )
+    return data.assign(y=np.digitize(latent, [-1, 1]))
+
+
+def test_two_tiny_levels_have_the_exact_likelihood():
+    model = fit("y ~ x + (1 | g) + (1 | child)", data := families(100))
+    outer, inner = model.variance_components()["std_dev"]
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    score, cuts = (
+        data.x.to_numpy() * model.coef_ + (outer * nodes[:, None] + inner * nodes)[..., None],
+        np.r_[-np.inf, model.thresholds_, np.inf],
+    )
+    by_child = (
+        (special.expit(cuts[data.y + 1] - score) - special.expit(cuts[data.y] - score))
+        .reshape(60, 60, -1, 3)
+        .prod(3)
+    )
+    by_family = weights @ (weights @ by_child / weights.sum()).reshape(60, -1, 2).prod(2) / weights.sum()
+    assert model.loglik_ == pytest.approx(np.log(by_family).sum(), abs=0.01)
+    assert "Laplace" not in model.summary().facts["Solver"]
+    assert (model.profile_intervals("g").iloc[0, 1:] - outer).prod() < 0
+
+
+def test_the_derivatives_at_two_levels_are_those_of_their_loss():
+    training = fit("y ~ x + (1 | g) + (1 | child)", families(40), nominal="~ b", scale="~ x").fit_.training
+    data, optimum, _ = training.mixed.maximise(training.rows, training.solution)
+    at, totals = optimum.parameters + 0.03, lambda at: TwoLevels(data).totals(at, 17)
+    pairs = [(totals(at + step), totals(at - step)) for step in 1e-4 * np.eye(len(at))]
+    np.testing.assert_allclose(
+        totals(at).gradient, [(up.loss - down.loss) / 2e-4 for up, down in pairs], atol=1e-3
+    )
+    np.testing.assert_allclose(
+        totals(at).hessian.dense(), [(up.gradient - down.gradient) / 2e-4 for up, down in pairs], atol=1e-2
+    )

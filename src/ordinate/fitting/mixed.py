@@ -126,8 +126,10 @@ class MixedProblem:
         groupings = data.groupings
         roots = np.concatenate([0.7 * np.eye(grouping.width)[grouping.free] for grouping in groupings])
         start, held = np.append(fixed.parameters, roots), np.append(fixed.problem.held, roots < 0)
-        if self.by_quadrature and not by_laplace:
-            return data, quadrature.maximise(data, start, held, self.points), held
+        if not by_laplace and (
+            self.by_quadrature or (not self.points and tiny_groups.is_surely_biased(data))
+        ):
+            return data, quadrature.maximise(tiny_groups.whole_integral(data), start, held, self.points), held
         is_free = ~fixed.problem.held
         covariance = fixed.inverse_hessian()[np.ix_(is_free, is_free)]
         errors = [0.7 / grouping.groups**0.5 for grouping in groupings for _ in range(grouping.free.sum())]
@@ -168,7 +170,7 @@ class MixedProblem:
         ]
         found = group_effects(data, parameters, inverse_root, described)
         groups = [found[at] for at in self.order.argsort()]
-        random = RandomEffects(root, groups, optimum.points)
+        random = RandomEffects(root, groups, optimum.points, optimum.integrated < len(groups))
         degrees, spent = degrees_of_freedom(data, parameters, fixed.redundant)
         covariance = NO_BAND, np.vstack([inverse_root[:count], by_root])
         return solution, Uncertainty(covariance, 0, None, degrees, rows.counts.sum(), spent), random

@@ -64,6 +64,8 @@ class RandomEffects:
     groups: list[GroupEffects]
     points: int
     """The number of quadrature points; 1 is the Laplace approximation."""
+    takes_laplace: bool
+    """Whether some grouping has that approximation."""
 
     def named(self, name: str | None) -> GroupEffects:
         """One grouping; by default the first."""

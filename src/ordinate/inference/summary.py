@@ -92,7 +92,7 @@ def summarise(fit: Fit, confidence: float) -> Summary:
         tables["Random effects"], notes = _describe_random_effects(fit, fit.random)
         points = fit.random.points
         method = f"adaptive quadrature, {points} points" if points > 1 else "the Laplace approximation"
-        if points > 1 and len(fit.random.groups) > 1:
+        if points > 1 and fit.random.takes_laplace:
             method += ", for the largest factor, and the Laplace approximation for the rest"
         facts["Solver"] += f", by {method}"
         facts["Model"] += ". Coefficients and thresholds are for a known group, not averaged over groups"

@@ -82,7 +82,7 @@ KINDS = {
     "predictor": Kind(
         Predictor, "location nominal_terms dispersion dispersion_origins random random_intercepts"
     ),
-    "random effects": Kind(RandomEffects, "root groups quadrature_points=points"),
+    "random effects": Kind(RandomEffects, "root groups quadrature_points=points takes_laplace"),
     "group effects": Kind(
         GroupEffects, "variables names places free labels effects errors whole_errors", _check_groups
     ),

@@ -82,6 +82,7 @@ def _whole_fit(model: dict[str, Any]) -> Record:
         "groups": model.pop("groups", None),
         "quadrature_points": model.pop("points", None),
     }
+    random["takes_laplace"] = random["quadrature_points"] == 1
     fit["random_effects"] = Record("random effects", random) if random["groups"] else None
     if design := model.pop("design", None):
         empty = Record("design", {name: type(value)() for name, value in design.fields.items()})

@@ -71,18 +71,22 @@ class Laplace:
         self._last = Modes(effects, loss, margins, terms, self._precision(loadings, terms.score_curvature))
         return self._last
 
+    def modes_if_any(self, parameters: np.ndarray) -> Modes | None:
+        if not self.data.likelihood.allows(parameters):
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                return self.modes(parameters)
+        except np.linalg.LinAlgError:
+            return None
+
     def _precision(self, loadings: Loadings, weight: np.ndarray) -> Precision | NestedPrecision:
         parents = self.data.parents
         return Precision(loadings, weight) if parents is None else NestedPrecision(loadings, weight, parents)
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and its gradient."""
-        if not self.data.likelihood.allows(parameters):
-            return np.inf, np.zeros_like(parameters)
-        try:
-            with np.errstate(all="ignore"):
-                modes = self.modes(parameters)
-        except np.linalg.LinAlgError:
+        if (modes := self.modes_if_any(parameters)) is None:
             return np.inf, np.zeros_like(parameters)
         terms, precision, loadings = modes.terms, modes.precision, modes.precision.loadings
         covariance = np.einsum("nab,nb->na", precision.row_covariances(), loadings.values)

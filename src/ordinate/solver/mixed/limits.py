@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ordinate.solver.hessian import Cholesky, Hessian
-from ordinate.solver.mixed import laplace, quadrature, tiny_groups
+from ordinate.solver.mixed import laplace, tiny_groups
 from ordinate.solver.mixed.structure import Grouped, Optimum
 
 # A root of 0 is a stationary point, so a search from there would never raise a variance.
@@ -55,18 +55,19 @@ class Limits:
             start if slack(*start)[0] > -_OUT_OF_BOUNDS else self._lift,
             method="SLSQP",
             constraints={"type": "ineq", "fun": lambda x: slack(*x)[0], "jac": lambda x: slack(*x)[1]},
-            options={"ftol": 1e-5, "maxiter": 60},
+            options={"ftol": 1e-5, "maxiter": 30},
         )
-        return function(self._optimum + self._basis @ result.x) if result.success else np.nan
+        # A quadrature's nodes move with the parameters, which can keep the search from its last digits.
+        is_found = result.success or (result.nit >= 30 and abs(slack(*result.x)[0]) < 1e-3)
+        return function(self._optimum + self._basis @ result.x) if is_found else np.nan
 
 
 def _objective(data: Grouped, optimum: Optimum) -> laplace.Objective:
     """The loss of which this is the optimum."""
     if optimum.points == 1:
         return laplace.Laplace(data)
-    if len(data.groupings) > 1:
+    if (integral := tiny_groups.whole_integral(data)) is None:
         return tiny_groups.corrected_loss(data, optimum.parameters)
-    integral = quadrature.Quadrature(data)
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         totals = integral.totals(parameters, optimum.points, hessian=False)

@@ -47,9 +47,15 @@ class Nodes:
 
     def hessian(self) -> Hessian:
         scores = self._group_gradients()
-        means = np.einsum("qg,qgp->gp", self.posterior, scores.reshape(*self.posterior.shape, -1))
-        spread = gram(scores, self.posterior.ravel()) - product(means.T, means)
+        spread = gram(scores, self.posterior.ravel()) - self._explained(
+            scores.reshape(*self.posterior.shape, -1)
+        )
         return Hessian.from_dense(self._mean_hessian() - spread)
+
+    def _explained(self, scores: np.ndarray) -> np.ndarray:
+        """What to take from the mean of the products of the groups' gradients (Q, G, P), to leave their covariance."""
+        means = np.einsum("qg,qgp->gp", self.posterior, scores)
+        return product(means.T, means)
 
     def _group_gradients(self) -> np.ndarray:
         """At each node, (Q G, P)."""

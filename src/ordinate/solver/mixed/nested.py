@@ -22,20 +22,21 @@ class NestedPrecision:
         outer = (values * weight[:, None])[:, :, None] * values[:, None]
         matrices = np.add.reduceat(outer, np.searchsorted(first.codes, np.arange(first.groups)))
         self._summing = [sparse.csr_array((np.ones(len(own)), (own, np.arange(len(own))))) for own in parents]
-        self._levels: list[tuple[np.ndarray, np.ndarray]] = []
+        self.levels: list[tuple[np.ndarray, np.ndarray]] = []
+        """For each grouping, its effects' covariances given the outer ones, and how far they give way to those."""
         for level, width in enumerate(loadings.widths):
             inverse, log_determinant = inverses(matrices[:, :width, :width] + np.eye(width))
             self.log_determinant += log_determinant
-            self._levels.append((inverse, multipliers := inverse @ matrices[:, :width, width:]))
+            self.levels.append((inverse, multipliers := inverse @ matrices[:, :width, width:]))
             matrices = self._passed_up(
                 level, matrices[:, width:, width:] - matrices[:, width:, :width] @ multipliers
             )
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        ends = np.cumsum([0, *(inverse[:, 0].size for inverse, _ in self._levels)])
+        ends = np.cumsum([0, *(inverse[:, 0].size for inverse, _ in self.levels)])
         parts, carried = [], np.zeros((self.loadings.first.groups, sum(self.loadings.widths)))
         for level, ((inverse, multipliers), (start, stop)) in enumerate(
-            zip(self._levels, pairwise(ends), strict=True)
+            zip(self.levels, pairwise(ends), strict=True)
         ):
             width = inverse.shape[1]
             own = right[start:stop].reshape(-1, width) + carried[:, :width]
@@ -44,13 +45,13 @@ class NestedPrecision:
         chain = parts[-1]
         for level in reversed(range(len(self._parents))):
             above = chain[self._parents[level]]
-            parts[level] -= np.einsum("gab,gb->ga", self._levels[level][1], above)
+            parts[level] -= np.einsum("gab,gb->ga", self.levels[level][1], above)
             chain = np.hstack([parts[level], above])
         return np.concatenate([part.ravel() for part in parts])
 
     def row_covariances(self) -> np.ndarray:
-        covariances = self._levels[-1][0]
-        for (inverse, multipliers), parents in zip(self._levels[-2::-1], self._parents[::-1], strict=True):
+        covariances = self.levels[-1][0]
+        for (inverse, multipliers), parents in zip(self.levels[-2::-1], self._parents[::-1], strict=True):
             cross = -multipliers @ (above := covariances[parents])
             covariances = np.block([[inverse - cross @ multipliers.mT, cross], [cross.mT, above]])
         return covariances[self.loadings.first.codes]

@@ -21,12 +21,12 @@ from ordinate.solver.newton import is_finite
 _RULES = (9, 15, 25, 45, 85, 161)
 MAX_POINTS = _RULES[-1]
 MAX_NODES = 4096
-_BLOCK_CELLS = 2**16
+BLOCK_CELLS = 2**16
 _MOST_STEPS = 100
 
 
 @cache
-def _rule(points: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+def rule_of(points: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Nodes (Q, k) and their log weights over the normal density. Where a grid is too large, Sobol's points serve."""
     if points**width <= MAX_NODES:
         nodes, weights = special.roots_hermitenorm(points)
@@ -52,17 +52,21 @@ def _inverse_root(curvature: np.ndarray) -> np.ndarray:
 
 
 class Quadrature:
+    precision = 0.003
+    """In standard errors, how well two rules must agree."""
+
     def __init__(self, data: Grouped) -> None:
         self.data, (self.grouping,) = data, data.groupings
         self.bounds = np.searchsorted(self.grouping.codes, np.arange(self.grouping.groups + 1))
+        self.rules = [each for each in _RULES if each**self.grouping.width <= MAX_NODES] or [_RULES[0]]
         self.modes = np.zeros((self.grouping.groups, self.grouping.width))
 
     def totals(self, parameters: np.ndarray, points: int, hessian: bool = True) -> Totals:
         """With this many points along each of a group's effects."""
         if not self.data.likelihood.allows(parameters):
             return Totals(np.inf, np.zeros_like(parameters))
-        rule = _rule(points, self.grouping.width)
-        edges = np.searchsorted(self.bounds, np.arange(0, len(self.data.rows), _BLOCK_CELLS // len(rule[0])))
+        rule = rule_of(points, self.grouping.width)
+        edges = np.searchsorted(self.bounds, np.arange(0, len(self.data.rows), BLOCK_CELLS // len(rule[0])))
         pieces = list(pairwise(np.unique(np.append(edges, self.grouping.groups))))
         return sum_threaded(partial(self._block_totals, parameters, rule, hessian), pieces)
 
@@ -118,20 +122,24 @@ class Quadrature:
             return Totals(loss, nodes.gradient(), nodes.hessian() if hessian else None)
 
 
-def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: int | None) -> Optimum:
+def maximise(quadrature: Any, parameters: np.ndarray, held: np.ndarray, points: int | None) -> Optimum:
     """With `points` None, the rule is refined until a finer one no longer moves the estimates."""
-    quadrature = Quadrature(data)
-    affordable = [each for each in _RULES if each**quadrature.grouping.width <= MAX_NODES]
-    rules = [points] if points else affordable or [_RULES[0]]
+    data, rules = quadrature.data, [points] if points else quadrature.rules
     totals, steps_on_rule, converged = quadrature.totals(parameters, rules[0]), 0, False
     for steps in range(1, _MOST_STEPS + 1):
         assert totals.hessian is not None
         gradient = np.where(held, 0, totals.gradient)
         step = -Cholesky(totals.hessian.holding(held)).solve(gradient)
         decrement, steps_on_rule = -gradient @ step, steps_on_rule + 1
-        # On a finer rule's first step, this says that the coarser was within 0.003 standard errors.
+        # A finer rule's first step says how far off the coarser was.
         is_recheck = steps_on_rule == 1 and steps > 1
-        is_settled = decrement < (1e-5 if is_recheck else 1e-8)
+        is_settled = decrement < (
+            quadrature.precision**2
+            if is_recheck
+            else 1e-8
+            if len(rules) == 1
+            else quadrature.precision**2 / 1000
+        )
         if is_settled and (len(rules) == 1 or is_recheck):
             parameters, converged = parameters + step, True
             break
@@ -154,4 +162,4 @@ def maximise(data: Grouped, parameters: np.ndarray, held: np.ndarray, points: in
         totals = found
     assert totals.hessian is not None
     loss = totals.loss - decrement / 2
-    return Optimum(parameters, loss, totals.hessian.dense(), steps, converged, rules[0])
+    return Optimum(parameters, loss, totals.hessian.dense(), steps, converged, rules[0], len(data.groupings))

@@ -90,3 +90,5 @@ class Optimum:
     steps: int
     converged: bool
     points: int = 1
+    integrated: int = 0
+    """How many of the groupings quadrature took."""

@@ -12,6 +12,7 @@ import numpy as np
 from ordinate.solver.hessian import Cholesky, Hessian
 from ordinate.solver.mixed import laplace, quadrature
 from ordinate.solver.mixed.structure import Grouped, Optimum
+from ordinate.solver.mixed.two_levels import TwoLevels
 
 _MOST_ROUNDS = 5
 _TINY_ROWS_PER_EFFECT = 8
@@ -19,7 +20,21 @@ _TINY_ROWS_PER_EFFECT = 8
 _NOTABLE_BIAS, _SETTLED = 0.25, 0.03
 # An error this large in the log-likelihood could turn a choice by AIC.
 _NOTABLE_LOSS = 0.25
-_LIFTED_ROOT = 0.3
+_LIFTED_ROOT, _MANY_GROUPS = 0.3, 2_000
+
+
+def whole_integral(data: Grouped) -> quadrature.Quadrature | TwoLevels | None:
+    """Where quadrature can take every grouping."""
+    if len(data.groupings) == 1:
+        return quadrature.Quadrature(data)
+    return TwoLevels(data) if TwoLevels.suits(data) else None
+
+
+def is_surely_biased(data: Grouped) -> bool:
+    """So many tiny subgroups that there is no need to try the approximation first."""
+    first = data.groupings[0]
+    is_tiny = np.median(np.bincount(first.codes, data.rows.weight)) <= _TINY_ROWS_PER_EFFECT
+    return bool(first.groups >= _MANY_GROUPS and is_tiny and TwoLevels.suits(data))
 
 
 def is_biased(data: Grouped, optimum: Optimum, held: np.ndarray) -> bool:
@@ -42,14 +57,14 @@ def is_biased(data: Grouped, optimum: Optimum, held: np.ndarray) -> bool:
 def maximise(data: Grouped, optimum: Optimum, basis: np.ndarray, tick: Any) -> Optimum:
     """From the Laplace approximation's `optimum`. Each round takes the modes that the last one gives."""
     steps, start = optimum.steps, _lifted(data, optimum.parameters)
-    if len(data.groupings) == 1:
-        return quadrature.maximise(data, start, np.count_nonzero(basis, 1) == 0, None)
+    if integral := whole_integral(data):
+        return quadrature.maximise(integral, start, np.count_nonzero(basis, 1) == 0, None)
     for _ in range(_MOST_ROUNDS):
         optimum = laplace.maximise(corrected_loss(data, start), start, basis, tick)
         move, start, steps = optimum.parameters - start, optimum.parameters, steps + optimum.steps
         if not optimum.converged or move @ optimum.hessian @ move < _SETTLED**2:
             break
-    return replace(optimum, steps=steps, points=_points(data))
+    return replace(optimum, steps=steps, points=_points(data), integrated=1)
 
 
 def _points(data: Grouped) -> int:
