@@ -4,6 +4,7 @@ python benchmarks/analyses.py [words in a name]    # with an Rscript on the path
 """
 
 import sys
+from subprocess import TimeoutExpired
 
 import numpy as np
 from linear import as_frame, seconds, simulate
@@ -12,7 +13,7 @@ from r_peers import r_seconds
 import ordinate
 from ordinate import fit
 
-ROWS, REPEATS = 100_000, 20
+ROWS, REPEATS, LIMIT = 100_000, 20, 90
 rng = np.random.default_rng(1)
 X, y = simulate(ROWS, 10, 5)
 data = as_frame(X, y).assign(
@@ -83,7 +84,7 @@ CASES = {
     "two limits of detection": (
         lambda: fit(f"interval(low, top) ~ {TERMS}", data).coefficients(),
         f"vcov(orm(Ocens(low, top) ~ {TERMS}, d))",
-        ("rms",),
+        ("rms", "icenReg"),
     ),
     "bias reduction, two levels": (
         lambda: fit(f"high ~ {TERMS}", data, bias_reduction=True).coefficients(),
@@ -101,7 +102,12 @@ if __name__ == "__main__":
     print("| analysis | ordinate | R takes | with |\n|---|---|---|---|")
     for name, (ours, call, packages) in CASES.items():
         if " ".join(sys.argv[1:]) in name:
-            own, theirs = seconds(ours, 3), r_seconds(data, {name: call}, repeats=1, packages=packages)[name]
+            own = seconds(ours, 3)
+            try:
+                theirs = f"{r_seconds(data, {name: call}, repeats=1, packages=packages, limit=LIMIT)[name] / own:.0f}x"
+            except TimeoutExpired:
+                theirs = f"over {LIMIT / own:.0f}x: unfinished after {LIMIT} s"
             print(
-                f"| {name} | {own * 1e3:,.0f} ms | {theirs / own:.0f}x | {', '.join(packages)} |", flush=True
+                f"| {name} | {own * 1e3:,.0f} ms | {theirs.replace('nanx', 'not run')} | {', '.join(packages)} |",
+                flush=True,
             )

@@ -21,7 +21,7 @@ def rscript_with(packages):
     return None
 
 
-def r_numbers(frame, code, packages):
+def r_numbers(frame, code, packages, limit=None):
     """What this R code prints, where `d` is this numeric frame. None without such an R."""
     if not (rscript := rscript_with(packages)):
         return None
@@ -35,16 +35,16 @@ def r_numbers(frame, code, packages):
             {code}
         """
         (Path(folder) / "script.R").write_text(script)
-        output = subprocess.check_output([rscript, "script.R"], cwd=folder, text=True)
+        output = subprocess.check_output([rscript, "script.R"], cwd=folder, text=True, timeout=limit)
     return np.array(output.replace("NA", "nan").split(), float)
 
 
-def r_seconds(frame, calls, setup="", repeats=3, packages=("ordinal", "rms")):
+def r_seconds(frame, calls, setup="", repeats=3, packages=("ordinal", "rms"), limit=None):
     """The best time of each R expression, where `d$y` is ordered."""
     code = f"""d$y <- ordered(d$y); {setup}
         seconds <- function(f) {{ start <- Sys.time(); f(); as.numeric(Sys.time() - start, units = "secs") }}
     """
     for call in calls.values():
         code += f"cat(min(replicate({repeats}, seconds(function() {{ {call} }}))), '')\n"
-    found = r_numbers(frame, code, packages)
+    found = r_numbers(frame, code, packages, limit)
     return dict.fromkeys(calls, np.nan) if found is None else dict(zip(calls, found, strict=True))
