@@ -78,6 +78,6 @@ def _following(data: Grouped, modes: laplace.Modes, uncertainty: np.ndarray) -> 
 
 def _following_roots(data: Grouped, modes: laplace.Modes, change: list[np.ndarray]) -> np.ndarray:
     """How the modes move for this change in the groupings' roots."""
-    moved, terms, precision = Loadings(data.groupings, change), modes.terms, modes.precision
+    moved, terms, precision = Loadings(data, change), modes.terms, modes.precision
     through_scores = precision.loadings.transpose_times(terms.score_curvature * moved.times(modes.effects))
     return -precision.solve(moved.transpose_times(terms.score_gradient) + through_scores)

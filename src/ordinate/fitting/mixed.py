@@ -14,9 +14,8 @@ from ordinate.fitting.group_effects import group_effects
 from ordinate.fitting.random_effects import GroupTerms, RandomEffects
 from ordinate.formula import INTERCEPT, Predictor, Terms
 from ordinate.solver import NO_BAND, Cholesky, Hessian, Layout, Rows, Solution, Uncertainty, dependent_columns
-from ordinate.solver.mixed import laplace, quadrature, tiny_groups
+from ordinate.solver.mixed import laplace, quadrature, search, tiny_groups
 from ordinate.solver.mixed.degrees import degrees_of_freedom
-from ordinate.solver.mixed.precision import MAX_SECONDARY_EFFECTS
 from ordinate.solver.mixed.structure import Grouped, Grouping, Optimum, parents_of
 
 MAX_PARAMETERS, MAX_RANDOM_COLUMNS = 500, 20
@@ -80,13 +79,8 @@ class MixedProblem:
                 )
         sizes = [grouping.size for grouping in self.groupings]
         self.order = np.argsort([-grouping.groups for grouping in self.groupings], kind="stable")
-        if is_crossed := parents_of([self.groupings[place] for place in self.order]) is None:
+        if parents_of([self.groupings[place] for place in self.order]) is None:
             self.order = np.argsort(-np.array(sizes), kind="stable")
-        if is_crossed and (secondary := sum(sizes) - max(sizes)) > MAX_SECONDARY_EFFECTS:
-            raise InputError(
-                f"Apart from the largest, the crossed grouping factors have {secondary:,} effects; "
-                f"the limit is {MAX_SECONDARY_EFFECTS:,}. Drop a factor, or fit a sample of its groups."
-            )
         width = self.groupings[0].width
         self.by_quadrature = len(sizes) == 1 and (points > 1 if points else width == 1)
         # The first fit settles it, so that refits have a likelihood of the same kind.
@@ -136,7 +130,7 @@ class MixedProblem:
         basis = np.zeros((len(start), (~held).sum()))
         basis[~held] = block_diag(1.5 * np.linalg.cholesky(covariance), np.diag(errors))
         with progress("mixed model", None, True, "pass") as bar:
-            optimum = laplace.maximise(laplace.Laplace(data), start, basis, bar.update)
+            optimum = search.optimum_of(laplace.Laplace(data), start, basis, bar.update)
             if self.is_biased is None:
                 self.is_biased = tiny_groups.is_biased(data, optimum, held)
             if self.is_biased and not by_laplace:

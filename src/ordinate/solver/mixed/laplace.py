@@ -1,20 +1,24 @@
 """Any random effects, integrated out by the Laplace approximation, with its exact gradient."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ordinate.solver.hessian import Cholesky, Hessian
 from ordinate.solver.line_search import backtrack
 from ordinate.solver.margins import Margins, through_spread
+from ordinate.solver.mixed.iterative import Crossing, RoughPrecision, StochasticPrecision
 from ordinate.solver.mixed.nested import NestedPrecision
 from ordinate.solver.mixed.precision import Loadings, Precision
-from ordinate.solver.mixed.structure import Grouped, Optimum
+from ordinate.solver.mixed.structure import Grouped
 
-# The step of the finite differences that give the Hessian, roughly in standard errors.
-_HESSIAN_STEP = 1e-4
+# Of crossed effects outside the largest grouping: past the first, a rough loss does most of the work, and past the
+# second, the true one is stochastic.
+_MOST_QUICK_EFFECTS, _MOST_DENSE_EFFECTS = 500, 1_500
+
+type AnyPrecision = Precision | NestedPrecision | RoughPrecision
 
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 """From parameters to a loss and its gradient."""
@@ -28,19 +32,33 @@ class Modes:
     loss: float
     margins: Margins
     terms: Any
-    precision: Precision | NestedPrecision
+    precision: AnyPrecision
 
 
 class Laplace:
     """The approximate marginal loss. Each search for the modes starts from the last one's, which are near."""
 
     def __init__(self, data: Grouped) -> None:
-        self.data = data
+        self.data, self.is_rough = data, False
         self._last: Modes | None = None
+        self._crossing: Crossing | None = None
+        if data.crossed_effects > _MOST_QUICK_EFFECTS:
+            self._crossing = Crossing(Loadings(data, [np.eye(grouping.width) for grouping in data.groupings]))
+
+    def rough(self) -> Laplace | None:
+        """A much quicker loss with nearly the same curvature, where there is need of one."""
+        if self._crossing is None:
+            return None
+        (other := copy(self)).is_rough = True
+        return other
+
+    def follow(self, other: Laplace) -> None:
+        """Starts the next search from the other's last modes."""
+        self._last = other._last
 
     def modes(self, parameters: np.ndarray) -> Modes:
         margins = self.data.margins(parameters)
-        loadings = Loadings(self.data.groupings, self.data.roots_at(parameters))
+        loadings = Loadings(self.data, self.data.roots_at(parameters))
 
         def at(effects: np.ndarray) -> tuple[Any, float]:
             terms = replace(margins, score=margins.score + loadings.times(effects)).terms()
@@ -55,10 +73,10 @@ class Laplace:
             step = None if precision is None else precision.solve(gradient)
             # Decomposing the precision is the costly part, so an old one serves while it makes quick progress.
             if step is None or gradient @ step > previous / 30:
-                precision = self._precision(loadings, np.maximum(terms.score_curvature, 0))
+                precision = self._precision(loadings, np.maximum(terms.score_curvature, 0), is_rough=True)
                 step = precision.solve(gradient)
             previous = gradient @ step
-            if not previous > 1e-21 * len(margins.score):
+            if not previous > (1e-11 if self._crossing else 1e-21 * len(margins.score)):
                 break
             ceiling = loss + 1e-12 * abs(loss)
             share, found = backtrack(
@@ -68,7 +86,9 @@ class Laplace:
                 effects, (terms, loss) = effects - share * step, found
         if not np.isfinite(loss):
             raise np.linalg.LinAlgError
-        self._last = Modes(effects, loss, margins, terms, self._precision(loadings, terms.score_curvature))
+        self._last = Modes(
+            effects, loss, margins, terms, self._precision(loadings, terms.score_curvature, self.is_rough)
+        )
         return self._last
 
     def modes_if_any(self, parameters: np.ndarray) -> Modes | None:
@@ -80,14 +100,25 @@ class Laplace:
         except np.linalg.LinAlgError:
             return None
 
-    def _precision(self, loadings: Loadings, weight: np.ndarray) -> Precision | NestedPrecision:
-        parents = self.data.parents
-        return Precision(loadings, weight) if parents is None else NestedPrecision(loadings, weight, parents)
+    def _precision(self, loadings: Loadings, weight: np.ndarray, is_rough: bool) -> AnyPrecision:
+        if self.data.parents is not None:
+            return NestedPrecision(loadings, weight, self.data.parents)
+        if self._crossing and is_rough:
+            return RoughPrecision(loadings, weight, self._crossing)
+        if self._crossing and self.data.crossed_effects > _MOST_DENSE_EFFECTS:
+            return StochasticPrecision(loadings, weight, self._crossing)
+        return Precision(loadings, weight)
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and its gradient."""
         if (modes := self.modes_if_any(parameters)) is None:
             return np.inf, np.zeros_like(parameters)
+        try:
+            return modes.loss + modes.precision.log_determinant / 2, self._gradient(modes)
+        except np.linalg.LinAlgError:
+            return np.inf, np.zeros_like(parameters)
+
+    def _gradient(self, modes: Modes) -> np.ndarray:
         terms, precision, loadings = modes.terms, modes.precision, modes.precision.loadings
         covariance = np.einsum("nab,nb->na", precision.row_covariances(), loadings.values)
         variance = np.einsum("na,na->n", covariance, loadings.values)
@@ -111,34 +142,4 @@ class Laplace:
             (grouping.columns.T @ part)[grouping.free]
             for grouping, part in zip(groupings, parts, strict=True)
         ]
-        gradient = np.concatenate([modes.margins.gradient(terms, by_margin, by_spread), *by_root])
-        return modes.loss + precision.log_determinant / 2, gradient
-
-
-def maximise(laplace: Objective, start: np.ndarray, basis: np.ndarray, tick: Any) -> Optimum:
-    """BFGS along the columns of `basis`, each about a standard error long; then Newton's method to finish."""
-    from scipy import optimize
-
-    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = laplace(start + basis @ x)
-        tick()
-        return loss, basis.T @ gradient
-
-    with np.errstate(invalid="ignore"):
-        result = optimize.minimize(
-            objective, np.zeros(basis.shape[1]), jac=True, method="BFGS", options={"gtol": 1e-3}
-        )
-    x, (loss, gradient) = result.x, objective(result.x)
-    moves = _HESSIAN_STEP * np.eye(len(x))
-    hessian = np.array([objective(x + move)[1] - gradient for move in moves]) / _HESSIAN_STEP
-    hessian = (hessian + hessian.T) / 2
-    cholesky = Cholesky(Hessian.from_dense(hessian))
-    for _ in range(10):
-        step = cholesky.solve(gradient)
-        if gradient @ step < 1e-12 or not (trial := objective(x - step))[0] <= loss + 1e-9:
-            break
-        x, (loss, gradient) = x - step, trial
-    units = np.linalg.norm(basis, axis=1) + ~basis.any(1)
-    inverse = np.linalg.pinv(basis / units[:, None], rcond=1e-13) / units
-    converged = bool(np.isfinite(loss) and gradient @ cholesky.solve(gradient) < 1e-4)
-    return Optimum(start + basis @ x, loss, inverse.T @ hessian @ inverse, result.nit, converged)
+        return np.concatenate([modes.margins.gradient(terms, by_margin, by_spread), *by_root])

@@ -67,7 +67,7 @@ def _objective(data: Grouped, optimum: Optimum) -> laplace.Objective:
     if optimum.points == 1:
         return laplace.Laplace(data)
     if (integral := tiny_groups.whole_integral(data)) is None:
-        return tiny_groups.corrected_loss(data, optimum.parameters)
+        return tiny_groups.corrected_loss(laplace.Laplace(data), optimum.parameters)
 
     def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         totals = integral.totals(parameters, optimum.points, hessian=False)

@@ -20,7 +20,7 @@ class NestedPrecision:
         self.loadings, self.log_determinant, self._parents = loadings, 0.0, parents
         first, values = loadings.first, loadings.values
         outer = (values * weight[:, None])[:, :, None] * values[:, None]
-        matrices = np.add.reduceat(outer, np.searchsorted(first.codes, np.arange(first.groups)))
+        matrices = np.add.reduceat(outer, first.starts)
         self._summing = [sparse.csr_array((np.ones(len(own)), (own, np.arange(len(own))))) for own in parents]
         self.levels: list[tuple[np.ndarray, np.ndarray]] = []
         """For each grouping, its effects' covariances given the outer ones, and how far they give way to those."""

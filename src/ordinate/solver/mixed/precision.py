@@ -4,36 +4,42 @@ No two groups of the first grouping share a row, so its part is block diagonal, 
 leaves a dense matrix the size of the other groupings.
 """
 
+from itertools import accumulate
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
 from ordinate.core import Array, blocks
-from ordinate.solver.mixed.structure import Grouping
+from ordinate.solver.mixed.structure import Grouped
 from ordinate.solver.rows import to_dense
 
-MAX_SECONDARY_EFFECTS = 8_000
 _MOST_DENSE_CELLS = 2**17
 
 
 class Loadings:
     """A: the sparse matrix from standard normal effects to the rows' scores."""
 
-    def __init__(self, groupings: list[Grouping], roots: list[np.ndarray]) -> None:
+    def __init__(self, data: Grouped, roots: list[np.ndarray]) -> None:
+        groupings, places = data.groupings, data.places
         self.first, self.widths = groupings[0], [grouping.width for grouping in groupings]
         self.size = self.first.size
-        values, places, self.total = [], [], 0
-        for grouping, root in zip(groupings, roots, strict=True):
-            values.append(grouping.columns @ root)
-            places.append(self.total + grouping.codes[:, None] * grouping.width + np.arange(grouping.width))
-            self.total += grouping.size
-        self.values, self.places = np.hstack(values), np.hstack(places)
+        self.groupings, self.places, self.total = (
+            groupings,
+            places,
+            sum(grouping.size for grouping in groupings),
+        )
+        self.values = np.empty(places.shape, order="F")
+        for start, grouping, root in zip(accumulate(self.widths, initial=0), groupings, roots, strict=False):
+            self.values[:, start : start + grouping.width] = (
+                grouping.columns @ root if len(root) > 1 else grouping.columns * root
+            )
 
     def times(self, effects: np.ndarray) -> np.ndarray:
-        return np.einsum("nk,nk->n", self.values, effects[self.places])
+        return np.einsum("kn,kn->n", self.values.T, effects.take(self.places.T))
 
     def transpose_times(self, by_row: np.ndarray) -> np.ndarray:
-        return np.bincount(self.places.ravel(), (self.values * by_row[:, None]).ravel(), self.total)
+        return np.bincount(self.places.T.ravel(), (self.values.T * by_row).ravel(), self.total)
 
     def products(
         self, left: slice, right: slice, weight: np.ndarray, shape: tuple[int, int], dense: bool
@@ -65,7 +71,7 @@ class Precision:
         own, others = slice(0, width), slice(width, None)
         values = loadings.values[:, own]
         outer = (values * weight[:, None])[:, :, None] * values[:, None]
-        block = np.add.reduceat(outer, np.searchsorted(first.codes, np.arange(first.groups))) + np.eye(width)
+        block = np.add.reduceat(outer, first.starts) + np.eye(width)
         self.block_inverse, self.log_determinant = inverses(block)
         cross = loadings.products(own, others, weight, (size, rest), size * rest <= _MOST_DENSE_CELLS)
         if sparse.issparse(cross):

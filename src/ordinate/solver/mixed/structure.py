@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -25,6 +25,11 @@ class Grouping:
     @cached_property
     def groups(self) -> int:
         return int(self.codes.max()) + 1
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each group's first row, if the rows are sorted by group."""
+        return np.searchsorted(self.codes, np.arange(self.groups))
 
     @property
     def width(self) -> int:
@@ -62,6 +67,20 @@ class Grouped:
     def parents(self) -> list[np.ndarray] | None:
         return parents_of(self.groupings)
 
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Of each row's random effects among them all, (N, k), column-major."""
+        starts = accumulate((grouping.size for grouping in self.groupings), initial=0)
+        pairs = zip(starts, self.groupings, strict=False)
+        return np.array(
+            [start + each.codes * each.width + own for start, each in pairs for own in range(each.width)]
+        ).T
+
+    @property
+    def crossed_effects(self) -> int:
+        """How many effects a decomposition would have to take as one dense matrix."""
+        return sum(grouping.size for grouping in self.groupings[1:]) * (self.parents is None)
+
     def margins(self, parameters: np.ndarray, span: slice | None = None) -> Margins:
         """Those of all the rows or of some, before the random effects."""
         rows = self.rows if span is None else self.rows[span]
@@ -71,6 +90,12 @@ class Grouped:
         """The solver centres the scale columns, which divides the whole score by the exponential of this."""
         layout = self.likelihood.layout
         return self.likelihood.origins.dispersion @ parameters[layout.slopes.stop : len(layout)]
+
+    def lift(self, parameters: np.ndarray, least: float) -> np.ndarray:
+        """The change that moves the roots' diagonals off 0, where the gradient vanishes even if more is better."""
+        diagonal = [np.eye(grouping.width, dtype=bool)[grouping.free] for grouping in self.groupings]
+        is_diagonal = np.concatenate([np.zeros(len(self.likelihood.layout), bool), *diagonal])
+        return np.where(is_diagonal & (abs(parameters) < least), least - parameters, 0)
 
     def roots_at(self, parameters: np.ndarray) -> list[np.ndarray]:
         return self.roots(parameters[len(self.likelihood.layout) :])

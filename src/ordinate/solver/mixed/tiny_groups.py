@@ -5,12 +5,13 @@ That gives the approximation's error in it, which is added to the whole loss.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ordinate.solver.hessian import Cholesky, Hessian
-from ordinate.solver.mixed import laplace, quadrature
+from ordinate.solver.mixed import laplace, quadrature, search
 from ordinate.solver.mixed.structure import Grouped, Optimum
 from ordinate.solver.mixed.two_levels import TwoLevels
 
@@ -44,7 +45,7 @@ def is_biased(data: Grouped, optimum: Optimum, held: np.ndarray) -> bool:
         return False
     if not optimum.converged:
         return True
-    corrected = corrected_loss(data, optimum.parameters)
+    corrected = corrected_loss(laplace.Laplace(data), optimum.parameters)
     (loss, gradient), lifted = corrected(optimum.parameters), _lifted(data, optimum.parameters)
     if rows <= _TINY_ROWS_PER_EFFECT and abs(loss - optimum.loss) > _NOTABLE_LOSS:
         return True
@@ -59,8 +60,9 @@ def maximise(data: Grouped, optimum: Optimum, basis: np.ndarray, tick: Any) -> O
     steps, start = optimum.steps, _lifted(data, optimum.parameters)
     if integral := whole_integral(data):
         return quadrature.maximise(integral, start, np.count_nonzero(basis, 1) == 0, None)
+    whole = laplace.Laplace(data)
     for _ in range(_MOST_ROUNDS):
-        optimum = laplace.maximise(corrected_loss(data, start), start, basis, tick)
+        optimum = search.optimum_of(whole, start, basis, tick, partial(corrected_loss, around=start))
         move, start, steps = optimum.parameters - start, optimum.parameters, steps + optimum.steps
         if not optimum.converged or move @ optimum.hessian @ move < _SETTLED**2:
             break
@@ -72,16 +74,14 @@ def _points(data: Grouped) -> int:
 
 
 def _lifted(data: Grouped, parameters: np.ndarray) -> np.ndarray:
-    """With the first grouping's variances moved off 0, where the gradient vanishes even if more is better."""
-    free, lifted = data.groupings[0].free, parameters.copy()
-    diagonal = len(data.likelihood.layout) + np.flatnonzero(np.eye(len(free))[free])
-    lifted[diagonal[abs(parameters[diagonal]) < _LIFTED_ROOT]] = _LIFTED_ROOT
-    return lifted
+    """With the first grouping's variances moved off 0."""
+    lift = data.lift(parameters, _LIFTED_ROOT)
+    lift[len(data.likelihood.layout) + data.groupings[0].free.sum() :] = 0
+    return parameters + lift
 
 
-def corrected_loss(data: Grouped, around: np.ndarray) -> laplace.Objective:
-    whole = laplace.Laplace(data)
-    modes = whole.modes(around)
+def corrected_loss(whole: laplace.Laplace, around: np.ndarray) -> laplace.Objective:
+    data, modes = whole.data, whole.modes(around)
     loadings = modes.precision.loadings
     offset = loadings.times(modes.effects * (np.arange(loadings.total) >= loadings.size))
     rows = replace(data.rows, offset=offset if data.rows.offset is None else offset + data.rows.offset)
