@@ -21,10 +21,12 @@ def read_hypothesis(item: Any, names: list[str]) -> tuple[str, np.ndarray, float
         label = " ".join(f"{weight:+g} {name}" for name, weight in item.items()).removeprefix("+1 ")
         return f"{label} = 0", np.array([item.get(name, 0) for name in names], float), 0.0
     try:
-        parsed = LinearConstraints.from_spec(item, names)
+        # formulaic makes a square matrix of the names that it is given.
+        places = [place for place, name in enumerate(names) if name in str(item)]
+        parsed = LinearConstraints.from_spec(item, [names[place] for place in places])
         (weights,), (target,) = parsed.constraint_matrix, parsed.constraint_values
     except FormulaicError, KeyError, ValueError, RuntimeError:
         raise InputError(
             f"Cannot read {item!r} as one linear hypothesis, such as 'a = 2 * b'. Put odd names in `backticks`. {known}"
         ) from None
-    return str(item), weights, target
+    return str(item), np.bincount(np.array(places, int), weights, len(names)), target
