@@ -22,6 +22,7 @@ from ordinate.core.checks import (
     weight_vector,
 )
 from ordinate.core.distribution import BaseDistribution, OrdinalDistribution
+from ordinate.core.dummies import WithCodes
 from ordinate.core.families import FAMILIES, Family, get_family
 from ordinate.core.families.base import pmf_of_exceedance, sums_above
 from ordinate.core.families.row_terms import RowTerms

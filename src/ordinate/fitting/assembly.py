@@ -1,8 +1,11 @@
 """The one path from data to a `Fit`: for a formula or an estimator, in memory or on partitions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from ordinate.core import WithCodes
 from ordinate.data import Batch, Omissions, non_finite_error, numbers, ranged_outcome
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting.cautions import cautions_of
@@ -25,6 +28,7 @@ from ordinate.solver import (
 from ordinate.solver.barrier import refuse_unseen_levels
 from ordinate.solver.bias_reduction import reduce_bias
 from ordinate.solver.columns import dispersion_means
+from ordinate.solver.dummies import can_keep_codes
 
 
 def prepare(specification: Specification, batch: Batch) -> Prepared:
@@ -53,6 +57,11 @@ def prepare(specification: Specification, batch: Batch) -> Prepared:
         frame = features if kept is None else features.iloc[kept]
         predictor, inputs = Predictor.learn(specification.terms, frame, len(outcome.ranks))
     source = solver_rows(batch, inputs, outcome, index)[0]
+    is_plain = specification.errors.trusts_likelihood and inputs.random is None
+    if isinstance(source.features, WithCodes) and not (
+        is_plain and can_keep_codes(source, specification.settings)
+    ):
+        source = replace(source, features=source.features.toarray())
     return Prepared(source, outcome, predictor, rows, omissions, frame, inputs.random, ranges)
 
 

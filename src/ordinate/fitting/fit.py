@@ -99,6 +99,11 @@ class Fit:
         """Whether its slopes are their logarithms."""
         return self.settings.link_name == "logit" and not self.layout.dispersion
 
+    @property
+    def coded_columns(self) -> int:
+        """How many are the dummies of a category that the fit kept as its codes."""
+        return len(self.covariance.band) if self.covariance and self.covariance.band.start else 0
+
     def cut_names(self) -> list[str]:
         labels = self.scale.labels[self.observed].tolist()
         return [f"{low}|{high}" for low, high in pairwise(labels)]

@@ -45,7 +45,9 @@ def _encode(
     observed = Levels(whole.scale.labels[whole.observed])
     for batch in filter(len, map(read, part)):
         inputs = (
-            predictor.matrices(batch.features, is_checked=False) if predictor else Matrices(batch.features)
+            predictor.matrices(batch.features, is_checked=False).dense()
+            if predictor
+            else Matrices(batch.features)
         )
         weight = None if batch.weight is None else batch.weight / unit
         yield solver_rows(batch, inputs, replace(whole, ranks=observed.encode(batch.labels), weight=weight))

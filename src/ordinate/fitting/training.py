@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import qr
 
+from ordinate.core.dummies import columns_of
 from ordinate.errors import InputError
 from ordinate.fitting.mixed import MixedProblem
 from ordinate.formula import Matrices
@@ -42,8 +43,8 @@ class Training:
         for role, gone in columns.items():
             if gone:
                 matrix = getattr(self.rows, role)
-                rest = np.delete(np.arange(matrix.shape[1]), gone)
-                kept[role] = matrix[:, rest] if len(rest) or role == "features" else None
+                rest = ~np.isin(np.arange(matrix.shape[1]), gone)
+                kept[role] = columns_of(matrix, rest) if rest.any() or role == "features" else None
         return self._maximum(replace(self.rows, **kept))
 
     def loglik_under(self, matrix: np.ndarray, targets: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """Turns raw frames into design matrices, the same way at training and ever after."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
@@ -14,7 +15,7 @@ from formulaic import Formula, ModelSpec
 from formulaic.errors import FormulaicError
 from formulaic.parser import types as formulaic_types
 
-from ordinate.core import MAX_DENSE_PARAMETERS
+from ordinate.core import MAX_DENSE_PARAMETERS, WithCodes
 from ordinate.core.levels import carried_order
 from ordinate.data import (
     categories_of,
@@ -27,7 +28,11 @@ from ordinate.data import (
 )
 from ordinate.errors import InputError
 from ordinate.formula.code import evaluate
+from ordinate.formula.functions import learn_levels
 from ordinate.formula.terms import Factor, Term, term_name, variables_of
+
+_MANY_VALUES = 100
+_PLAIN_CATEGORY = re.compile(r"C\((\w+|`[^`]+`)\)")
 
 
 class Settled(NamedTuple):
@@ -59,8 +64,14 @@ class Design:
 
     @classmethod
     def learn(
-        cls, terms: Any, frame: pd.DataFrame, rows: int, settled: Settled | None = None, **coding: Any
-    ) -> tuple[Design, np.ndarray]:
+        cls,
+        terms: Any,
+        frame: pd.DataFrame,
+        rows: int,
+        settled: Settled | None = None,
+        is_compact: bool = False,
+        **coding: Any,
+    ) -> tuple[Design, Any]:
         """The design of these terms on rows with nothing missing, and its matrix."""
         variables = variables_of(terms)
         require_columns(frame, variables)
@@ -75,12 +86,53 @@ class Design:
         design = cls(
             list(terms), kinds, categories, deepcopy(settled.state) if settled else {}, [], orders, **coding
         )
-        design._refuse_too_many_dummies(frame, rows)
-        return design, design.matrix(frame)
+        if not is_compact:
+            design._refuse_too_many_dummies(frame, rows, None)
+            return design, design.matrix(frame)
+        for factor, *_ in design.terms:
+            if factor.is_code and _PLAIN_CATEGORY.fullmatch(factor.text):
+                learn_levels(frame[factor.variables()[0]], None, design.state.setdefault(factor.text, {}))
+        design._refuse_too_many_dummies(frame, rows, design.coded_term())
+        return design, design.compact_matrix(frame)
 
     @property
     def names(self) -> list[str]:
         return [name for names in self.columns for name in names]
+
+    def coded_term(self) -> int | None:
+        """The place of the category that has the most values, if those are many and it is in no interaction."""
+        uses, sizes = Counter(factor for term in self.terms for factor in term), {}
+        for place, (factor, *others) in enumerate(self.terms):
+            if not others and uses[factor] == 1 and self.has_intercept:
+                sizes[place] = len(self._values_of(factor))
+        return max(sizes, key=sizes.__getitem__) if max(sizes.values(), default=0) >= _MANY_VALUES else None
+
+    def _values_of(self, factor: Factor) -> list[Any]:
+        """Those of a plain category, or of C(column) once it has learned them."""
+        if _PLAIN_CATEGORY.fullmatch(factor.text) and factor.is_code:
+            return self.state.get(factor.text, {}).get("levels", [])
+        return [] if factor.is_code else self.categories.get(factor.text, [])
+
+    def codes(self, place: int, frame: pd.DataFrame) -> np.ndarray:
+        (factor,) = self.terms[place]
+        require_columns(frame, factor.variables())
+        return category_codes(frame[factor.variables()[0]], self._values_of(factor)).astype(np.intp)
+
+    def compact_matrix(self, frame: pd.DataFrame) -> np.ndarray | WithCodes:
+        """As `matrix`, but a category with many values stays as its codes."""
+        if (place := self.coded_term()) is None:
+            return self.matrix(frame)
+        (factor,), others = self.terms[place], self.terms[:place] + self.terms[place + 1 :]
+        by_term, values = self._evaluate(others, frame), self._values_of(factor)
+        if not self.columns:
+            self.columns = [list(each) for each in by_term]
+            self.columns.insert(place, [f"{factor.text}[T.{value}]" for value in values[1:]])
+        return WithCodes(
+            _stacked(by_term, len(frame)),
+            self.codes(place, frame),
+            len(values),
+            sum(map(len, self.columns[:place])),
+        )
 
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
         """(N, P), for rows with nothing missing."""
@@ -89,11 +141,8 @@ class Design:
             # The solver converts a block at a time, so float32 needs no copy either.
             return plain.to_numpy(np.float32 if all(plain.dtypes == np.float32) else np.float64)
         by_term = self._evaluate(self.terms, frame)
-        self.columns = columns = self.columns or [list(values) for values in by_term]
-        matrix = np.empty((sum(map(len, columns)), len(frame)))
-        for row, values in zip(matrix, (values for term in by_term for values in term.values()), strict=True):
-            row[:] = values
-        return matrix.T
+        self.columns = self.columns or [list(values) for values in by_term]
+        return _stacked(by_term, len(frame))
 
     def _plain_numbers(self, frame: pd.DataFrame) -> pd.DataFrame | None:
         """The columns, if each term is one that holds numbers: pandas may then hand them over uncopied."""
@@ -103,10 +152,11 @@ class Design:
         columns = frame[list(self.kinds)]
         return columns if set(self.kinds.values()) == {"number"} and is_all_numbers(columns) else None
 
-    def columns_using(self, variable: str, frame: pd.DataFrame) -> dict[int, Any]:
-        """The values of the columns that `variable` can change, by position. Other terms are not computed."""
+    def columns_using(self, variable: str, frame: pd.DataFrame, coded: int | None) -> dict[int, Any]:
+        """The values of the columns that `variable` can change, by position, less the term that is `coded`."""
         # A term's contrasts depend on the terms that share its factors, so those come too.
         factors = {factor for term in self.terms for factor in term if variable in factor.variables()}
+        factors -= set(() if coded is None else self.terms[coded])
         terms: list[Term] = []
         while terms != (terms := [term for term in self.terms if factors.intersection(term)]):
             factors.update(*terms)
@@ -202,19 +252,28 @@ class Design:
             else factor.text in self.categories
         )
 
-    def _refuse_too_many_dummies(self, frame: pd.DataFrame, rows: int) -> None:
+    def _refuse_too_many_dummies(self, frame: pd.DataFrame, rows: int, coded: int | None) -> None:
         sizes = {name: len(categories) for name, categories in self.categories.items()}
         total = 0
-        for term in self.terms:
+        for place, term in enumerate(self.terms):
             for factor in term:
                 if factor.calls("C"):
                     sizes[factor.text] = max(frame[factor.variables()].nunique(), default=1)
                 elif factor.text in sizes:
                     refuse_identifier(factor.text, sizes[factor.text], rows)
-            width = prod(max(sizes.get(factor.text, 2) - 1, 1) for factor in term)
+                elif factor.is_code:
+                    sizes[factor.text] = 1 + factor.width()
+            width = 0 if place == coded else prod(max(sizes.get(factor.text, 2) - 1, 1) for factor in term)
             total += width
             if width > 1 and total > MAX_DENSE_PARAMETERS:
                 raise InputError(
                     f"With {term_name(term)!r} the design has {total:,} columns; the limit is {MAX_DENSE_PARAMETERS:,}. "
-                    "Merge rare categories, or use a random effect, (1 | group)."
+                    "Use smaller splines, merge rare categories, or use a random effect, (1 | group)."
                 )
+
+
+def _stacked(by_term: list[dict[str, Any]], rows: int) -> np.ndarray:
+    matrix = np.empty((sum(map(len, by_term)), rows))
+    for row, values in zip(matrix, (values for term in by_term for values in term.values()), strict=True):
+        row[:] = values
+    return matrix.T

@@ -12,13 +12,16 @@ from ordinate.data import categories_of, category_codes
 from ordinate.formula.splines import natural_spline, restricted_spline
 
 
+def learn_levels(column: pd.Series, levels: Any, state: dict[str, Any]) -> None:
+    if "levels" not in state:
+        found = categories_of(column) if levels is None else list(levels)
+        state["levels"] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
+
+
 @stateful_transform
 def categorical(data: Any, contrasts: Any = None, *, levels: Any = None, _state: Any = None) -> Any:
     """formulaic's C, but an unseen value is refused instead of passing as the reference category."""
-    column = pd.Series(data)
-    if "levels" not in _state:
-        found = categories_of(column) if levels is None else list(levels)
-        _state["levels"] = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
+    learn_levels(column := pd.Series(data), levels, _state)
     values = pd.Categorical.from_codes(category_codes(column, _state["levels"]), _state["levels"])
     return transforms.C(pd.Series(values), contrasts)
 

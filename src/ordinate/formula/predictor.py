@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ordinate.core.dummies import WithCodes, columns_of, to_dense
 from ordinate.data import non_finite_error
 from ordinate.formula.design import Design, Settled
 from ordinate.formula.parsed import Terms
@@ -29,11 +30,14 @@ class ColumnNames:
 
 
 class Matrices(NamedTuple):
-    features: np.ndarray
+    features: Any
     offset: np.ndarray | None = None
     nominal: np.ndarray | None = None
     dispersion: np.ndarray | None = None
     random: np.ndarray | None = None
+
+    def dense(self) -> Matrices:
+        return self._replace(features=to_dense(self.features))
 
     def rows(self, rows: slice) -> Matrices:
         return Matrices._make(None if part is None else part[rows] for part in self)
@@ -70,7 +74,10 @@ class Predictor:
             [*terms.location, *(term for term in terms.nominal if frozenset(term) not in known)], key=len
         )
         places = [place for place, term in enumerate(location) if frozenset(term) in by_cut]
-        parts: list[tuple[Any, dict[str, Any]]] = [(location, {"leading": places}), (terms.dispersion, {})]
+        parts: list[tuple[Any, dict[str, Any]]] = [
+            (location, {"leading": places, "is_compact": settled is None}),
+            (terms.dispersion, {}),
+        ]
         parts += [(term.terms, {"has_intercept": term.intercept}) for term in terms.random]
         designs, matrices = zip(
             *(Design.learn(part, frame, rows, settled, **coding) for part, coding in parts), strict=True
@@ -123,9 +130,12 @@ class Predictor:
         """For rows with nothing missing."""
         return self.split(*self.design_matrices(frame, is_checked))
 
-    def design_matrices(self, frame: pd.DataFrame, is_checked: bool = True) -> list[np.ndarray]:
+    def design_matrices(self, frame: pd.DataFrame, is_checked: bool = True) -> list[Any]:
         """One for each design. Rows for the solver need no check that they are finite, as it makes its own."""
-        parts = [design.matrix(frame) for design in self.designs()]
+        parts: list[Any] = [
+            self.location.compact_matrix(frame),
+            *(design.matrix(frame) for design in self.designs()[1:]),
+        ]
         if is_checked:
             for design, matrix in zip(self.designs(), parts, strict=True):
                 require_finite(matrix, design.names)
@@ -146,12 +156,11 @@ class Predictor:
         pairs = zip(self.roles(), self.location.columns, strict=True)
         return [name for own, names in pairs if own == role for name in names]
 
-    def split(self, location: np.ndarray, dispersion: np.ndarray, *random: np.ndarray) -> Matrices:
+    def split(self, location: Any, dispersion: np.ndarray, *random: np.ndarray) -> Matrices:
         """Sorts the designs' columns by their part in the model."""
         roles = np.repeat(np.array(self.roles(), object), list(map(len, self.location.columns)))
         features, offsets, nominal = (
-            location if (roles == role).all() else location.T[roles == role].T
-            for role in ("features", "offset", "nominal")
+            columns_of(location, roles == role) for role in ("features", "offset", "nominal")
         )
         require_finite(offsets, self._names_with("offset"))
         pairs = zip(random, self.random_intercepts, strict=True)
@@ -159,7 +168,7 @@ class Predictor:
         return Matrices(
             features,
             offsets.sum(1) if offsets.shape[1] else None,
-            nominal.astype(np.float64, copy=False) if nominal.shape[1] else None,
+            to_dense(nominal).astype(np.float64, copy=False) if nominal.shape[1] else None,
             dispersion - self.dispersion_origins if dispersion.shape[1] else None,
             np.hstack(joined) if joined else None,
         )
@@ -172,6 +181,8 @@ def round_origins(centre: np.ndarray, deviation: np.ndarray) -> np.ndarray:
         return np.where((abs(centre) > 30 * deviation) & (deviation > 0), np.round(centre / unit) * unit, 0.0)
 
 
-def require_finite(matrix: np.ndarray, names: list[str]) -> None:
+def require_finite(matrix: Any, names: list[str]) -> None:
+    if isinstance(matrix, WithCodes):
+        matrix, names = matrix.dense, names[: matrix.start] + names[matrix.dummies.stop :]
     if not (finite := np.isfinite(matrix).all(0)).all():
         raise non_finite_error(compress(names, ~finite))

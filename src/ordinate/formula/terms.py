@@ -63,6 +63,19 @@ class Factor(NamedTuple):
     def is_natural_spline(self) -> bool:
         return self.calls("ns") or self.calls("rcs")
 
+    def width(self) -> int:
+        """How many columns a spline or a polynomial asks for, read from its code; else 1."""
+        call = self.syntax().body
+        if not (isinstance(call, ast.Call) and any(map(self.calls, ("bs", "cr", "cc", "ns", "rcs", "poly")))):
+            return 1
+        size = next((each.value for each in call.keywords if each.arg in ("df", "degree", "knots")), None)
+        match size or next(iter(call.args[1:]), None):
+            case ast.Constant(value=int(count)):
+                return count
+            case ast.List(elts=knots):
+                return len(knots)
+        return 3
+
     def jumps(self) -> bool:
         """Whether it is a step function, whose slope says nothing."""
         nodes = self.nodes()

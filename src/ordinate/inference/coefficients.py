@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.inference.tables import Errors, critical_value, scoped, wald_table
@@ -28,6 +29,10 @@ def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.Data
 
 
 def covariance_table(fit: Fit) -> pd.DataFrame:
+    if len(fit.reported) > 2 * MAX_DENSE_PARAMETERS:
+        raise InputError(
+            f"This table takes at most {2 * MAX_DENSE_PARAMETERS:,} parameters. wald_test gives the error of any sum of them."
+        )
     known = np.where(np.isfinite(fit.reported), 1, np.nan)
     matrix = fit.require_covariance().of(np.eye(len(known))) * np.outer(known, known)
     return pd.DataFrame(matrix, fit.parameter_names(), fit.parameter_names())

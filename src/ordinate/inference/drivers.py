@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ordinate.core.dummies import to_dense
 from ordinate.errors import InputError
 from ordinate.fitting import Fit, Training
 from ordinate.formula import term_name, variables_of
@@ -16,7 +17,6 @@ from ordinate.inference.multiplicity import holm
 from ordinate.inference.shapley import MOST_EXACT_PLAYERS, Game
 from ordinate.inference.tables import critical_value
 from ordinate.inference.term_tests import NON_LINEAR, term_tests
-from ordinate.solver.rows import to_dense
 
 MAX_COLUMNS = 500
 _BLOCKS = 40

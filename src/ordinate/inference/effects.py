@@ -25,6 +25,8 @@ from ordinate.inference.population import Population
 from ordinate.inference.quantiles import Quantile
 from ordinate.inference.tables import Errors, wald_table
 
+_MOST_DEFAULT_CONTRASTS = 200
+
 
 def measure_of(fit: Fit, quantity: Any) -> Measure:
     match quantity:
@@ -90,6 +92,10 @@ def compared(population: Population, measure: Measure, variables: Any) -> dict[s
     if not isinstance(variables, Mapping):
         named = [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
         constant = {name for name, values in population.predictor.categories.items() if len(values) < 2}
+        # Each contrast is a pass over the rows.
+        if population.fit.coded_columns >= _MOST_DEFAULT_CONTRASTS:
+            design = population.predictor.location
+            constant |= set(variables_of([design.terms[design.coded_term() or 0]]))
         variables = dict.fromkeys(
             named or [name for name in population.predictor.kinds if name not in constant]
         )

@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordinate.core import weight_vector
-from ordinate.data import as_frame, categories_of, numbers
+from ordinate.core import WithCodes, weight_vector
+from ordinate.data import as_frame, categories_of, non_finite_error, numbers
 from ordinate.errors import InputError, listing
 from ordinate.fitting import Fit, is_zero_or_one
-from ordinate.formula import Factor, Matrices, require_finite
+from ordinate.formula import Factor, Matrices, variables_of
 from ordinate.inference.measures import Measure
 from ordinate.inference.response import Linearised
 
@@ -47,10 +48,14 @@ class Population:
         self._whole_weight = weight
 
     @cached_property
-    def _matrices(self) -> list[np.ndarray]:
+    def _matrices(self) -> list[Any]:
         """Copies, which `average` changes and restores."""
         matrices = self.predictor.design_matrices(self.frame)
-        return [np.require(matrix, np.float64, ["F", "W", "O"]) for matrix in matrices]
+        owned = partial(np.require, dtype=np.float64, requirements=["F", "W", "O"])
+        return [
+            replace(each, dense=owned(each.dense)) if isinstance(each, WithCodes) else owned(each)
+            for each in matrices
+        ]
 
     def sample(self, size: int) -> Population:
         """Cuts itself down to at most `size` rows. Call it before any average, which caches the matrices."""
@@ -102,15 +107,23 @@ class Population:
             if np.ndim(values) == 0 and self.predictor.kinds[name] == "category":
                 values = pd.Categorical.from_codes(np.zeros(len(frame), np.int8), [values])
             frame[name] = values
-        for design, matrix in zip(self.predictor.designs(), self._matrices, strict=True):
+        matrices = list(self._matrices)
+        for place, (design, matrix) in enumerate(zip(self.predictor.designs(), self._matrices, strict=True)):
+            dense, dummies, coded = matrix, slice(0, 0), None
+            if isinstance(matrix, WithCodes) and (coded := design.coded_term()) is not None:
+                dense, dummies = matrix.dense, matrix.dummies
+                if changes.keys() & set(variables_of([design.terms[coded]])):
+                    matrices[place] = replace(matrix, codes=design.codes(coded, frame))
             changed: dict[int, Any] = {}
             for name in changes:
-                changed |= design.columns_using(name, frame)
+                changed |= design.columns_using(name, frame, coded)
             for column, values in changed.items():
-                originals.append((matrix[:, column], matrix[:, column].copy()))
-                matrix[:, column] = values
-                require_finite(matrix[:, [column]], [design.names[column]])
-        yield self.predictor.split(*self._matrices)
+                view = dense[:, column if column < dummies.start else column - dummies.stop + dummies.start]
+                originals.append((view, view.copy()))
+                view[:] = values
+                if not np.isfinite(view).all():
+                    raise non_finite_error([design.names[column]])
+        yield self.predictor.split(*matrices)
         for view, values in originals:
             view[:] = values
 

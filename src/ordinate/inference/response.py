@@ -10,6 +10,7 @@ import numpy as np
 
 from ordinate._utils.threads import product
 from ordinate.core import Family
+from ordinate.core.dummies import to_dense
 from ordinate.core.families.cumulative import uncrossed
 from ordinate.fitting import Fit, normal_rule
 from ordinate.formula import Matrices
@@ -52,7 +53,7 @@ def exceedance(
     def gather(values: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
         """Values (M, N), times columns (N, C) if given, as (N, M[, C]) or summed to (M[, C])."""
         if weight is None:
-            return values.T if columns is None else values.T[:, :, None] * columns[:, None]
+            return values.T if columns is None else values.T[:, :, None] * to_dense(columns)[:, None]
         return values @ weight if columns is None else product(values * weight, columns)
 
     def summed(values: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from ordinate.inference.coefficients import information_criteria, parameter_tabl
 from ordinate.inference.tables import critical_value
 
 _MOST_THRESHOLDS_SHOWN = 30
+_MOST_DUMMIES_SHOWN = 200
 _WIDTH = 100
 
 
@@ -96,6 +97,10 @@ def summarise(fit: Fit, confidence: float) -> Summary:
             method += ", for the largest factor, and the Laplace approximation for the rest"
         facts["Solver"] += f", by {method}"
         facts["Model"] += ". Coefficients and thresholds are for a known group, not averaged over groups"
+    if (count := fit.coded_columns) > _MOST_DUMMIES_SHOWN:
+        first = fit.require_covariance().band.start - layout.cuts
+        coefficients = pd.concat([coefficients[: first + 5], coefficients[first + count :]])
+        notes.append(f"Shown are 5 of a category's {count:,} coefficients; coefficients() has them all.")
     split = len(coefficients) - layout.dispersion
     ratio = "odds ratio" if fit.has_odds_ratios else ""
     if split:

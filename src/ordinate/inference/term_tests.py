@@ -87,6 +87,13 @@ def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) ->
     tests, degrees, collapsed, bounds = {}, [], fit.collapsed(), {}
     for name, (place, above) in terms.items():
         own, higher = (fit.layout.places(**_columns(groups, *part)) for part in ([place], above))
+        if len(own) == fit.coded_columns and len(own) and own[0] == fit.test_covariance.band.start:
+            is_finite = np.isfinite(fit.reported[own])
+            tests[name] = (
+                fit.test_covariance.band_statistic(fit.parameters, is_finite) if is_finite.any() else np.nan,
+                is_finite.sum(),
+            )
+            continue
         picks = _hypotheses(fit, own, higher)
         tests[name] = wald_statistic(
             picks @ fit.parameters, fit.test_covariance.of(_at_typical_spread(fit, picks))

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from ordinate._utils.threads import product
+from ordinate.core.dummies import to_dense
 from ordinate.core.families.row_terms import times
 from ordinate.errors import InputError
 from ordinate.solver.hessian import Cholesky, Hessian
 from ordinate.solver.likelihood import Likelihood
-from ordinate.solver.rows import Rows, to_dense
+from ordinate.solver.rows import Rows
 from ordinate.solver.solving import Solution
 from ordinate.solver.starts import null_start
 

@@ -1,14 +1,15 @@
 """What the solver must know of the columns: their origins, spreads and redundancies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
 from ordinate._utils.threads import product
-from ordinate.core import Array
-from ordinate.solver.rows import Rows, Source, to_dense
+from ordinate.core import Array, WithCodes
+from ordinate.core.dummies import to_dense
+from ordinate.solver.rows import Rows, Source
 
 # A column further from zero than this many of its own deviations is centred before any product.
 _FAR_FROM_ORIGIN = 30
@@ -51,6 +52,9 @@ class Origins:
     def centred_features(self, block: Rows) -> Array:
         """Float64. Subtracting costs a copy of each block, so it is done only for far columns."""
         features = block.features
+        if isinstance(features, WithCodes):
+            origins = np.delete(self.features, features.dummies)
+            return replace(features, dense=features.dense - origins) if origins.any() else features
         if self.mixing is not None:
             return (to_dense(features) - self.features) @ self.mixing
         if not self.features.any():

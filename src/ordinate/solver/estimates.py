@@ -48,6 +48,8 @@ def estimates_of(solution: Solution, covariance: CovarianceParts | None = None) 
     if solution.unidentified.size:
         moved = (unidentified := raw_directions(solution.unidentified)).any(1)
         reported[moved] = _limits(parameters, abs(internal) * ranges[:, 0], moved, layout.cuts)
+    if problem.basis is None:
+        reported[solution.saturated] = np.copysign(np.inf, parameters[solution.saturated])
     if covariance is None:
         return Estimates(parameters, reported, redundant, aliased, None)
     own, further = np.split(covariance[1], [len(problem.held)])

@@ -1,6 +1,6 @@
 """Hessians with a tridiagonal threshold block, so that a solve costs time linear in K."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +16,22 @@ class Band:
 
     diagonal: np.ndarray
     off: np.ndarray
+    start: int = 0
+    """Its first parameter: the first threshold, or the first dummy of a category with many values."""
 
     def __len__(self) -> int:
         return len(self.diagonal)
+
+    @property
+    def places(self) -> slice:
+        return slice(self.start, self.start + len(self))
+
+    def split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Its own rows, and the rest."""
+        return values[self.places], np.delete(values, self.places, 0) if self.start else values[len(self) :]
+
+    def joined(self, own: np.ndarray, rest: np.ndarray) -> np.ndarray:
+        return np.concatenate([rest[: self.start], own, rest[self.start :]])
 
     def dense(self) -> np.ndarray:
         if not len(self):
@@ -72,7 +85,7 @@ def mixed(mixing: Any, columns: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Hessian:
-    """The symmetric matrix [[band, cross], [cross', corner]]."""
+    """The symmetric matrix [[band, cross], [cross', corner]], with the band's parameters moved to their own places."""
 
     band: Band
     cross: np.ndarray
@@ -85,27 +98,30 @@ class Hessian:
     def __add__(self, other: Hessian) -> Hessian:
         if len(self.band) != len(other.band):
             return Hessian.from_dense(self.dense() + other.dense())
-        band = Band(self.band.diagonal + other.band.diagonal, self.band.off + other.band.off)
+        band = Band(self.band.diagonal + other.band.diagonal, self.band.off + other.band.off, self.band.start)
         return Hessian(band, self.cross + other.cross, self.corner + other.corner)
 
     def __mul__(self, factor: float) -> Hessian:
-        band = Band(self.band.diagonal * factor, self.band.off * factor)
+        band = Band(self.band.diagonal * factor, self.band.off * factor, self.band.start)
         return Hessian(band, self.cross * factor, self.corner * factor)
 
     def times(self, columns: np.ndarray) -> np.ndarray:
-        top, rest = columns[: len(self.band)], columns[len(self.band) :]
+        top, rest = self.band.split(columns)
         banded = self.band.diagonal[:, None] * top + self.cross @ rest
         banded[1:] += self.band.off[:, None] * top[:-1]
         banded[:-1] += self.band.off[:, None] * top[1:]
-        return np.concatenate([banded, self.cross.T @ top + self.corner @ rest])
+        return self.band.joined(banded, self.cross.T @ top + self.corner @ rest)
 
     def dense(self) -> np.ndarray:
-        return np.block([[self.band.dense(), self.cross], [self.cross.T, self.corner]])
+        matrix = np.block([[self.band.dense(), self.cross], [self.cross.T, self.corner]])
+        order = self.band.joined(*np.split(np.arange(len(matrix)), [len(self.band)]))
+        return matrix[np.ix_(order, order)] if self.band.start else matrix
 
     def plus_diagonal(self, values: np.ndarray) -> Hessian:
-        size = len(self.band)
-        band = Band(self.band.diagonal + values[:size], self.band.off)
-        return Hessian(band, self.cross, self.corner + np.diag(values[size:]))
+        own, rest = self.band.split(values)
+        return Hessian(
+            replace(self.band, diagonal=self.band.diagonal + own), self.cross, self.corner + np.diag(rest)
+        )
 
     def damped(self) -> Hessian:
         """Barely changed, but positive definite even with more columns than rows."""
@@ -115,8 +131,8 @@ class Hessian:
 
     def holding(self, held: np.ndarray) -> Hessian:
         """With identity rows for the held parameters, so that no step moves them."""
-        top, rest = np.split(~held, [len(self.band)])
-        band = Band(self.band.diagonal * top, self.band.off * top[1:] * top[:-1])
+        top, rest = self.band.split(~held)
+        band = Band(self.band.diagonal * top, self.band.off * top[1:] * top[:-1], self.band.start)
         cross, corner = self.cross * top[:, None] * rest, self.corner * np.outer(rest, rest)
         return Hessian(band, cross, corner).plus_diagonal(held)
 
@@ -136,7 +152,7 @@ class Cholesky:
         if not self.exact:
             neighbours = np.append(abs(band.off), 0) + np.append(0, abs(band.off))
             diagonal = np.maximum(abs(band.diagonal), 1.001 * neighbours)
-            band = Band(diagonal + _LEAST_EIGENVALUE * (diagonal.max() or 1), band.off)
+            band = Band(diagonal + _LEAST_EIGENVALUE * (diagonal.max() or 1), band.off, band.start)
         self.band, self.multipliers = band, band.solve(hessian.cross)
         self.schur = hessian.corner - hessian.cross.T @ self.multipliers
         self._root, failed = lapack.dpotrf(self.schur, lower=True) if self.schur.size else (self.schur, 0)
@@ -149,11 +165,12 @@ class Cholesky:
 
     def reduce(self, right: np.ndarray) -> np.ndarray:
         """The right-hand side that goes with `schur`."""
-        return right[len(self.band) :] - self.multipliers.T @ right[: len(self.band)]
+        own, rest = self.band.split(right)
+        return rest - self.multipliers.T @ own
 
     def complete(self, right: np.ndarray, tail: np.ndarray) -> np.ndarray:
         """The whole solution, from its part outside the band."""
-        return np.concatenate([self.band.solve(right[: len(self.band)]) - self.multipliers @ tail, tail])
+        return self.band.joined(self.band.solve(right[self.band.places]) - self.multipliers @ tail, tail)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         tail = self.reduce(right)
@@ -163,12 +180,12 @@ class Cholesky:
     def inverse_root(self) -> np.ndarray:
         """R such that the inverse Hessian is R R', plus the band's own inverse in its corner."""
         tail = lapack.dtrtri(self._root, lower=True)[0].T if self._root.size else self._root
-        return np.concatenate([-self.multipliers @ tail, tail])
+        return self.band.joined(-self.multipliers @ tail, tail)
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """root root', plus the inverse of `band` in its top-left corner. Never K x K unless asked for.
+    """root root', plus the inverse of `band` at its places. Never K x K unless asked for.
 
     The columns of `unidentified` are the directions that the data leave undetermined. A Jacobian may leave
     out the last parameters, those of random effects, if it does not depend on them.
@@ -180,18 +197,25 @@ class Covariance:
 
     def diagonal(self) -> np.ndarray:
         variances = (self.root**2).sum(1)
-        variances[: len(self.band)] += self.band.inverse_diagonal
+        variances[self.band.places] += self.band.inverse_diagonal
         return np.where(self.unidentified.any(1), np.nan, variances)
 
     def of(self, jacobian: np.ndarray) -> np.ndarray:
         """The covariance (M, M) of M functions of the parameters, by the delta method."""
-        top, rooted = jacobian[:, : len(self.band)], self._rooted(jacobian)
+        top, rooted = jacobian[:, self.band.places], self._rooted(jacobian)
         known = np.where(self.is_unidentified(jacobian), np.nan, 1)
         return (rooted @ rooted.T + top @ self.band.solve(top.T)) * np.outer(known, known)
 
+    def band_statistic(self, values: np.ndarray, is_kept: np.ndarray) -> float:
+        """Wald's, that the kept parameters of a diagonal band are 0, by Woodbury's identity."""
+        precision, root = self.band.diagonal[is_kept], self.root[self.band.places][is_kept]
+        pulled = (own := values[self.band.places][is_kept] * precision) @ root
+        inner = np.eye(root.shape[1]) + root.T @ (root * precision[:, None])
+        return float(own @ (own / precision) - pulled @ np.linalg.solve(inner, pulled))
+
     def variances(self, jacobian: np.ndarray) -> np.ndarray:
         """The diagonal of `of`, (M,)."""
-        top = jacobian[:, : len(self.band)].T
+        top = jacobian[:, self.band.places].T
         variances = (self._rooted(jacobian) ** 2).sum(1) + (top * self.band.solve(top)).sum(0)
         return np.where(self.is_unidentified(jacobian), np.nan, variances)
 

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from ordinate.core import Family, RowTerms
+from ordinate.core.dummies import to_dense
 from ordinate.solver.columns import Origins
 from ordinate.solver.hessian import Hessian
 from ordinate.solver.margins import Margins, through_spread
-from ordinate.solver.rows import Rows, to_dense
+from ordinate.solver.rows import Rows
 
 # A margin in which its row's log-probability has a derivative below this no longer informs the fit.
 _SATURATED = 1e-7

@@ -3,13 +3,13 @@
 A margin is a row's distance from a threshold, as the link sees it. A row's loss depends only on its margins.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ordinate._utils.threads import product
-from ordinate.core import Array, Family, RowTerms
+from ordinate.core import Array, Family, RowTerms, WithCodes
 from ordinate.solver.columns import dense_if_quicker, gram
 from ordinate.solver.hessian import Band, Hessian
 from ordinate.solver.rows import Rows
@@ -54,6 +54,8 @@ class Margins:
 
     def hessian(self, terms: Any, stretches: tuple[np.ndarray, np.ndarray] | None = None) -> Hessian:
         """`stretches` stands in for `stretches_of(terms)`."""
+        if isinstance(self.features, WithCodes):
+            return self._hessian_with_codes(terms, self.features)
         by_cut, dispersion = self.by_cut, self.dispersion
         features, curvature = dense_if_quicker(self.features), terms.second_times()
         top, corner = terms.second_by_cut(), gram(features, curvature.sum(0))
@@ -82,6 +84,15 @@ class Margins:
             cross = np.c_[cross, against(stretch, dispersion)]
             corner = np.block([[corner, mixed], [mixed.T, gram(dispersion, bend)]])
         return Hessian.from_dense(np.block([[cuts, cross], [cross.T, corner]]))
+
+    def _hessian_with_codes(self, terms: Any, features: WithCodes) -> Hessian:
+        """No two dummies share a row, so their block is diagonal, and takes the thresholds' place as the band."""
+        curvature, dummies = terms.second_times(), features.indicators
+        corner, by_row = replace(self, features=features.dense).hessian(terms).dense(), curvature.sum(0)
+        cuts, diagonal = len(corner) - features.dense.shape[1], by_row @ dummies
+        weighted = np.multiply(features.dense, by_row[:, None], order="C")
+        cross = np.c_[-terms.by_cut(curvature, dummies).T, dummies.T @ weighted]
+        return Hessian(Band(diagonal, np.zeros(len(diagonal) - 1), cuts + features.start), cross, corner)
 
 
 def through_spread(terms: RowTerms, by_margin: np.ndarray) -> np.ndarray:

@@ -107,13 +107,12 @@ class Problem:
         multipliers = support.cross / np.where(unseen, 1, support.band.diagonal)[:, None]
         schur = support.corner - support.cross.T @ multipliers
         dependent = dependent_columns(schur, support.corner.diagonal())
-        pivots = np.concatenate([unseen, dependent])
+        pivots = support.band.joined(unseen, dependent)
         directions = np.zeros((len(own), pivots.sum()))
         directions[pivots] = np.eye(pivots.sum())
-        tail, kept = directions[len(unseen) :], ~dependent
+        (head, tail), kept = support.band.split(directions), ~dependent
         tail[kept] = -np.linalg.solve(schur[np.ix_(kept, kept)], schur[kept] @ tail)
-        directions[: len(unseen)] -= multipliers @ tail
-        return directions, pivots
+        return support.band.joined(head - multipliers @ tail, tail), pivots
 
     def _total(self, function: Any, *arguments: Any) -> Any:
         return self.source.total(partial(function, *arguments), self.likelihood.margins)

@@ -72,6 +72,9 @@ class Profile:
         """For each slope at which Wald's test fails: its place, the likelihood's z, and its interval, (M, 4)."""
         places = np.arange(len(reported))[self.solution.problem.likelihood.layout.slopes]
         places = places[self.is_possible(places)]
+        if (cholesky := self.solution.cholesky) and cholesky.band.start:
+            # A category with many values may have thousands that are separated.
+            places = np.setdiff1d(places, np.arange(len(reported))[cholesky.band.places])
         ranges, found = self.solution.ranges[places + self._shift], []
         is_open = np.isnan(reported[places]) & ~self.solution.redundant[places + self._shift]
         sizes = np.where(is_open, np.inf, abs(reported[places]) * ranges)
@@ -91,13 +94,16 @@ class Profile:
 
     @cached_property
     def _null(self) -> np.ndarray:
-        return null_start(self.solution.problem, self.solution.problem.source)
+        solution = self.solution
+        return np.where(
+            solution.saturated, solution.parameters, null_start(solution.problem, solution.problem.source)
+        )
 
     def _pinned(self, own: int, value: float, start: np.ndarray) -> tuple[float, np.ndarray]:
         """The root of the deviance at this value, and the parameters there. Other terms may be separated."""
         solution, is_own = self.solution, np.arange(len(start)) == own
         problem, start = (
-            replace(solution.problem, held=solution.redundant | is_own),
+            replace(solution.problem, held=solution.redundant | solution.saturated | is_own),
             np.where(is_own, value, start),
         )
         if not is_finite(totals := problem(start := approached(problem, start), True)):

@@ -9,17 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from ordinate._utils.threads import sum_threaded
-from ordinate.core import Array
+from ordinate.core import Array, WithCodes
 
 ByRows = Callable[["Rows"], np.ndarray]
 """Gives a row of numbers, such as a gradient, for each row of a block."""
 
 _BLOCK_CELLS = 3 * 2**18
 _LEAST_SAMPLED_AT_A_LEVEL = 20
-
-
-def to_dense(matrix: Array) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 class Source(Protocol):
@@ -52,7 +48,7 @@ class Rows:
     """Rows in memory. Every rank from 0 to `size` - 1 occurs in the whole data, and weights are positive."""
 
     features: Array
-    """(N, P), dense or CSR, of any numeric dtype and layout."""
+    """(N, P): dense, CSR or `WithCodes`, of any numeric dtype and layout."""
     ranks: np.ndarray
     size: int
     weight: np.ndarray | None = None
@@ -79,7 +75,9 @@ class Rows:
     def dense(self) -> Rows:
         """With a dense row of features for each entry."""
         rows = self if self.index is None else self[:]
-        return replace(rows, features=rows.features.toarray()) if sparse.issparse(rows.features) else rows
+        return (
+            rows if isinstance(rows.features, np.ndarray) else replace(rows, features=rows.features.toarray())
+        )
 
     @cached_property
     def outcomes(self) -> np.ndarray:
@@ -146,7 +144,8 @@ class Rows:
     def _slices(self, margins: int) -> list[slice]:
         columns = self.features.shape[1]
         width = self.features.nnz // self.features.shape[0] if sparse.issparse(self.features) else columns
-        length = _BLOCK_CELLS // (width + 12 * margins)
+        dummies = self.features.values if isinstance(self.features, WithCodes) else 0
+        length = max(_BLOCK_CELLS // (width - dummies + 12 * margins), 2 * dummies)
         # Each block yields a Hessian, which must not cost more than its rows do.
         length = max(length, min(columns, 2048), self.size if margins == 2 else 256)
         count = -(-len(self) // length)
@@ -170,6 +169,6 @@ class Rows:
 
 def _compact(rows: Rows) -> Rows:
     """Column-major float64, the quickest layout, where the copy is small."""
-    if sparse.issparse(rows.features) or rows.features.size > _BLOCK_CELLS:
+    if not isinstance(rows.features, np.ndarray) or rows.features.size > _BLOCK_CELLS:
         return rows
     return replace(rows, features=np.asfortranarray(rows.features, np.float64))

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ordinate.core import MAX_DENSE_PARAMETERS
+from ordinate.core import MAX_DENSE_PARAMETERS, WithCodes
 from ordinate.errors import InputError
 from ordinate.solver.barrier import approached, unseen_levels, with_barrier
 from ordinate.solver.columns import Moments, Origins, dispersion_means
 from ordinate.solver.conditioning import close_features, separated_from_earlier
+from ordinate.solver.dummies import dummies_of
 from ordinate.solver.hessian import Cholesky
 from ordinate.solver.likelihood import Layout, Likelihood, Totals
 from ordinate.solver.newton import Tolerance, is_finite, minimize
@@ -51,6 +52,14 @@ class Solution:
         """The likelihood's parameters, which outnumber the problem's own under a threshold structure."""
         return self.problem.expand(self.parameters)
 
+    @property
+    def saturated(self) -> np.ndarray:
+        """The dummies of a category with many values whose rows all lie at one end of the scale. They are held far out."""
+        found = np.zeros(len(self.parameters), bool)
+        if self.cholesky and (band := self.cholesky.band).start:
+            found[band.places] = (self.problem.held & (self.parameters != 0))[band.places]
+        return found
+
     def require_cholesky(self) -> Cholesky:
         assert self.cholesky is not None, "A penalised fit keeps no Hessian."
         return self.cholesky
@@ -80,6 +89,16 @@ class Setup(NamedTuple):
 
 def set_up(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Setup:
     """For rows that have these numbers of nominal, feature and dispersion columns."""
+    if isinstance(source, Rows) and isinstance(features := source.features, WithCodes):
+        try:
+            plain = set_up(dense := replace(source, features=features.dense), settings, dense.widths)
+        except NonFiniteColumns as error:
+            raise NonFiniteColumns(
+                np.delete(np.arange(features.shape[1]), features.dummies)[error.args[0]]
+            ) from None
+        if plain.null.problem.likelihood.origins.mixing is None:
+            return _with_dummies(plain, source if source.index is None else source[:])
+        source = source.dense()
     layout = Layout(len(source.counts) - 1, *columns)
     shrinks = settings.penalty.shrinks
     _check_size(source, layout, settings)
@@ -114,6 +133,31 @@ def set_up(source: Source, settings: Settings, columns: tuple[int, int, int]) ->
     null = Solution(problem, start, np.nan, problem.held, ranges, np.zeros((len(start), 0)))
     deviations = by_parameter(np.sqrt(moments.variance) * ~redundant, 0)
     return Setup(null, deviations, sample, by_parameter(redundant_in_sample & ~redundant, False), measure)
+
+
+def _with_dummies(plain: Setup, rows: Rows) -> Setup:
+    """From that of the dense columns alone."""
+    null, dummies = plain.null, dummies_of(rows, plain.null.problem.likelihood)
+    whole, cuts = null.problem.likelihood, null.problem.layout.cuts
+
+    def inserted(values: np.ndarray, own: Any, start: int = cuts) -> np.ndarray:
+        return np.insert(values, start + rows.features.start, np.broadcast_to(own, len(dummies.start)))
+
+    origins = replace(whole.origins, features=inserted(whole.origins.features, 0, 0))
+    likelihood = Likelihood(whole.family, replace(whole.layout, features=rows.widths[1]), origins)
+    redundant = null.redundant | np.append(np.zeros(cuts, bool), dummies.determined)
+    problem = replace(
+        null.problem, likelihood=likelihood, source=rows, held=inserted(redundant, dummies.start != 0)
+    )
+    start, ranges = inserted(null.parameters, dummies.start), inserted(null.ranges, 1)
+    null = Solution(problem, start, np.nan, inserted(redundant, False), ranges, np.zeros((len(start), 0)))
+    return Setup(
+        null,
+        inserted(plain.deviations * ~redundant, 0),
+        rows,
+        np.zeros(0),
+        lambda block: plain.measure(replace(block, features=block.features.dense)),
+    )
 
 
 def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Solution:
@@ -160,6 +204,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
         # Heavy tails can give a likelihood several maxima, though hardly on data large enough to sample.
         if settings.link_name == "cauchit" and source is sample:
             start = solve(source, replace(settings, link_name="logit"), columns).parameters
+            start = np.where(problem.held, null.parameters, start)
             if is_finite(totals := problem(start, True)):
                 other = maximise(replace(solution, parameters=start), totals, None, squares)
                 best = other if other.converged and other.loss < best.loss - 1e-6 else best

@@ -12,9 +12,10 @@ import numpy as np
 from scipy import special
 
 from ordinate.core import MAX_DENSE_PARAMETERS
+from ordinate.core.dummies import to_dense
 from ordinate.errors import InputError
 from ordinate.solver.hessian import NO_BAND, Band, CovarianceParts
-from ordinate.solver.rows import Rows, to_dense
+from ordinate.solver.rows import Rows
 from ordinate.solver.solving import Solution
 
 _MOST_TRACKED_CUTS, _ANCHORS = 2_000, 40

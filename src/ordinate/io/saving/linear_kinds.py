@@ -72,7 +72,7 @@ KINDS = {
     "column names": Kind(ColumnNames, "features nominal dispersion"),
     "covariance": Kind(Covariance, "band root unidentified"),
     "reference": Kind(Reference, "degrees most effective information covariance spent"),
-    "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off"),
+    "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off start"),
     "factor": Kind(Factor, "text is_code", require_safe),
     "design": Kind(
         Design,

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array
 from ordinate._utils.lazy import is_lazy, refuse_lazy
 from ordinate.core import finite_vector, weight_vector
 from ordinate.core.checks import require_same_order
+from ordinate.core.dummies import to_dense
 from ordinate.core.types import (
     ClassWeight,
     DecodeRule,
@@ -194,8 +195,8 @@ class OrdinalRegression(LinearModel, OrdinalEstimator):
             inputs = Matrices(_matrix(self._checked(X, reset=False)))
         linear = self.fit_.linear_predictor(inputs)
         if not np.isfinite(linear.score).all():
-            bad = inputs.features[~np.isfinite(linear.score)][:1000]
-            is_bad = ~np.isfinite(bad.toarray() if sparse.issparse(bad) else bad).all(0)
+            bad = inputs.features[~np.isfinite(linear.score)][:100]
+            is_bad = ~np.isfinite(to_dense(bad)).all(0)
             raise non_finite_error(np.array(self.fit_.names.features)[is_bad])
         if offset is not None:
             offset = np.full(len(linear.score), offset) if np.ndim(offset) == 0 else offset

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from ordinate.core import Array, blocks
+from ordinate.core.dummies import to_dense
 from ordinate.solver.mixed.structure import Grouped
-from ordinate.solver.rows import to_dense
 
 _MOST_DENSE_CELLS = 2**17
 

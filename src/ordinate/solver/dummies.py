@@ -1,0 +1,55 @@
+"""What the solver must know of a category that stays as its codes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ordinate.core import WithCodes
+from ordinate.solver.columns import dependent_columns, gram
+from ordinate.solver.likelihood import Likelihood
+from ordinate.solver.rows import Rows
+from ordinate.solver.settings import Settings
+
+# With more, the thresholds are the better use of the band.
+_MOST_CUTS = 100
+_NEGLIGIBLE, _CLEARANCE = 1e-12, 30
+
+
+class Dummies(NamedTuple):
+    start: np.ndarray
+    """0, or far out for a value whose rows all lie at one end of the scale."""
+    determined: np.ndarray
+    """The dense columns that the category and earlier ones determine."""
+
+
+def can_keep_codes(rows: Rows, settings: Settings) -> bool:
+    is_plain = rows.nominal is None and rows.dispersion is None and rows.top is None
+    return is_plain and rows.size <= _MOST_CUTS and settings.thresholds == "flexible" and not settings.alpha
+
+
+def dummies_of(rows: Rows, plain: Likelihood) -> Dummies:
+    """`plain` is for the dense columns alone."""
+    features: WithCodes = rows.features
+    codes, weight, origins = features.codes, rows.weight_or_ones(), plain.origins.features
+    sizes, ranks = (
+        np.bincount(codes, minlength=features.values),
+        np.bincount(codes, rows.ranks, features.values),
+    )
+    link, tail = plain.family.link, np.array(_NEGLIGIBLE)
+    start = np.select(
+        [ranks == 0, ranks == sizes * (rows.size - 1)],
+        [-link.upper_quantile(tail) - _CLEARANCE, _CLEARANCE - link.quantile(tail)],
+    )
+    totals = np.bincount(codes, weight, features.values)
+    means = np.array(
+        [
+            np.bincount(codes, (column - origin) * weight, features.values)
+            for column, origin in zip(features.dense.T, origins, strict=True)
+        ]
+    )
+    means = means.reshape(len(origins), features.values).T / totals[:, None]
+    within = rows.total(
+        lambda block: gram(block.features.dense - origins - means[block.features.codes], block.weight)
+    )
+    between = totals @ (means - totals @ means / totals.sum()) ** 2
+    return Dummies(start[1:], dependent_columns(within, within.diagonal() + between))

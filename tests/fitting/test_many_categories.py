@@ -1,0 +1,142 @@
+"""A category with many values, kept as its codes, against the same model with dummies."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from tables import all_estimates
+
+import ordinate
+from ordinate import InputError, OrdinalRegression, fit
+from ordinate.formula import design
+
+
+def shops(rows=4000, count=110, seed=0):
+    rng = np.random.default_rng(seed)
+    shop = rng.integers(count, size=rows)
+    data = pd.DataFrame(
+        {"x": rng.normal(size=rows), "id": shop, "shop": shop.astype(str), "b": rng.choice(list("uvw"), rows)}
+    )
+    latent = data.x + 0.7 * rng.normal(size=count)[shop] + rng.logistic(size=rows)
+    return data.assign(
+        y=np.digitize(latent, [-1, 0, 1.5]),
+        n=rng.integers(3, size=rows),
+        year=2000 + rng.integers(20, size=rows),
+    )
+
+
+def both(monkeypatch, make):
+    coded = make()
+    with monkeypatch.context() as patch:
+        patch.setattr(design, "_MANY_VALUES", 10**9)
+        return coded, make()
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("x + shop + b", {}),
+        ("C(id) + x * b + year", {"link": "probit", "frequency_weights": "n"}),
+        ("shop + offset(x / 2)", {"family": "sequential"}),
+        ("b + shop + rcs(x, 3)", {"family": "adjacent"}),
+        ("x + shop", {"cluster": "year"}),
+        ("x + shop", {"nominal": "~ b", "scale": "~ x"}),
+        ("x + shop", {"alpha": 0.01}),
+    ],
+)
+def test_every_result_is_that_of_dummies(terms, options, monkeypatch):
+    data = shops()
+
+    def results():
+        model = fit(f"y ~ {terms}", data, **options)
+        name, values = ("id", [3, 0]) if "id" in terms else ("shop", ["3", "0"])
+        found = [
+            all_estimates(model),
+            model.predict_proba(data),
+            model.predictions(data[:5], "mean").iloc[:, -4:],
+        ]
+        found += [
+            model.marginal_effects({"x": None, name: values}).iloc[:, 3:],
+            model.contrasts({name: values}).iloc[:, -6:],
+        ]
+        if not options.get("alpha"):
+            found += [
+                model.covariance(),
+                model.term_tests().iloc[:, :3],
+                model.term_tests("wald").iloc[:, :3],
+            ]
+        return found
+
+    for ours, theirs in zip(*both(monkeypatch, results), strict=True):
+        assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_values_at_one_end_of_the_scale_are_separated(link, monkeypatch):
+    data = shops()
+    data["y"] = np.select([data.shop == "7", data.shop == "20"], [3, 0], data.y)
+    with pytest.warns(ordinate.SeparationWarning, match=r"shop\[T.20\]', 'shop\[T.7\]"):
+        ours, theirs = both(monkeypatch, lambda: fit("y ~ shop + x", data, link=link))
+    assert_allclose(*(all_estimates(each)[["estimate", "std_error"]] for each in (ours, theirs)), atol=1e-5)
+    assert_allclose(ours.predict_proba(data), theirs.predict_proba(data), atol=1e-5)
+    assert_allclose(*(each.profile_intervals(["x", "shop[T.7]"]) for each in (ours, theirs)), atol=1e-4)
+
+
+def test_a_separated_reference_leaves_the_other_slopes():
+    data = shops()
+    with pytest.warns(ordinate.SeparationWarning):
+        model = fit("y ~ shop + x", data.assign(y=data.y.where(data.shop != "0", 0)))
+    assert_allclose(
+        model.coefficients().loc["x"],
+        fit("y ~ shop + x", data[data.shop != "0"]).coefficients().loc["x"],
+        atol=1e-5,
+    )
+
+
+def test_a_column_that_the_category_determines_is_redundant():
+    data = shops().assign(size=lambda rows: np.sin(rows.id) + 1e4)
+    with pytest.warns(ordinate.OrdinateWarning, match="no estimate: 'size'"):
+        model = fit("y ~ size + shop + x", data)
+    assert_allclose(model.coefficients()[1:], fit("y ~ shop + x", data).coefficients(), atol=1e-6)
+    assert np.isnan(model.marginal_effects("size")["estimate"]).all()
+
+
+def test_an_estimator_and_a_bad_column_know_their_places():
+    data = shops()
+    model = OrdinalRegression().fit(data[["b", "shop", "x"]], data.y, data.n)
+    assert_allclose(model.coefficients(), fit("y ~ b + shop + x", data, frequency_weights="n").coefficients())
+    for ask in (lambda rows: fit("y ~ shop + x", rows), model.predict):
+        with pytest.raises(InputError, match="'x' hold"):
+            ask(data.assign(x=np.inf))
+
+
+def test_twenty_thousand_values_fit_save_and_predict(tmp_path):
+    data = shops(200_000, 20_000)
+    with warnings.catch_warnings(action="ignore", category=ordinate.SeparationWarning):
+        ordinate.save(fit("y ~ x + shop", data), tmp_path / "model.ord")
+    model = ordinate.load(tmp_path / "model.ord")
+    # Ten rows for each value bias a slope away from 0, by about a tenth.
+    assert model.coef_[0] == pytest.approx(1.12, abs=0.06)
+    assert model.predict_proba(data).mean(0) == pytest.approx(np.bincount(data.y) / len(data), abs=0.005)
+    assert model.wald_test("x = 1")["std_error"].item() == pytest.approx(
+        model.coefficients()["std_error"].iloc[0]
+    )
+    assert set(model.marginal_effects(data=data[:99])["variable"]) == {"x"}
+    assert (model.term_tests()["p_value"]["x"], len(str(model.summary())) < 5000) == (0, True)
+    with pytest.raises(InputError, match="limit is 5,000"):
+        fit("y ~ x + shop", data, cluster="year")
+
+
+def test_a_product_of_large_splines_is_refused_before_it_is_built():
+    with pytest.raises(InputError, match="10,000 columns"):
+        fit("y ~ bs(x, df=100):bs(year, df=100)", shops())
+
+
+def test_raw_powers_of_a_year_beside_a_category_are_the_centred_ones():
+    raw, centred = (
+        fit("y ~ shop + year + I(year**2) + I(year**3)", shops().eval(f"year = year - {origin}"))
+        for origin in (0, 2010)
+    )
+    assert (raw.loglik_, raw.coef_[-1]) == pytest.approx((centred.loglik_, centred.coef_[-1]), rel=1e-6)
