@@ -1,10 +1,13 @@
 """Damped Newton's method. It sees only parameters -> (loss, gradient, Hessian)."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ordinate._utils.threads import single_threaded_blas
 from ordinate.solver.hessian import Cholesky
 from ordinate.solver.lasso import lasso_step
 from ordinate.solver.likelihood import Totals
@@ -15,6 +18,7 @@ Objective = Callable[[np.ndarray, bool], Totals]
 
 _MOST_STEPS = 200
 _MOST_HALVINGS = 70
+_MIDDLING = range(64, 1_000)
 # Near a finite optimum the decrement collapses. If a step leaves more than this share of it, the loss is flattening out.
 _SLOW = 0.1
 _SLOW_STEPS_TO_PAUSE = 6
@@ -47,6 +51,14 @@ class Tolerance:
 
 
 def minimize(
+    objective: Objective, parameters: np.ndarray, totals: Totals, tolerance: Tolerance, **options: Any
+) -> NewtonResult:
+    """As `_minimize`. BLAS would split middling matrices among threads, which on a busy machine only wait for each other."""
+    with single_threaded_blas() if len(parameters) in _MIDDLING else nullcontext():
+        return _minimize(objective, parameters, totals, tolerance, **options)
+
+
+def _minimize(
     objective: Objective,
     parameters: np.ndarray,
     totals: Totals,
