@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from tables import D, expected, wine
 
 from ordinate import InputError, OrdinateWarning, fit, metrics
+from ordinate.solver import together
 
 DATA, FORMULA = D[:120], "y ~ x + z + k + a + b"
 
@@ -48,3 +49,26 @@ def test_separation_leaves_no_calibration_slope(bias_reduction):
     model = fit("y ~ temp + contact", wine.assign(y=(wine.rating > 4) * 1), bias_reduction=bias_reduction)
     with pytest.warns(OrdinateWarning, match="no corrected value"):
         assert model.validate(30)["corrected"].isna().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("x + z + a + offset(k / 9)", {}),
+        ("a + b", {"family": "adjacent", "sampling_weights": "k"}),
+        ("x + I(z + 2000)", {"thresholds": "equidistant", "link": "cloglog"}),
+        ("x + a", {"nominal": "~ b", "scale": "~ z"}),
+    ],
+)
+def test_refits_side_by_side_are_those_one_by_one(terms, options, monkeypatch):
+    model = fit(f"y ~ {terms}", D[:300], **options)
+    quick = model.validate(12)
+    monkeypatch.setattr(together, "_MOST_CELLS", 0)
+    assert_allclose(quick, model.validate(12), atol=1e-4)
+    weight = D.k[:300] if "sampling_weights" in options else None
+    score = model.predict_distribution(D[:300]).expected_rank()
+    higher = np.sign(score[:, None] - score) / 2 + 0.5
+    pairs = (D.y[:300].to_numpy()[:, None] > D.y[:300].to_numpy()) * (
+        1 if weight is None else np.outer(weight, weight)
+    )
+    assert quick.iloc[0, 0] == pytest.approx(np.average(higher, weights=pairs))

@@ -119,6 +119,21 @@ class Likelihood:
             parts.append(margins.dispersion.T * through_spread(terms, terms.first))
         return np.concatenate(parts).T
 
+    def logits_of_many(
+        self, parameters: np.ndarray, block: Rows
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """For B sets of parameters (P, B): the scores (B, N), the thresholds (K-1, B, N) and any spread (B, N)."""
+        thresholds, nominal_slopes, slopes, dispersion_slopes = self.layout.split(parameters)
+        score = slopes.T @ self.origins.centred_features(block).T + (
+            0 if block.offset is None else block.offset
+        )
+        cuts = np.broadcast_to(thresholds[..., None], (len(thresholds), *score.shape))
+        if block.nominal is not None:
+            cuts = cuts + np.einsum("qkb,nq->kbn", nominal_slopes, self.origins.nominal - block.nominal)
+        if block.dispersion is None:
+            return score, cuts, None
+        return score, cuts, np.exp(dispersion_slopes.T @ (block.dispersion - self.origins.dispersion).T)
+
     def at(self, parameters: np.ndarray, block: Rows) -> Margins:
         thresholds, nominal_slopes, slopes, dispersion_slopes = self.layout.split(parameters)
         features = self.origins.centred_features(block)

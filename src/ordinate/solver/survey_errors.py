@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinate.core import blocks
 from ordinate.errors import InputError
 from ordinate.solver.hessian import NO_BAND, covariance_root
 from ordinate.solver.jackknife import Jackknife, Moves
@@ -12,6 +13,7 @@ from ordinate.solver.resampling import reweighted
 from ordinate.solver.rows import ByRows, Source
 from ordinate.solver.solving import Solution
 from ordinate.solver.standard_errors import StandardErrors, Uncertainty, cluster_degrees
+from ordinate.solver.together import Together
 
 
 @dataclass(eq=False)
@@ -113,19 +115,29 @@ class Replicated(StandardErrors):
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
         rows: Any = solution.problem.source
-        refits = [reweighted(solution, rows, each) for each in self.multipliers.T]
-        if failed := sum(not each.converged for each in refits):
+        found, errors = np.full((2, self.replicates, len(solution.parameters)), np.nan)
+        if (together := Together(solution, rows)).is_possible:
+            for some in blocks(self.replicates, 8 * len(rows)):
+                found[some], errors[some] = together.reweighted(self.multipliers.T[some], 1e-12)
+        usual, failed = np.linalg.norm(solution.require_cholesky().inverse_root, axis=1), 0
+        for place in np.flatnonzero(
+            np.isnan(found).any(1) | (errors > 100 * (usual + solution.problem.held)).any(1)
+        ):
+            refit = reweighted(solution, rows, self.multipliers[:, place])
+            found[place], errors[place] = (
+                refit.parameters,
+                np.linalg.norm(refit.require_cholesky().inverse_root, axis=1),
+            )
+            failed += not refit.converged
+        if failed:
             raise InputError(
                 f"The fits to {failed} of the replicates did not converge. Merge rare levels or categories."
             )
-        root = self._deviations(np.array([each.parameters for each in refits])).T
+        root = self._deviations(found).T
         if self.plain:
             return Uncertainty((NO_BAND, root))
         # What a replicate cannot estimate rests on the units that it leaves out.
-        degrees = np.full(len(root), self.degrees)
-        for each in refits:
-            errors = [np.linalg.norm(fit.require_cholesky().inverse_root, axis=1) for fit in (each, solution)]
-            degrees[errors[0] > 1e3 * errors[1]] = 0
+        degrees = np.where((errors > 1e3 * usual).any(0) & ~solution.problem.held, 0, self.degrees)
         return Uncertainty((NO_BAND, root), 0, None, degrees, self.degrees, effective=self.degrees + 1)
 
     def _deviations(self, values: np.ndarray) -> np.ndarray:
