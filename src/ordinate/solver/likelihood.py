@@ -1,14 +1,17 @@
 """The loss, gradient and Hessian of one block of rows. They add up over blocks, threads and machines."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
 from ordinate.core import Family, RowTerms
+from ordinate.core.arrays import blocks
 from ordinate.core.dummies import to_dense
 from ordinate.solver.columns import Origins
 from ordinate.solver.hessian import Hessian
+from ordinate.solver.long_sequences import LEAST_CUTS, LongSequence, suits_grid
 from ordinate.solver.margins import Margins, through_spread
 from ordinate.solver.rows import Rows
 
@@ -83,6 +86,16 @@ class Likelihood:
     def margins(self) -> int:
         return self.family.margins(self.layout.cuts)
 
+    @property
+    def is_long_sequence(self) -> bool:
+        """If so, `totals` takes blocks of any length."""
+        layout = self.layout
+        return (
+            self.family.is_stepwise
+            and layout.cuts >= LEAST_CUTS
+            and not (layout.nominal or layout.dispersion)
+        )
+
     def allows(self, parameters: np.ndarray) -> bool:
         """False where the thresholds are out of order, which needs no pass over the data to see."""
         if not self.family.is_ordered or self.layout.nominal:
@@ -91,10 +104,14 @@ class Likelihood:
 
     def totals(self, parameters: np.ndarray, hessian: bool, block: Rows) -> Totals:
         with np.errstate(all="ignore"):
-            terms = (margins := self.at(parameters, block)).terms()
-            return Totals(
-                terms.loss, margins.gradient(terms, terms.first), margins.hessian(terms) if hessian else None
-            )
+            margins = self.at(parameters, block)
+            if not self.is_long_sequence:
+                return _totals(margins, hessian)
+            if block.top is None and suits_grid(margins):
+                sequence = LongSequence(margins)
+                return Totals(sequence.loss, sequence.gradient(), sequence.hessian() if hessian else None)
+            parts = (block[some] for some in blocks(len(block), self.margins))
+            return reduce(add, (_totals(self.at(parameters, part), hessian) for part in parts))
 
     def support(self, parameters: np.ndarray, block: Rows) -> Hessian:
         """The Gram matrix of the margins that still inform the fit. What it misses has no finite estimate."""
@@ -149,6 +166,13 @@ class Likelihood:
             dispersion = block.dispersion - self.origins.dispersion
             spread = np.exp(dispersion @ dispersion_slopes)
         return Margins(self.family, block, features, by_cut, dispersion, thresholds, score, spread)
+
+
+def _totals(margins: Margins, hessian: bool) -> Totals:
+    terms = margins.terms()
+    return Totals(
+        terms.loss, margins.gradient(terms, terms.first), margins.hessian(terms) if hessian else None
+    )
 
 
 class _Support:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -69,7 +68,8 @@ class Problem:
         parameters = self.expand(own)
         if not self.likelihood.allows(parameters):
             return Totals(np.inf, np.zeros_like(own))
-        totals = self._total(self.likelihood.totals, parameters, hessian)
+        margins = 2 if self.likelihood.is_long_sequence else self.likelihood.margins
+        totals = self.source.total(partial(self.likelihood.totals, parameters, hessian), margins)
         loss, gradient = totals.loss, self.contract(totals.gradient)
         if not np.isfinite(loss):
             return Totals(np.inf, np.zeros_like(own))
@@ -100,7 +100,9 @@ class Problem:
 
     def unidentified_directions(self, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The directions (P, D) in which only saturated rows move, and one parameter to hold for each."""
-        support = self.constrained(self._total(self.likelihood.support, self.expand(own)))
+        support = self.constrained(
+            self.source.total(partial(self.likelihood.support, self.expand(own)), self.likelihood.margins)
+        )
         # `support` counts each row's margins one at a time, so no entry couples two thresholds: its threshold block
         # is diagonal, and dividing by that diagonal eliminates the thresholds.
         unseen = support.band.diagonal == 0
@@ -113,9 +115,6 @@ class Problem:
         (head, tail), kept = support.band.split(directions), ~dependent
         tail[kept] = -np.linalg.solve(schur[np.ix_(kept, kept)], schur[kept] @ tail)
         return support.band.joined(head - multipliers @ tail, tail), pivots
-
-    def _total(self, function: Any, *arguments: Any) -> Any:
-        return self.source.total(partial(function, *arguments), self.likelihood.margins)
 
     def constrained(self, hessian: Hessian) -> Hessian:
         with np.errstate(all="ignore"):
