@@ -9,7 +9,7 @@ import numpy as np
 
 from ordinate._utils.threads import single_threaded_blas
 from ordinate.solver.hessian import Cholesky
-from ordinate.solver.lasso import lasso_step
+from ordinate.solver.lasso import LassoSteps
 from ordinate.solver.likelihood import Totals
 from ordinate.solver.line_search import backtrack
 
@@ -67,17 +67,19 @@ def _minimize(
     guess: Cholesky | None = None,
     lasso: np.ndarray | None = None,
     pause_below: float = 0.0,
+    is_thrifty: bool = False,
 ) -> NewtonResult:
     """Step downhill from `parameters`, where the objective is `totals`.
 
     `guess`, an approximate Hessian, saves computing true ones for as long as it makes quick progress.
-    Convergence is only ever declared on the true Hessian. `lasso` holds each parameter's L1 penalty.
+    Convergence is declared on the true Hessian, unless it `is_thrifty`: then each Hessian is the next steps' guess, and
+    the tolerance is for what the last step leaves. `lasso` holds each parameter's L1 penalty.
     """
 
     def added_lasso(move: np.ndarray) -> float:
         return 0.0 if lasso is None else float(lasso @ (abs(parameters + move) - abs(parameters)))
 
-    previous, slow_steps = np.inf, 0
+    previous, slow_steps, stepper = np.inf, 0, None
     for steps in range(1, _MOST_STEPS + 1):
         cholesky = (
             Cholesky(totals.hessian if lasso is None else totals.hessian.damped())
@@ -89,10 +91,16 @@ def _minimize(
         if lasso is None:
             step = -cholesky.solve(gradient)
         else:
-            step = lasso_step(cholesky, gradient, parameters, lasso)
+            if not stepper or stepper.cholesky is not cholesky:
+                stepper = LassoSteps(cholesky, lasso)
+            step = stepper.step(gradient, parameters)
         decrement = max(-float(gradient @ step) - added_lasso(step), 0.0)
         rate, previous = decrement / previous, decrement or np.inf
-        if totals.hessian:
+        if is_thrifty:
+            if (left := decrement * min(rate or 1, 1)) <= tolerance.decrement:
+                return NewtonResult(parameters + step, totals.loss - decrement / 2, cholesky, left, steps)
+            guess = cholesky if totals.hessian or rate < _SLOW / 5 else None
+        elif totals.hessian:
             if tolerance.is_met(decrement, step):
                 loss = totals.loss - decrement / 2
                 return NewtonResult(parameters + step, loss, cholesky, decrement, steps)

@@ -12,7 +12,7 @@ from ordinate.solver.settings import Settings
 from ordinate.solver.solving import Solution, set_up
 
 _COUNT = 30
-_PRECISION, _ROUGH_PRECISION = 1e-8, 1e-5
+_PRECISION, _ROUGH_PRECISION = 1e-15, 1e-7
 # A search ends once this many penalties in a row have done worse than the best.
 _PATIENCE = 4
 _MOST_JUDGED_LEVELS = 10

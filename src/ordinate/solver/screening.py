@@ -30,6 +30,8 @@ class Point:
     """For each feature, the L1 penalty that would just keep it at 0."""
     steps: int = 0
     converged: bool = True
+    trend: np.ndarray | float = 0.0
+    """How the parameters last moved, for each unit of the penalty's logarithm."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,9 @@ class Path:
             return self._next(point, alpha, precision)
 
     def _next(self, last: Point, alpha: float, precision: float) -> Point:
-        """`precision` is the decrement, for each unit of weight, that the last step may have. Infinite for a rough fit."""
-        slopes, limit, point = self.problem.layout.slopes, alpha * self.l1_ratio, last
-        is_used = last.parameters[slopes] != 0
+        """`precision` is the decrement, for each unit of weight, that the last step may leave. Infinite for a rough fit."""
+        slopes, limit = self.problem.layout.slopes, alpha * self.l1_ratio
+        is_used, point = last.parameters[slopes] != 0, self._foreseen(last, alpha)
         is_wanted = last.pulls > (1.5 * alpha - 0.5 * max(last.alpha, alpha)) * self.l1_ratio
         for _ in range(_MOST_ROUNDS):
             entering = np.flatnonzero(is_wanted & ~is_used)
@@ -73,8 +75,20 @@ class Path:
             point = self._solved(point, alpha, np.flatnonzero(is_used), precision)
             is_wanted = ~is_used & (point.pulls > limit * (1 + 1e-9))
             if not is_wanted.any() or np.isinf(precision):
-                return point
+                stride = np.log(alpha / last.alpha)
+                return replace(
+                    point, trend=(point.parameters - last.parameters) / stride if abs(stride) > 0.01 else 0.0
+                )
         return replace(point, converged=False)
+
+    def _foreseen(self, last: Point, alpha: float) -> Point:
+        """With its parameters carried on along their trend, though not past 0."""
+        moved = last.parameters + last.trend * np.clip(np.log(alpha / last.alpha), np.log(_STRIDE), 0)
+        moved = np.where(moved * last.parameters > 0, moved, 0)
+        is_safe = not self.problem.layout.nominal and self.problem.likelihood.allows(
+            self.problem.expand(moved)
+        )
+        return replace(last, parameters=moved) if is_safe else last
 
     def _solved(self, last: Point, alpha: float, columns: np.ndarray, precision: float) -> Point:
         places, plain = self._places(columns), self._of(columns)
@@ -87,11 +101,13 @@ class Path:
             and not plain.layout.nominal
         ):
             own, steps, converged = minimize_wide(
-                problem, start, self.deviations[places], alpha, max(precision, 1e-15) ** 0.5
+                problem, start, self.deviations[places], alpha, precision ** (1 / 3)
             )
         else:
-            tolerance = Tolerance(min(precision, 1e-3) * self._weight)
-            result = minimize(problem, start, problem(start, True), tolerance, lasso=problem.lasso)
+            tolerance = Tolerance(min(precision, 1e-4) * self._weight)
+            result = minimize(
+                problem, start, problem(start, True), tolerance, lasso=problem.lasso, is_thrifty=True
+            )
             own, steps, converged = (
                 result.parameters,
                 result.steps,

@@ -176,7 +176,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
         and (is_wide or layout.features > max(len(source) / 4, 50))
     ):
         path = Path(null.problem, deviations, settings.l1_ratio)
-        point = path.descend(path.origin(start), settings.alpha, 1e-16)
+        point = path.descend(path.origin(start), settings.alpha, 1e-20)
         return replace(
             solution,
             parameters=point.parameters,
