@@ -26,6 +26,9 @@ class MixedProfile(Profile):
         self.training, self.loglik, self.reference = training, loglik, reference
         self._roots: dict[tuple[int, float], float] = {}
 
+    def _together(self, own: np.ndarray, errors: np.ndarray, criticals: np.ndarray) -> np.ndarray:
+        return np.full((len(own), 2), np.nan)
+
     def _limit(self, own: int, estimate: float, step: float, critical: float) -> float:
         if np.isnan(step + (cutoff := self.reference.deviance_root(own, critical))):
             return np.nan

@@ -12,6 +12,7 @@ from ordinate.errors import InputError
 from ordinate.fitting.mixed import MixedProblem
 from ordinate.formula import Matrices
 from ordinate.solver import Rows, Settings, Solution, solve
+from ordinate.solver.together import Together
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,24 @@ class Training:
 
     def refit(self, rows: Rows) -> Solution:
         return solve(rows, self.settings, rows.widths)
+
+    def logliks_without(self, sets: list[dict[str, list[int]]]) -> list[tuple[float, int]]:
+        """`loglik_without` each. Those of a plain fit are sought side by side."""
+        solution, losses = self.solution, np.full(len(sets), np.nan)
+        is_pinned = np.zeros((len(sets), len(solution.parameters)), bool)
+        # Dropping a column may free a redundant one, or one that the solver has mixed with it.
+        is_plain = (
+            not (self.mixed or solution.redundant.any())
+            and solution.problem.likelihood.origins.mixing is None
+        )
+        if sets and is_plain and (together := Together(solution, self.rows[:])).can_pin:
+            for row, columns in zip(is_pinned, sets, strict=True):
+                row[solution.problem.layout.places(**columns)] = True
+            losses = together.pinned(is_pinned, solution.parameters * ~is_pinned)[1]
+        return [
+            self.loglik_without(columns) if np.isnan(loss) else (-loss, int((~row).sum()))
+            for columns, loss, row in zip(sets, losses, is_pinned, strict=True)
+        ]
 
     def loglik_without(self, columns: dict[str, list[int]]) -> tuple[float, int]:
         """The log-likelihood and free parameters without these "features", "nominal" and "dispersion" columns."""

@@ -29,17 +29,15 @@ def profile_intervals(fit: Fit, terms: Any, confidence: float) -> pd.DataFrame:
         for name, place in zip(groups.names, groups.places, strict=True)
     }
     chosen = coefficients_named(terms, [*names[first:], *deviations])
-    places = [names.index(name, first) for name in chosen if name not in deviations]
-    if not profile.is_possible(np.array(places, int)).all():
+    places = np.array([names.index(name, first) for name in chosen if name not in deviations], int)
+    if not profile.is_possible(places).all():
         raise InputError(
             "Some columns are too nearly dependent to profile. Wrap values far from 0 in center()."
         )
     # An infinite estimate has no bias to allow for, and a mixed model's profile has its own degrees of freedom.
     cutoffs = np.where(~np.isfinite(fit.reported) | bool(fit.random), critical, _cutoff(fit, confidence))
-    rows = {
-        names[at]: (fit.reported[at], *profile.interval(at, fit.reported[at], errors[at], cutoffs[at]))
-        for at in places
-    }
+    limits = profile.intervals(places, fit.reported[places], errors[places], cutoffs[places])
+    rows = {names[at]: (fit.reported[at], *ends) for at, ends in zip(places, limits, strict=True)}
     if fit.random and isinstance(profile, MixedProfile):
         for name in deviations.keys() & set(chosen):
             place = deviations[name]

@@ -1,6 +1,5 @@
 """Type II tests: each term is judged in the model that lacks the interactions which contain it."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -66,16 +65,14 @@ def _by_refitting(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]
     require_likelihood(fit, "A likelihood-ratio test", "Use method='wald'.")
     training, tests = fit.require_training(), {}
 
-    @cache
-    def without(*dropped: int) -> tuple[float, int]:
-        return (
-            training.loglik_without(_columns(groups, *dropped))
-            if dropped
-            else (fit.loglik, fit.free_parameters)
-        )
-
-    for name, (place, above) in terms.items():
-        (larger, more), (smaller, fewer) = without(*above), without(*sorted([*above, place]))
+    pairs = {name: (tuple(above), tuple(sorted([*above, place]))) for name, (place, above) in terms.items()}
+    dropped = sorted({each for pair in pairs.values() for each in pair if each})
+    without = dict(
+        zip(dropped, training.logliks_without([_columns(groups, *each) for each in dropped]), strict=True)
+    )
+    without[()] = fit.loglik, fit.free_parameters
+    for name, pair in pairs.items():
+        (larger, more), (smaller, fewer) = (without[each] for each in pair)
         tests[name] = 2 * (larger - smaller), more - fewer
     table = chi_square_table(tests)
     places = [fit.layout.places(**_columns(groups, place)) for place, _ in terms.values()]

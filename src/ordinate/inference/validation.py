@@ -102,7 +102,7 @@ class _Judge:
         """The scores of the refits (B, N) that converge, and how many of those are separated."""
         fit, solution, separated = self._fit, self._solution, 0
         parameters, slopes = np.full((len(counts), len(fit.parameters)), np.nan), np.full(len(counts), np.nan)
-        if not self._is_shrunk and self._together.is_possible:
+        if not self._is_shrunk and self._together.can_reweight:
             own = self._together.reweighted(counts)[0]
             for place in (solved := np.flatnonzero(~np.isnan(own).any(1))):
                 refit = replace(solution, parameters=own[place])

@@ -8,10 +8,12 @@ import numpy as np
 from ordinate.solver.barrier import approached
 from ordinate.solver.newton import Tolerance, is_finite, minimize
 from ordinate.solver.problem import Problem
+from ordinate.solver.rows import Rows
 from ordinate.solver.solving import Solution, maximise
 from ordinate.solver.starts import null_start
+from ordinate.solver.together import Together
 
-_MOST_REFITS = 40
+_MOST_REFITS, _MOST_QUICK_REFITS = 40, 5
 # Wald's test is in doubt if the estimate and its error move the logits by more than these across the data,
 _DOUBTFUL_ESTIMATE, _DOUBTFUL_ERROR = 2, 2
 # and has collapsed if the likelihood's z is this many times its own.
@@ -44,6 +46,37 @@ class Profile:
         is_shared = np.zeros(len(likelihood.layout), bool)
         is_shared[likelihood.layout.slopes] = mixing is not None and np.triu(mixing, 1).any(1)
         return ~is_shared[places]
+
+    def intervals(
+        self, places: np.ndarray, estimates: np.ndarray, errors: np.ndarray, criticals: np.ndarray
+    ) -> np.ndarray:
+        """(M, 2). Those of a plain fit are sought side by side, and any others one by one."""
+        found = self._together(places + self._shift, errors, criticals)
+        for row in np.flatnonzero(np.isnan(found).any(1)):
+            found[row] = self.interval(places[row], estimates[row], errors[row], criticals[row])
+        return found
+
+    def _together(self, own: np.ndarray, errors: np.ndarray, criticals: np.ndarray) -> np.ndarray:
+        """As `_limit`, with NaN where a bracket is needed."""
+        solution, found = self.solution, np.full(2 * len(own), np.nan)
+        rows, optimum = solution.problem.source, solution.parameters
+        if not (len(own) and isinstance(rows, Rows) and (together := Together(solution, rows[:])).can_pin):
+            return found.reshape(-1, 2)
+        is_pinned, criticals = np.arange(len(optimum)) == own.repeat(2)[:, None], criticals.repeat(2)
+        moves = is_pinned * (np.outer(errors, [-1, 1]).ravel() * criticals)[:, None]
+        live = np.flatnonzero(errors.repeat(2) * solution.ranges[own.repeat(2)] < _DOUBTFUL_ERROR * 2)
+        for refit in range(_MOST_QUICK_REFITS):
+            if not len(live):
+                break
+            pins = is_pinned[live]
+            best, loss, gradient = together.pinned(pins, optimum + moves[live], refit > 0)
+            with np.errstate(all="ignore"):
+                root, slope = np.sqrt(2 * (loss - solution.loss)), (gradient * moves[live])[pins]
+                growth = (criticals[live] - root) * root / slope
+            moves[live] = (best - optimum) * (1 + growth[:, None])
+            found[live] = np.where(abs(growth) < 5e-5, (optimum + moves[live])[pins], np.nan)
+            live = live[(abs(growth) >= 5e-5) & (abs(growth) < 0.5)]
+        return found.reshape(-1, 2)
 
     def interval(self, place: int, estimate: float, error: float, critical: float) -> tuple[float, float]:
         solution, own = self.solution, place + self._shift

@@ -116,7 +116,7 @@ class Replicated(StandardErrors):
     def uncertainty(self, solution: Solution) -> Uncertainty:
         rows: Any = solution.problem.source
         found, errors = np.full((2, self.replicates, len(solution.parameters)), np.nan)
-        if (together := Together(solution, rows)).is_possible:
+        if (together := Together(solution, rows)).can_reweight:
             for some in blocks(self.replicates, 8 * len(rows)):
                 found[some], errors[some] = together.reweighted(self.multipliers.T[some], 1e-12)
         usual, failed = np.linalg.norm(solution.require_cholesky().inverse_root, axis=1), 0
