@@ -42,10 +42,13 @@ def both(monkeypatch, make):
         ("shop + offset(x / 2)", {"family": "sequential"}),
         ("b + shop + rcs(x, 3)", {"family": "adjacent"}),
         ("x + shop", {"cluster": "year"}),
+        ("x + shop + b", {"cluster": "shop", "frequency_weights": "n"}),
+        ("x + shop", {"alpha": "cv", "l1_ratio": 1}),
         ("x + shop", {"nominal": "~ b", "scale": "~ x"}),
         ("x + shop", {"alpha": 0.01}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:No p-value or interval for .shop")
 def test_every_result_is_that_of_dummies(terms, options, monkeypatch):
     data = shops()
 
@@ -126,7 +129,31 @@ def test_twenty_thousand_values_fit_save_and_predict(tmp_path):
     assert set(model.marginal_effects(data=data[:99])["variable"]) == {"x"}
     assert (model.term_tests()["p_value"]["x"], len(str(model.summary())) < 5000) == (0, True)
     with pytest.raises(InputError, match="limit is 5,000"):
-        fit("y ~ x + shop", data, cluster="year")
+        fit("y ~ x + shop", data, scale="~ x")
+
+
+def test_many_values_take_clusters_and_a_penalty():
+    data = shops(60_000, 6_000)
+    with warnings.catch_warnings(action="ignore", category=ordinate.OrdinateWarning):
+        plain, clustered = (fit("y ~ x + shop", data, cluster=name) for name in (None, "year"))
+    # The years are no true clusters, and 20 of them give an error to about a sixth.
+    assert clustered.coefficients()["std_error"]["x"] == pytest.approx(
+        plain.coefficients()["std_error"]["x"], rel=0.4
+    )
+    assert clustered.term_tests()["p_value"].isna().tolist() == [False, True]
+    assert (
+        fit("y ~ x + shop", data, alpha=0.5).coef_[0]
+        < fit("y ~ x + shop", data, alpha=0.01).coef_[0]
+        < plain.coef_[0]
+    )
+    with pytest.raises(InputError, match="at most 4,166 clusters"):
+        fit("y ~ x + shop", data, cluster="id")
+
+
+def test_a_value_that_is_one_cluster_among_many_has_no_test():
+    with pytest.warns(ordinate.OrdinateWarning, match="No p-value"):
+        table = fit("y ~ x + shop", shops(20_000, 400), cluster="id").coefficients()
+    assert table["p_value"].notna().tolist() == [True] + [False] * 399
 
 
 def test_a_product_of_large_splines_is_refused_before_it_is_built():

@@ -62,6 +62,12 @@ class WithCodes:
         entries = np.ones(is_own.sum()), self.codes[is_own] - 1, np.append(0, is_own.cumsum())
         return sparse.csr_array(entries, (len(self), self.values - 1))
 
+    def tocsr(self) -> Any:
+        from scipy import sparse
+
+        before, after = map(sparse.csr_array, np.split(self.dense, [self.start], axis=1))
+        return sparse.hstack([before, self.indicators, after], format="csr")
+
     def toarray(self) -> np.ndarray:
         rows, columns = self.shape
         if columns > MAX_DENSE_PARAMETERS and rows * columns > MAX_DENSE_PARAMETERS**2:

@@ -1,11 +1,12 @@
 """The one path from data to a `Fit`: for a formula or an estimator, in memory or on partitions."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordinate.core import WithCodes
+from ordinate.core import MAX_DENSE_PARAMETERS, WithCodes
 from ordinate.data import Batch, Omissions, non_finite_error, numbers, ranged_outcome
 from ordinate.errors import InputError, listing, warn
 from ordinate.fitting.cautions import cautions_of
@@ -29,6 +30,7 @@ from ordinate.solver.barrier import refuse_unseen_levels
 from ordinate.solver.bias_reduction import reduce_bias
 from ordinate.solver.columns import dispersion_means
 from ordinate.solver.dummies import can_keep_codes
+from ordinate.solver.standard_errors import ClusterJackknife
 
 
 def prepare(specification: Specification, batch: Batch) -> Prepared:
@@ -57,12 +59,29 @@ def prepare(specification: Specification, batch: Batch) -> Prepared:
         frame = features if kept is None else features.iloc[kept]
         predictor, inputs = Predictor.learn(specification.terms, frame, len(outcome.ranks))
     source = solver_rows(batch, inputs, outcome, index)[0]
-    is_plain = specification.errors.trusts_likelihood and inputs.random is None
-    if isinstance(source.features, WithCodes) and not (
-        is_plain and can_keep_codes(source, specification.settings)
-    ):
-        source = replace(source, features=source.features.toarray())
+    if isinstance(source.features, WithCodes):
+        source = replace(source, features=_in_usable_form(source, specification, inputs.random is not None))
     return Prepared(source, outcome, predictor, rows, omissions, frame, inputs.random, ranges)
+
+
+def _in_usable_form(rows: Rows, specification: Specification, is_mixed: bool) -> Any:
+    """Features with a category of many values: as its codes, or else sparse, or else dense."""
+    features, errors, settings = rows.features, specification.errors, specification.settings
+    if is_mixed or rows.nominal is not None or rows.dispersion is not None:
+        return features.toarray()
+    if settings.penalty.shrinks:
+        return features.tocsr()
+    if not (
+        can_keep_codes(rows, settings) and (errors.trusts_likelihood or type(errors) is ClusterJackknife)
+    ):
+        return features.toarray()
+    clusters = 0 if rows.cluster is None else rows.cluster.max() + 1
+    if features.values > MAX_DENSE_PARAMETERS and clusters * features.values > MAX_DENSE_PARAMETERS**2:
+        raise InputError(
+            f"Robust errors for a category of {features.values:,} values take at most {MAX_DENSE_PARAMETERS**2 // features.values:,} "
+            f"clusters; there are {clusters:,}. Merge rare categories, or use a random effect, (1 | group)."
+        )
+    return features
 
 
 def assemble(specification: Specification, data: Prepared) -> Fit:

@@ -100,9 +100,12 @@ class Fit:
         return self.settings.link_name == "logit" and not self.layout.dispersion
 
     @property
-    def coded_columns(self) -> int:
-        """How many are the dummies of a category that the fit kept as its codes."""
-        return len(self.covariance.band) if self.covariance and self.covariance.band.start else 0
+    def coded_places(self) -> range:
+        """Those of the dummies of a category that the fit kept as its codes."""
+        information = self.reference.information if self.reference else self.covariance
+        if not (information and (start := information.band.start)):
+            return range(0)
+        return range(start, start + len(information.band))
 
     def cut_names(self) -> list[str]:
         labels = self.scale.labels[self.observed].tolist()

@@ -93,7 +93,7 @@ def compared(population: Population, measure: Measure, variables: Any) -> dict[s
         named = [variables] if isinstance(variables, str) else [] if variables is None else list(variables)
         constant = {name for name, values in population.predictor.categories.items() if len(values) < 2}
         # Each contrast is a pass over the rows.
-        if population.fit.coded_columns >= _MOST_DEFAULT_CONTRASTS:
+        if len(population.fit.coded_places) >= _MOST_DEFAULT_CONTRASTS:
             design = population.predictor.location
             constant |= set(variables_of([design.terms[design.coded_term() or 0]]))
         variables = dict.fromkeys(

@@ -36,7 +36,7 @@ class StandIn:
     """As `exceedance` takes them."""
 
     def __post_init__(self) -> None:
-        if len(self.fit.parameters) - self.whole.coded_columns > MAX_DENSE_PARAMETERS:
+        if len(self.fit.parameters) - len(self.whole.coded_places) > MAX_DENSE_PARAMETERS:
             raise InputError(
                 f"Effects take at most {MAX_DENSE_PARAMETERS:,} parameters. On a long scale, fit a plain cumulative model, and "
                 "ask for 'mean', 'median', {'quantile': [0.1, 0.9]} or {'exceedance': [some values]}; or bin the outcome."

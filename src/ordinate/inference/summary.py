@@ -97,8 +97,8 @@ def summarise(fit: Fit, confidence: float) -> Summary:
             method += ", for the largest factor, and the Laplace approximation for the rest"
         facts["Solver"] += f", by {method}"
         facts["Model"] += ". Coefficients and thresholds are for a known group, not averaged over groups"
-    if (count := fit.coded_columns) > _MOST_DUMMIES_SHOWN:
-        first = fit.require_covariance().band.start - layout.cuts
+    if (count := len(fit.coded_places)) > _MOST_DUMMIES_SHOWN:
+        first = fit.coded_places.start - layout.cuts
         coefficients = pd.concat([coefficients[: first + 5], coefficients[first + count :]])
         notes.append(f"Shown are 5 of a category's {count:,} coefficients; coefficients() has them all.")
     split = len(coefficients) - layout.dispersion

@@ -84,12 +84,13 @@ def _by_wald(fit: Fit, groups: list, terms: dict[str, tuple[int, list[int]]]) ->
     tests, degrees, collapsed, bounds = {}, [], fit.collapsed(), {}
     for name, (place, above) in terms.items():
         own, higher = (fit.layout.places(**_columns(groups, *part)) for part in ([place], above))
-        if len(own) == fit.coded_columns and len(own) and own[0] == fit.test_covariance.band.start:
+        if len(own) and own[0] in fit.coded_places and (not fit.reference or len(own) >= fit.clusters):
             is_finite = np.isfinite(fit.reported[own])
-            tests[name] = (
-                fit.test_covariance.band_statistic(fit.parameters, is_finite) if is_finite.any() else np.nan,
-                is_finite.sum(),
-            )
+            # Clusters cannot test as many coefficients as they number.
+            can_test = is_finite.any() and not fit.reference
+            statistic = fit.test_covariance.band_statistic(fit.parameters, is_finite) if can_test else np.nan
+            tests[name] = statistic, is_finite.sum()
+            degrees.append(np.zeros(1))
             continue
         picks = _hypotheses(fit, own, higher)
         tests[name] = wald_statistic(

@@ -23,8 +23,8 @@ class Dummies(NamedTuple):
 
 
 def can_keep_codes(rows: Rows, settings: Settings) -> bool:
-    is_plain = rows.nominal is None and rows.dispersion is None and rows.top is None
-    return is_plain and rows.size <= _MOST_CUTS and settings.thresholds == "flexible" and not settings.alpha
+    """For a model with no penalty, and no nominal or scale terms."""
+    return rows.top is None and rows.size <= _MOST_CUTS and settings.thresholds == "flexible"
 
 
 def dummies_of(rows: Rows, plain: Likelihood) -> Dummies:

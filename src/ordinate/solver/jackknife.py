@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from ordinate.solver.hessian import Band, Cholesky, Hessian
 from ordinate.solver.likelihood import Totals
@@ -43,9 +44,13 @@ class Moves:
         return Moves(self.products + other.products, concentration, self.clusters + other.clusters)
 
     def degrees(self) -> np.ndarray:
-        """For each parameter: G - 1, or fewer where few clusters hold its information."""
-        effective = 1 / np.maximum(self.concentration, 1 / (self.clusters + 1)) - 1
-        return np.minimum(effective.clip(0) ** _LENIENCE, self.clusters - 1)
+        return degrees_from(self.concentration, self.clusters)
+
+
+def degrees_from(concentration: np.ndarray, clusters: int) -> np.ndarray:
+    """For each parameter: G - 1, or fewer where few clusters hold its information."""
+    effective = 1 / np.maximum(concentration, 1 / (clusters + 1)) - 1
+    return np.minimum(effective.clip(0) ** _LENIENCE, clusters - 1)
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,7 @@ class Jackknife:
         count = len(source)
 
         def of_block(block: Rows) -> Moves:
-            sums = self._gradients(block)
+            sums = self.tracked.with_leverage(block)
             chosen = np.flatnonzero(sums[:, -1] > _LEAST_LEVERAGE)
             # One row's gradient is its direction of leverage, so a number corrects the others well.
             sums[:, :-1] /= 1 - np.minimum(sums[:, -1:], _LEAST_LEVERAGE)
@@ -84,28 +89,33 @@ class Jackknife:
 
         Last comes the number of equal clusters that these are worth.
         """
-        sums, labels = source.cluster_sums(self._gradients, self.tracked.margins)
+        sums, labels = source.cluster_sums(self.tracked.with_leverage, self.tracked.margins)
         chosen = np.argsort(-sums[:, -1], kind="stable")[:_MOST_EXACT]
         if len(sums) > _ALWAYS_EXACT:
             chosen = chosen[sums[chosen, -1] > _LEAST_LEVERAGE]
         sums[:, :-1] *= len(sums) / (len(sums) - 1 or 1)
         parts, leverage = source.in_clusters(self._totals, labels[chosen]), sums[:, -1] + 1e-100
-        return *self._moves(sums, chosen, parts, len(sums)), leverage.sum() ** 2 / (leverage @ leverage)
+        moves, concentration = self._moves(sums, chosen, parts, len(sums))
+        if isinstance(source, Rows) and (cholesky := self.solution.require_cholesky()).band.start:
+            places, is_counted = cholesky.band.places, np.isin(labels, chosen)
+            concentration[places] += _dummies_concentration(source, is_counted, cholesky)
+            concentration[self.solution.problem.held] = 0
+        return moves, concentration, leverage.sum() ** 2 / (leverage @ leverage)
 
     def _moves(
         self, sums: np.ndarray, chosen: np.ndarray, parts: list[Totals], clusters: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        cholesky, columns = self.solution.require_cholesky(), self._inverse_columns
-        moves, concentration = self.tracked.moves(sums[:, :-1]), np.zeros(len(columns))
-        corner = slice(len(cholesky.band), None)
-        variances = columns[corner].diagonal()
+        cholesky, cuts = self.solution.require_cholesky(), self.solution.problem.layout.cuts
+        moves, concentration = self.tracked.moves(sums[:, :-1]), np.zeros(len(cholesky.inverse_root))
+        slopes = slice(cuts if cholesky.band.start else len(cholesky.band), None)
+        variances = _variances(cholesky)[slopes]
         for place, part in zip(chosen, parts, strict=True):
             assert part.hessian is not None
             rest = Cholesky(self._hessian + part.hessian * (_REMNANT - 1) + self._kept_gaps(part.hessian))
             moves[place] = rest.solve(part.gradient - self.whole.gradient)[self.tracked.places]
-            shares = (columns * part.hessian.times(columns)).sum(0) / variances
-            is_sole = (rest.inverse_root[corner] ** 2).sum(1) > 1e-4 / _REMNANT * variances
-            concentration[corner] += np.where(is_sole, np.inf, shares**2)
+            shares = _variances_from(part.hessian, cholesky)[slopes] / variances
+            is_sole = _variances(rest)[slopes] > 1e-4 / _REMNANT * variances
+            concentration[slopes] += np.where(is_sole, np.inf, shares**2)
         held, concentration = (
             self.solution.problem.held[self.tracked.places],
             concentration[self.tracked.places],
@@ -123,14 +133,15 @@ class Jackknife:
         cuts, stop = problem.layout.cuts, problem.layout.slopes.start
         if not problem.likelihood.family.is_ordered or problem.basis is not None or cuts < 2:
             return kept
+        is_banded = len(own.band) and not own.band.start
         part, total = (
-            each.band.off if len(each.band) else each.corner.diagonal(1)[: cuts - 1] for each in (own, whole)
+            each.band.off if is_banded else each.corner.diagonal(1)[: cuts - 1] for each in (own, whole)
         )
         counts, runs = self.counts[1:-1], self._runs
         shares = np.divide(part, total, out=np.zeros(cuts - 1), where=total < 0)
         taken = (np.bincount(runs, shares * counts) / np.bincount(runs, counts))[runs]
         taken[taken > 0.5] = 0
-        if len(own.band):
+        if is_banded:
             off = part - taken * total
             return replace(kept, band=Band(-np.append(off, 0) - np.append(0, off), off))
         for cut in np.flatnonzero(abs(shares - taken) > 1e-12):
@@ -148,11 +159,6 @@ class Jackknife:
         starts = self.counts.cumsum()[:-2] / self.counts.sum()
         return np.unique((starts * _RUNS).astype(int), return_inverse=True)[1]
 
-    def _gradients(self, block: Rows) -> np.ndarray:
-        """Each row's gradient, and last its leverage as that gradient shows it, (N, P + 1)."""
-        whitened = self.tracked.whitened(rows := self.tracked.gradients(block))
-        return np.c_[rows, np.einsum("np,np->n", whitened, whitened) / block.weight_or_ones()]
-
     def _totals(self, rows: Rows) -> Totals:
         own = replace(self.solution.problem, source=rows, barrier=None)(self.solution.parameters, True)
         # A few rows may have no range that couples distant thresholds.
@@ -167,8 +173,29 @@ class Jackknife:
         assert self.whole.hessian is not None
         return self.whole.hessian
 
-    @cached_property
-    def _inverse_columns(self) -> np.ndarray:
-        """The columns of H^-1 outside the band of thresholds."""
-        cholesky = self.solution.require_cholesky()
-        return cholesky.inverse_root @ cholesky.inverse_root[len(cholesky.band) :].T
+
+def _variances(cholesky: Cholesky) -> np.ndarray:
+    """The diagonal of H^-1, for the parameters outside a band of thresholds."""
+    found = np.vecdot(cholesky.inverse_root, cholesky.inverse_root)
+    if cholesky.band.start:
+        found[cholesky.band.places] += 1 / cholesky.band.diagonal
+    return found
+
+
+def _variances_from(part: Hessian, cholesky: Cholesky) -> np.ndarray:
+    """As `_variances`, of H^-1 part H^-1."""
+    root, band = cholesky.inverse_root, cholesky.band
+    found = np.vecdot(root @ (root.T @ (pushed := part.times(root))), root)
+    if band.start:
+        through = np.vecdot(pushed[band.places], root[band.places])
+        found[band.places] += (part.band.diagonal / band.diagonal + 2 * through) / band.diagonal
+    return found
+
+
+def _dummies_concentration(rows: Rows, is_counted: np.ndarray, cholesky: Cholesky) -> np.ndarray:
+    """For a category that stays as its codes: what the clusters not yet counted add, judged by their weights alone."""
+    weights = sparse.csr_array((rows.weight_or_ones(), (rows.features.codes, rows.cluster)))
+    own = 1 / cholesky.band.diagonal / _variances(cholesky)[cholesky.band.places]
+    found = (weights**2 @ (1.0 - is_counted) / weights.sum(1) ** 2)[1:] * own**2
+    is_sole = np.diff(weights.indptr) == 1
+    return np.where(is_sole[1:] | is_sole[0], np.inf, found)

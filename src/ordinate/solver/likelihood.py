@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ordinate.core import Family, RowTerms
+from ordinate.core import Family, RowTerms, WithCodes
 from ordinate.core.arrays import blocks
 from ordinate.core.dummies import to_dense
 from ordinate.solver.columns import Origins
@@ -126,11 +128,14 @@ class Likelihood:
         gaps = np.diff(thresholds)[:, None] + shifts
         return int((gaps < -depth).any(0).sum())
 
-    def row_gradients(self, parameters: np.ndarray, block: Rows) -> np.ndarray:
-        """The gradient of each row's weighted loss, (N, P)."""
+    def row_gradients(self, parameters: np.ndarray, block: Rows) -> Any:
+        """The gradient of each row's weighted loss, (N, P); sparse if a category stays as its codes."""
         terms = (margins := self.at(parameters, block)).terms()
         first = terms.by_row(terms.first)
         parts = [first if column is None else first * column for column in margins.by_cut]
+        if isinstance(margins.features, WithCodes):
+            by_slope = margins.features.tocsr() * terms.score_gradient[:, None]
+            return sparse.hstack([sparse.csr_array(first.T), by_slope], format="csr")
         parts.append(to_dense(margins.features).T * terms.score_gradient)
         if margins.dispersion is not None:
             parts.append(margins.dispersion.T * through_spread(terms, terms.first))

@@ -31,7 +31,11 @@ class Reference:
         few, root = cuts + np.flatnonzero(self.degrees[cuts:] < self.most), self.information.root
         with np.errstate(all="ignore"):
             # The share of a function's variance that it has from a parameter is as uncertain as that one's.
-            shared = (jacobian @ root[: jacobian.shape[1]] @ root[few].T) ** 2 / (root[few] ** 2).sum(1)
+            covariances, own = jacobian @ root[: jacobian.shape[1]] @ root[few].T, np.zeros(len(root))
+            if (band := self.information.band).start:
+                own[band.places] = 1 / band.diagonal
+                covariances += jacobian[:, few] * own[few]
+            shared = covariances**2 / ((root[few] ** 2).sum(1) + own[few])
             shared = np.nan_to_num(shared / self.information.variances(jacobian)[:, None]) * (
                 jacobian[:, few] != 0
             )

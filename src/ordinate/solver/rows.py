@@ -123,6 +123,10 @@ class Rows:
             values = function(block)
             if not sums.size:
                 sums = np.zeros((values.shape[1], self.cluster.max() + 1))
+            if sparse.issparse(values):
+                entries = sparse.coo_array(values)
+                np.add.at(sums, (entries.col, block.cluster[entries.row]), entries.data)
+                continue
             for total, column in zip(sums, values.T, strict=True):
                 np.add.at(total, block.cluster, column)
         return sums.T, np.arange(sums.shape[1])

@@ -6,7 +6,7 @@ import numpy as np
 
 from ordinate.errors import InputError
 from ordinate.solver.hessian import CovarianceParts, covariance_root
-from ordinate.solver.jackknife import Jackknife, Moves
+from ordinate.solver.jackknife import Jackknife, degrees_from
 from ordinate.solver.rows import ByRows, Source
 from ordinate.solver.solving import Solution
 from ordinate.solver.tracking import Tracked, tracked
@@ -83,9 +83,9 @@ class ClusterJackknife(Clustered):
         jackknife = Jackknife.of(solution)
         moves, concentration, effective = jackknife.over_clusters(solution.problem.source)
         _require_two(clusters := len(moves))
-        total, own = Moves.of(moves, concentration), jackknife.tracked
-        root = moves.T if clusters <= moves.shape[1] else covariance_root(total.products)
-        degrees = cluster_degrees(own, total, effective)
+        own = jackknife.tracked
+        root = moves.T if clusters <= moves.shape[1] else covariance_root(moves.T @ moves)
+        degrees = cluster_degrees(own, concentration, clusters, effective)
         return Uncertainty(own.covariance(root), clusters, None, degrees, clusters - 1, effective=effective)
 
 
@@ -100,7 +100,9 @@ class Survey(StandardErrors):
         moves, own = jackknife.over_rows(solution.problem.source), jackknife.tracked
         for_tests = own.covariance(covariance_root(moves.products))
         return plain._replace(
-            for_tests=for_tests, degrees=own.degrees(moves.degrees()), most_degrees=moves.clusters - 1
+            for_tests=for_tests,
+            degrees=own.degrees(moves.degrees()),
+            most_degrees=moves.clusters - 1,
         )
 
 
@@ -137,9 +139,9 @@ class Absent(StandardErrors):
         return Uncertainty(None)
 
 
-def cluster_degrees(own: Tracked, moves: Moves, effective: float) -> np.ndarray:
+def cluster_degrees(own: Tracked, concentration: np.ndarray, clusters: int, effective: float) -> np.ndarray:
     """Of each parameter. The thresholds, and with them predictions, follow the large clusters most."""
-    degrees = moves.degrees()
+    degrees = degrees_from(concentration, clusters)
     degrees[: own.cuts] = np.minimum(degrees[: own.cuts], max(effective - 1, 1))
     return own.degrees(degrees)
 

@@ -8,7 +8,7 @@ import numpy as np
 from ordinate.core import blocks
 from ordinate.errors import InputError
 from ordinate.solver.hessian import NO_BAND, covariance_root
-from ordinate.solver.jackknife import Jackknife, Moves
+from ordinate.solver.jackknife import Jackknife
 from ordinate.solver.resampling import reweighted
 from ordinate.solver.rows import ByRows, Source
 from ordinate.solver.solving import Solution
@@ -71,7 +71,7 @@ class Stratified(StandardErrors):
             self.combined(moves * (1 - 1 / len(moves)) ** 0.5),
             self.most_degrees / max(len(moves) - 1, 1),
         )
-        degrees = cluster_degrees(jackknife.tracked, Moves.of(moves, concentration), effective)
+        degrees = cluster_degrees(jackknife.tracked, concentration, len(moves), effective)
         degrees = np.minimum(np.maximum(degrees * share, degrees.clip(max=1)), self.most_degrees)
         return sandwich._replace(
             for_tests=jackknife.tracked.covariance(covariance_root(rows.T @ rows)),

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.core.dummies import to_dense
@@ -24,6 +24,8 @@ _MOST_TRACKED_CUTS, _ANCHORS = 2_000, 40
 def tracked(solution: Solution) -> Tracked:
     problem: Any = solution.problem
     light, cuts = replace(solution, problem=replace(problem, source=None)), problem.layout.cuts
+    if solution.require_cholesky().band.start:
+        return WithDummies(light, np.arange(len(solution.parameters)))
     if (
         cuts <= _MOST_TRACKED_CUTS
         or not problem.likelihood.family.is_ordered
@@ -79,6 +81,11 @@ class Tracked:
         """Their lengths are their leverages outside the band of thresholds."""
         return gradients @ self.solution.require_cholesky().inverse_root
 
+    def with_leverage(self, block: Rows) -> Any:
+        """Each row's gradient, and last its leverage as that gradient shows it, (N, M + 1)."""
+        whitened = self.whitened(rows := self.gradients(block))
+        return np.c_[rows, np.einsum("np,np->n", whitened, whitened) / block.weight_or_ones()]
+
     def covariance(self, root: np.ndarray) -> CovarianceParts:
         """Of all the parameters, from a root of that of the tracked ones."""
         return NO_BAND, root
@@ -86,6 +93,30 @@ class Tracked:
     def degrees(self, own: np.ndarray) -> np.ndarray:
         """Each parameter takes those of the next tracked one."""
         return own[np.searchsorted(self.places, np.arange(len(self.solution.parameters)))]
+
+
+@dataclass(frozen=True)
+class WithDummies(Tracked):
+    """For a category that stays as its codes. A row's gradient has one of its dummies, so the gradients are sparse."""
+
+    @property
+    def margins(self) -> int:
+        return self.solution.problem.likelihood.margins + 2
+
+    def with_leverage(self, block: Rows) -> Any:
+        problem, cholesky, cuts = self.solution.problem, self.solution.require_cholesky(), self.cuts
+        rows = problem.likelihood.row_gradients(self.solution.parameters, block) @ sparse.diags_array(
+            ~problem.held * 1.0
+        )
+        whitened = rows @ cholesky.inverse_root
+        whole = np.vecdot(whitened, whitened) + rows[:, cholesky.band.places] ** 2 @ (
+            1 / cholesky.band.diagonal
+        )
+        # The thresholds' own part is left out, as it is where they are the band.
+        by_cut, multipliers = rows[:, :cuts].toarray(), cholesky.multipliers[:, :cuts]
+        own = cholesky.schur[:cuts, :cuts] + multipliers.T @ (multipliers * cholesky.band.diagonal[:, None])
+        leverage = (whole - np.vecdot(by_cut, by_cut @ np.linalg.inv(own))) / block.weight_or_ones()
+        return sparse.hstack([rows, sparse.csr_array(leverage[:, None])])
 
 
 @dataclass(frozen=True)
