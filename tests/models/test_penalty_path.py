@@ -4,6 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import cross_val_score
 from tables import D, expected, public
 
 import ordinate
@@ -111,3 +113,25 @@ def test_the_formula_the_command_and_a_file_have_the_chosen_penalty(tmp_path):
 def test_bad_input_is_refused(X, alphas, message):
     with pytest.raises(InputError, match=message):
         penalty_path(pd.DataFrame(X), D.y, alphas)
+
+
+def rare_words():
+    """Noise, in which most words belong to one document."""
+    rng = np.random.default_rng(0)
+    documents = [" ".join(f"w{word}" for word in rng.zipf(1.2, 8)) for _ in range(300)]
+    return TfidfVectorizer().fit_transform(documents), rng.integers(2, size=300)
+
+
+@pytest.mark.filterwarnings("ignore:Redundant")
+def test_a_word_that_only_held_out_rows_have_teaches_a_fold_nothing():
+    X, y = rare_words()
+    chosen = OrdinalRegression(alpha="cv").fit(X, y).alpha_
+    loss = -cross_val_score(OrdinalRegression(alpha=chosen), X, y, scoring="neg_log_loss").mean()
+    assert loss < np.log(2) + 0.01
+
+
+def test_validation_under_a_penalty_sees_nothing_of_the_rows_left_out():
+    X, y = rare_words()
+    table = OrdinalRegression(alpha=0.1).fit(X[:, :450], y).validate(10, random_state=0)
+    # A refit can have learned the noise of only the 63% of the rows that it drew.
+    assert table.loc["concordance", "test"] < table.loc["concordance", "apparent"] - 0.08

@@ -17,7 +17,7 @@ from ordinate.solver.bias_reduction import reduce_bias
 from ordinate.solver.columns import Origins
 from ordinate.solver.estimates import to_raw_origins
 from ordinate.solver.likelihood import Likelihood
-from ordinate.solver.resampling import resampled, reweighted
+from ordinate.solver.resampling import reweighted, subsample
 from ordinate.solver.standard_errors import BiasReduced
 from ordinate.solver.survey_errors import Replicated
 from ordinate.solver.together import Together
@@ -80,7 +80,7 @@ def _resample(fit: Fit, rows: Rows, rng: np.random.Generator) -> np.ndarray:
 def _refit(fit: Fit, rows: Rows, counts: np.ndarray) -> Solution:
     training = fit.require_training()
     if fit.settings.penalty.shrinks:
-        return training.refit(resampled(rows, counts))
+        return training.refit(subsample(rows, counts))
     solution = reweighted(training.solution, rows, counts)
     return reduce_bias(solution) if isinstance(fit.errors, BiasReduced) else solution
 

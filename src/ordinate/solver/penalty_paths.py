@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ordinate.solver.resampling import resampled
+from ordinate.solver.resampling import subsample
 from ordinate.solver.rows import Rows
-from ordinate.solver.screening import Path
+from ordinate.solver.screening import LEAST_RATIO, Path
 from ordinate.solver.settings import Settings
 from ordinate.solver.solving import Solution, set_up
 
@@ -28,7 +28,7 @@ class Descent:
         """From the least that zeroes every slope, to a hundredth of it; further if rows outnumber columns, or for a ridge."""
         problem, ratio = self._null.problem, self._path.l1_ratio
         share = 1e-2 if len(problem.source) < problem.layout.features else 1e-4
-        return self._origin.alpha * np.geomspace(1, share * max(ratio, 0.01) * max(ratio, 0.1), _COUNT)
+        return self._origin.alpha * np.geomspace(1, share * max(ratio, LEAST_RATIO) * max(ratio, 0.1), _COUNT)
 
     def along(
         self, alphas: Sequence[float] | np.ndarray, precision: float = _PRECISION
@@ -48,9 +48,9 @@ def cross_validated(rows: Rows, settings: Settings, held_out: np.ndarray) -> flo
         rows = rows.merged_at(np.unique(cuts.clip(max=len(below) - 1)))
     alphas, losses = Descent(rows, settings).usual_alphas(), list[float]()
     descents = [
-        Descent(resampled(rows, 1 - shares), settings).along(alphas, _ROUGH_PRECISION) for shares in held_out
+        Descent(subsample(rows, 1 - shares), settings).along(alphas, _ROUGH_PRECISION) for shares in held_out
     ]
-    tests = [resampled(rows, shares)[shares > 0] for shares in held_out]
+    tests = [replace(rows, weight=rows.weight_or_ones() * shares)[shares > 0] for shares in held_out]
     for solutions in zip(*descents, strict=True):
         pairs = zip(solutions, tests, strict=True)
         losses.append(

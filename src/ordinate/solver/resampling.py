@@ -12,11 +12,25 @@ from ordinate.solver.solving import Solution, maximise
 _REMNANT = 1e-9
 
 
-def resampled(rows: Rows, multipliers: np.ndarray) -> Rows:
-    return replace(rows, weight=rows.weight_or_ones() * np.maximum(multipliers, _REMNANT))
+def subsample(rows: Rows, multipliers: np.ndarray) -> Rows:
+    """For a fit from scratch. It sees nothing of the rows left out, which would lend their scale to a penalty."""
+    kept = np.flatnonzero(multipliers)
+    # A level that would vanish keeps a faint copy of the first row.
+    lost = np.setdiff1d(rows.ranks, rows.ranks[kept]).astype(rows.ranks.dtype)
+    some, weight = (
+        rows[np.append(kept, np.full(len(lost), kept[0]))],
+        (rows.weight_or_ones() * multipliers)[kept],
+    )
+    return replace(
+        some,
+        ranks=np.append(rows.ranks[kept], lost),
+        top=None if rows.top is None else np.append(rows.top[kept], lost),
+        weight=np.append(weight, np.full(len(lost), _REMNANT * weight.mean())),
+    )
 
 
 def reweighted(solution: Solution, rows: Rows, multipliers: np.ndarray) -> Solution:
-    problem = replace(solution.problem, source=resampled(rows, multipliers))
+    weight = rows.weight_or_ones() * np.maximum(multipliers, _REMNANT)
+    problem = replace(solution.problem, source=replace(rows, weight=weight))
     start = replace(solution, problem=problem, parameters=approached(problem, solution.parameters))
     return maximise(start, problem(start.parameters, True), None, 0 * solution.parameters)

@@ -15,6 +15,8 @@ from ordinate.solver.rows import Rows
 from ordinate.solver.wide import minimize_wide
 
 MOST_NEWTON_COLUMNS = 500
+LEAST_RATIO = 0.001
+"""A ridge's path starts where one with this L1 ratio would."""
 # Past this, the Hessian of the columns in use costs more than L-BFGS's many steps.
 _MOST_ACTIVE = 1_200
 _MOST_ROUNDS, _STRIDE = 100, 0.7
@@ -52,7 +54,7 @@ class Path:
         point = self._point(np.inf, replace(problem, ridge=None), own, columns)
         others = abs(self._of(columns)(own).gradient) * self._inverse_units[self._places(columns)]
         return replace(
-            point, alpha=max(point.pulls.max(initial=1e-12), others.max()) / max(self.l1_ratio, 0.01)
+            point, alpha=max(point.pulls.max(initial=1e-12), others.max()) / max(self.l1_ratio, LEAST_RATIO)
         )
 
     def descend(self, point: Point, alpha: float, precision: float) -> Point:
