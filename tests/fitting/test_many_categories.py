@@ -167,3 +167,15 @@ def test_raw_powers_of_a_year_beside_a_category_are_the_centred_ones():
         for origin in (0, 2010)
     )
     assert (raw.loglik_, raw.coef_[-1]) == pytest.approx((centred.loglik_, centred.coef_[-1]), rel=1e-6)
+
+
+@pytest.mark.parametrize("count", [30, 110])
+def test_separated_values_beside_a_redundant_column_keep_their_predictions(count):
+    data = shops(count=count).assign(
+        size=lambda rows: np.sin(rows.id), y=lambda rows: rows.y.where(rows.id != 7, 3)
+    )
+    with warnings.catch_warnings(action="ignore", category=ordinate.OrdinateWarning):
+        wider, plain = (fit(f"y ~ x + shop{more}", data) for more in (" + size", ""))
+    assert_allclose(wider.predict_proba(data), plain.predict_proba(data), atol=1e-6)
+    with pytest.warns(ordinate.OrdinateWarning, match="combine values"):
+        assert np.isnan(wider.predict_proba(data[:1].assign(size=5.0))).all()

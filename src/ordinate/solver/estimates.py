@@ -12,6 +12,7 @@ from ordinate.solver.hessian import Covariance, CovarianceParts
 from ordinate.solver.reference import Reference
 from ordinate.solver.solving import Solution
 from ordinate.solver.standard_errors import ModelBased, Uncertainty
+from ordinate.solver.starts import null_start
 
 
 class Estimates(NamedTuple):
@@ -43,8 +44,8 @@ def estimates_of(solution: Solution, covariance: CovarianceParts | None = None) 
 
     aliased = None
     if redundant.any() and solution.cholesky is not None:
-        with_redundant = replace(problem, held=problem.held & ~solution.redundant)
-        aliased = raw_directions(with_redundant.unidentified_directions(solution.parameters)[0])
+        whole = replace(problem, held=np.zeros_like(problem.held))
+        aliased = raw_directions(whole.unidentified_directions(_unsaturated(solution))[0])
     if solution.unidentified.size:
         moved = (unidentified := raw_directions(solution.unidentified)).any(1)
         reported[moved] = _limits(parameters, abs(internal) * ranges[:, 0], moved, layout.cuts)
@@ -56,6 +57,15 @@ def estimates_of(solution: Solution, covariance: CovarianceParts | None = None) 
     root = np.vstack([translate(problem.expand(own * ~problem.held[:, None])), further])
     unidentified = np.vstack([unidentified, np.zeros((len(further), unidentified.shape[1]))])
     return Estimates(parameters, reported, redundant, aliased, Covariance(covariance[0], root, unidentified))
+
+
+def _unsaturated(solution: Solution) -> np.ndarray:
+    """Parameters at which every row informs the fit, as those that are separated do not at the optimum."""
+    problem, bound = solution.problem, 0.1 / solution.ranges
+    if (problem.held == solution.redundant).all():
+        return solution.parameters
+    is_slope = np.arange(len(bound)) >= problem.layout.slopes.start
+    return null_start(problem, problem.source) + solution.parameters.clip(-bound, bound) * is_slope
 
 
 def reference_of(solution: Solution, uncertainty: Uncertainty) -> Reference | None:
