@@ -42,13 +42,12 @@ def both(monkeypatch, make):
         ("shop + offset(x / 2)", {"family": "sequential"}),
         ("b + shop + rcs(x, 3)", {"family": "adjacent"}),
         ("x + shop", {"cluster": "year"}),
-        ("x + shop + b", {"cluster": "shop", "frequency_weights": "n"}),
+        ("x + shop + b", {"cluster": "year", "frequency_weights": "n"}),
         ("x + shop", {"alpha": "cv", "l1_ratio": 1}),
         ("x + shop", {"nominal": "~ b", "scale": "~ x"}),
         ("x + shop", {"alpha": 0.01}),
     ],
 )
-@pytest.mark.filterwarnings("ignore:No p-value or interval for .shop")
 def test_every_result_is_that_of_dummies(terms, options, monkeypatch):
     data = shops()
 
@@ -179,3 +178,22 @@ def test_separated_values_beside_a_redundant_column_keep_their_predictions(count
     assert_allclose(wider.predict_proba(data), plain.predict_proba(data), atol=1e-6)
     with pytest.warns(ordinate.OrdinateWarning, match="combine values"):
         assert np.isnan(wider.predict_proba(data[:1].assign(size=5.0))).all()
+
+
+def test_rare_values_with_extreme_rows_take_few_steps():
+    rng = np.random.default_rng(0)
+    value = rng.zipf(1.3, 20_000) % 3000
+    data = pd.DataFrame({"id": value, "y": np.digitize(rng.logistic(size=len(value)), np.linspace(-5, 2, 9))})
+    with pytest.warns(ordinate.SeparationWarning):
+        model = fit("y ~ C(id)", data)
+    assert model.converged_
+    assert model.fit_.steps <= 10
+
+
+def test_clusters_that_are_the_category_give_the_other_slopes_the_errors_of_dummies(monkeypatch):
+    with pytest.warns(ordinate.OrdinateWarning, match="No p-value"):
+        ours, theirs = both(
+            monkeypatch, lambda: fit("y ~ x + b + shop", shops(), cluster="shop").coefficients()
+        )
+    assert_allclose(ours[:3], theirs[:3], rtol=1e-5, atol=1e-6)
+    assert ours["p_value"][3:].isna().all()

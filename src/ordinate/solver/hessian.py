@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-_LEAST_EIGENVALUE = 1e-14
+_LEAST_EIGENVALUE, _LONGEST_LEAP = 1e-14, 2
 
 
 @dataclass(frozen=True)
@@ -128,6 +128,13 @@ class Hessian:
         corner = self.corner.copy()
         corner.flat[:: len(corner) + 1] *= 1 + 1e-10
         return Hessian(self.band, self.cross, corner)
+
+    def tamed(self, gradient: np.ndarray) -> Hessian:
+        """With enough curvature that no dummy of a large category leaps. A rare one would, and hold all the others back."""
+        if not self.band.start:
+            return self
+        diagonal = np.maximum(self.band.diagonal, abs(gradient[self.band.places]) / _LONGEST_LEAP)
+        return replace(self, band=replace(self.band, diagonal=diagonal))
 
     def holding(self, held: np.ndarray) -> Hessian:
         """With identity rows for the held parameters, so that no step moves them."""

@@ -82,7 +82,7 @@ def _minimize(
     previous, slow_steps, stepper = np.inf, 0, None
     for steps in range(1, _MOST_STEPS + 1):
         cholesky = (
-            Cholesky(totals.hessian if lasso is None else totals.hessian.damped())
+            Cholesky(totals.hessian.tamed(totals.gradient) if lasso is None else totals.hessian.damped())
             if totals.hessian
             else guess
         )
