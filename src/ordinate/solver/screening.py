@@ -70,9 +70,12 @@ class Path:
         slopes, limit = self.problem.layout.slopes, alpha * self.l1_ratio
         is_used, point = last.parameters[slopes] != 0, self._foreseen(last, alpha)
         is_wanted = last.pulls > (1.5 * alpha - 0.5 * max(last.alpha, alpha)) * self.l1_ratio
+        if is_wide := is_used.sum() > _MOST_ACTIVE:
+            # A spare column now costs less than a second round.
+            is_wanted = last.pulls > limit / 2
         for _ in range(_MOST_ROUNDS):
             entering = np.flatnonzero(is_wanted & ~is_used)
-            most = max(100, is_used.sum() // 2) if self.l1_ratio else len(entering)
+            most = max(100, is_used.sum() // 2) if self.l1_ratio and not is_wide else len(entering)
             is_used[entering[np.argsort(-point.pulls[entering])[:most]]] = True
             point = self._solved(point, alpha, np.flatnonzero(is_used), precision)
             is_wanted = ~is_used & (point.pulls > limit * (1 + 1e-9))
@@ -102,9 +105,7 @@ class Path:
             len(columns) > (_MOST_ACTIVE if self.l1_ratio else MOST_NEWTON_COLUMNS)
             and not plain.layout.nominal
         ):
-            own, steps, converged = minimize_wide(
-                problem, start, self.deviations[places], alpha, precision ** (1 / 3)
-            )
+            own, steps, converged = minimize_wide(problem, start, self.deviations[places], precision**0.25)
         else:
             tolerance = Tolerance(min(precision, 1e-4) * self._weight)
             result = minimize(

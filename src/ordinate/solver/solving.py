@@ -185,7 +185,7 @@ def solve(source: Source, settings: Settings, columns: tuple[int, int, int]) -> 
             converged=point.converged,
         )
     if is_wide:
-        return _penalised(solution, *minimize_wide(problem, start, deviations, settings.alpha))
+        return _penalised(solution, *minimize_wide(problem, start, deviations))
 
     guess, totals = None, None
     if source is not sample:
