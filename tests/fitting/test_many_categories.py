@@ -24,6 +24,7 @@ def shops(rows=4000, count=110, seed=0):
         y=np.digitize(latent, [-1, 0, 1.5]),
         n=rng.integers(3, size=rows),
         year=2000 + rng.integers(20, size=rows),
+        item=rng.integers(102, size=rows).astype(str),
     )
 
 
@@ -42,6 +43,8 @@ def both(monkeypatch, make):
         ("shop + offset(x / 2)", {"family": "sequential"}),
         ("b + shop + rcs(x, 3)", {"family": "adjacent"}),
         ("x + shop", {"cluster": "year"}),
+        ("item + x + shop + year", {}),
+        ("x + shop + b + item", {"cluster": "year"}),
         ("x + shop + b", {"cluster": "year", "frequency_weights": "n"}),
         ("x + shop", {"alpha": "cv", "l1_ratio": 1}),
         ("x + shop", {"nominal": "~ b", "scale": "~ x"}),
@@ -63,6 +66,8 @@ def test_every_result_is_that_of_dummies(terms, options, monkeypatch):
             model.marginal_effects({"x": None, name: values}).iloc[:, 3:],
             model.contrasts({name: values}).iloc[:, -6:],
         ]
+        if "item" in terms:
+            found.append(model.marginal_effects({"item": ["1", "7"]}).iloc[:, 3:])
         if not options.get("alpha"):
             found += [
                 model.covariance(),
@@ -197,3 +202,12 @@ def test_clusters_that_are_the_category_give_the_other_slopes_the_errors_of_dumm
         )
     assert_allclose(ours[:3], theirs[:3], rtol=1e-5, atol=1e-6)
     assert ours["p_value"][3:].isna().all()
+
+
+def test_a_large_category_that_a_larger_one_determines_is_redundant():
+    data = shops(20_000, 400).assign(chain=lambda rows: rows.id // 3)
+    with pytest.warns(ordinate.OrdinateWarning, match="Redundant"):
+        model = fit("y ~ C(chain) + x + shop", data)
+    assert_allclose(model.coefficients()[133:], fit("y ~ x + shop", data).coefficients(), atol=1e-6)
+    with pytest.raises(InputError, match="'x' hold"):
+        model.predict(data.assign(x=np.inf))

@@ -13,9 +13,10 @@ from ordinate.errors import InputError
 
 @dataclass(frozen=True)
 class WithCodes:
-    """It acts as (N, P), with a dummy for each value but the first inserted among the `dense` columns at `start`."""
+    """It acts as (N, P), with a dummy for each value but the first inserted among the `others` at `start`."""
 
-    dense: np.ndarray
+    others: Any
+    """Dense, or CSR if they hold another large category."""
     codes: np.ndarray
     values: int
     start: int
@@ -26,7 +27,7 @@ class WithCodes:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.codes), self.dense.shape[1] + self.values - 1
+        return len(self.codes), self.others.shape[1] + self.values - 1
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -36,37 +37,35 @@ class WithCodes:
         return slice(self.start, self.start + self.values - 1)
 
     def __getitem__(self, rows: Any) -> WithCodes:
-        return replace(self, dense=self.dense[rows], codes=self.codes[rows])
+        return replace(self, others=self.others[rows], codes=self.codes[rows])
 
     def columns(self, kept: np.ndarray) -> Any:
         """Those that this mask keeps."""
         own, others = kept[self.dummies], np.delete(kept, self.dummies)
         if own.all():
-            return replace(self, dense=self.dense[:, others], start=int(kept[: self.start].sum()))
-        return self.toarray()[:, kept] if own.any() else self.dense[:, others]
+            return replace(self, others=self.others[:, others], start=int(kept[: self.start].sum()))
+        return self.toarray()[:, kept] if own.any() else self.others[:, others]
 
     def __matmul__(self, slopes: np.ndarray) -> np.ndarray:
         own = np.insert(slopes[self.dummies], 0, 0, axis=0)
-        return self.dense @ np.delete(slopes, self.dummies, 0) + own.take(self.codes, 0)
+        return self.others @ np.delete(slopes, self.dummies, 0) + own.take(self.codes, 0)
 
     def __rmatmul__(self, by_row: np.ndarray) -> np.ndarray:
-        before, after = np.split(product(by_row, self.dense), [self.start], axis=-1)
+        before, after = np.split(product(by_row, self.others), [self.start], axis=-1)
         return np.concatenate([before, by_row @ self.indicators, after], axis=-1)
 
     @cached_property
     def indicators(self) -> Any:
         """The dummies alone, sparse."""
-        from scipy import sparse
-
-        is_own = self.codes > 0
-        entries = np.ones(is_own.sum()), self.codes[is_own] - 1, np.append(0, is_own.cumsum())
-        return sparse.csr_array(entries, (len(self), self.values - 1))
+        return sparse_dummies(self.codes, self.values)
 
     def tocsr(self) -> Any:
         from scipy import sparse
 
-        before, after = map(sparse.csr_array, np.split(self.dense, [self.start], axis=1))
-        return sparse.hstack([before, self.indicators, after], format="csr")
+        others = sparse.csr_array(self.others)
+        return sparse.hstack(
+            [others[:, : self.start], self.indicators, others[:, self.start :]], format="csr"
+        )
 
     def toarray(self) -> np.ndarray:
         rows, columns = self.shape
@@ -75,9 +74,17 @@ class WithCodes:
                 f"This needs a column for each of a category's {self.values:,} values; the limit is {MAX_DENSE_PARAMETERS:,}. "
                 "Merge rare categories, or use a random effect, (1 | group)."
             )
-        return np.hstack(
-            [self.dense[:, : self.start], self.indicators.toarray(), self.dense[:, self.start :]]
-        )
+        before, after = np.split(to_dense(self.others), [self.start], axis=1)
+        return np.hstack([before, self.indicators.toarray(), after])
+
+
+def sparse_dummies(codes: np.ndarray, values: int) -> Any:
+    """CSR, for each value but the first."""
+    from scipy import sparse
+
+    is_own = codes > 0
+    entries = np.ones(is_own.sum()), codes[is_own] - 1, np.append(0, is_own.cumsum())
+    return sparse.csr_array(entries, (len(codes), values - 1))
 
 
 def to_dense(matrix: Any) -> Any:

@@ -32,6 +32,8 @@ from ordinate.solver.columns import dispersion_means
 from ordinate.solver.dummies import can_keep_codes
 from ordinate.solver.standard_errors import ClusterJackknife
 
+_MOST_CROSS_CELLS = 50_000_000
+
 
 def prepare(specification: Specification, batch: Batch) -> Prepared:
     """Encodes rows that are all in memory. `fit_partitions` does the same for those that are not."""
@@ -75,6 +77,11 @@ def _in_usable_form(rows: Rows, specification: Specification, is_mixed: bool) ->
         can_keep_codes(rows, settings) and (errors.trusts_likelihood or type(errors) is ClusterJackknife)
     ):
         return features.toarray()
+    if features.values * features.others.shape[1] > _MOST_CROSS_CELLS:
+        raise InputError(
+            f"Beside a category of {features.values:,} values, a model takes at most {_MOST_CROSS_CELLS // features.values:,} other "
+            "columns. Merge rare categories, or use random effects, (1 | group)."
+        )
     clusters = 0 if rows.cluster is None else rows.cluster.max() + 1
     if features.values > MAX_DENSE_PARAMETERS and clusters * features.values > MAX_DENSE_PARAMETERS**2:
         raise InputError(

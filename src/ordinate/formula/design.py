@@ -14,8 +14,10 @@ import pandas as pd
 from formulaic import Formula, ModelSpec
 from formulaic.errors import FormulaicError
 from formulaic.parser import types as formulaic_types
+from scipy import sparse
 
 from ordinate.core import MAX_DENSE_PARAMETERS, WithCodes
+from ordinate.core.dummies import sparse_dummies
 from ordinate.core.levels import carried_order
 from ordinate.data import (
     categories_of,
@@ -101,11 +103,16 @@ class Design:
 
     def coded_term(self) -> int | None:
         """The place of the category that has the most values, if those are many and it is in no interaction."""
+        sizes = self._large_categories()
+        return max(sizes, key=sizes.__getitem__, default=None)
+
+    def _large_categories(self) -> dict[int, int]:
+        """The number of values, by the place of the term."""
         uses, sizes = Counter(factor for term in self.terms for factor in term), {}
         for place, (factor, *others) in enumerate(self.terms):
             if not others and uses[factor] == 1 and self.has_intercept:
                 sizes[place] = len(self._values_of(factor))
-        return max(sizes, key=sizes.__getitem__) if max(sizes.values(), default=0) >= _MANY_VALUES else None
+        return {place: size for place, size in sizes.items() if size >= _MANY_VALUES}
 
     def _values_of(self, factor: Factor) -> list[Any]:
         """Those of a plain category, or of C(column) once it has learned them."""
@@ -119,20 +126,30 @@ class Design:
         return category_codes(frame[factor.variables()[0]], self._values_of(factor)).astype(np.intp)
 
     def compact_matrix(self, frame: pd.DataFrame) -> np.ndarray | WithCodes:
-        """As `matrix`, but a category with many values stays as its codes."""
-        if (place := self.coded_term()) is None:
+        """As `matrix`, but the category with the most values stays as its codes, and other large ones are sparse."""
+        if (coded := self.coded_term()) is None:
             return self.matrix(frame)
-        (factor,), others = self.terms[place], self.terms[:place] + self.terms[place + 1 :]
-        by_term, values = self._evaluate(others, frame), self._values_of(factor)
-        if not self.columns:
-            self.columns = [list(each) for each in by_term]
-            self.columns.insert(place, [f"{factor.text}[T.{value}]" for value in values[1:]])
-        return WithCodes(
-            _stacked(by_term, len(frame)),
-            self.codes(place, frame),
-            len(values),
-            sum(map(len, self.columns[:place])),
-        )
+        sizes = self._large_categories()
+        small = [place for place in range(len(self.terms)) if place not in sizes]
+        by_term = dict(zip(small, self._evaluate([self.terms[place] for place in small], frame), strict=True))
+        self.columns = self.columns or [
+            list(by_term[place])
+            if place in by_term
+            else [f"{first.text}[T.{value}]" for value in self._values_of(first)[1:]]
+            for place, (first, *_) in enumerate(self.terms)
+        ]
+        if len(sizes) == 1:
+            others = _stacked(list(by_term.values()), len(frame))
+        else:
+            parts = [
+                sparse_dummies(self.codes(place, frame), sizes[place])
+                if place in sizes
+                else sparse.csr_array(_stacked([by_term[place]], len(frame)))
+                for place in range(len(self.terms))
+                if place != coded
+            ]
+            others = sparse.hstack(parts, format="csr")
+        return WithCodes(others, self.codes(coded, frame), sizes[coded], sum(map(len, self.columns[:coded])))
 
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
         """(N, P), for rows with nothing missing."""

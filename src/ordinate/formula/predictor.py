@@ -162,11 +162,11 @@ class Predictor:
         features, offsets, nominal = (
             columns_of(location, roles == role) for role in ("features", "offset", "nominal")
         )
-        require_finite(offsets, self._names_with("offset"))
+        require_finite(offsets := to_dense(offsets), self._names_with("offset"))
         pairs = zip(random, self.random_intercepts, strict=True)
         joined = [np.c_[np.ones((len(part), int(ones))), part] for part, ones in pairs]
         return Matrices(
-            features,
+            features if isinstance(features, WithCodes) else to_dense(features),
             offsets.sum(1) if offsets.shape[1] else None,
             to_dense(nominal).astype(np.float64, copy=False) if nominal.shape[1] else None,
             dispersion - self.dispersion_origins if dispersion.shape[1] else None,
@@ -183,6 +183,7 @@ def round_origins(centre: np.ndarray, deviation: np.ndarray) -> np.ndarray:
 
 def require_finite(matrix: Any, names: list[str]) -> None:
     if isinstance(matrix, WithCodes):
-        matrix, names = matrix.dense, names[: matrix.start] + names[matrix.dummies.stop :]
+        matrix, names = matrix.others, names[: matrix.start] + names[matrix.dummies.stop :]
+        matrix = matrix if isinstance(matrix, np.ndarray) else abs(matrix).max(0).toarray()[None]
     if not (finite := np.isfinite(matrix).all(0)).all():
         raise non_finite_error(compress(names, ~finite))

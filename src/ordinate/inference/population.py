@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ordinate.core import WithCodes, weight_vector
 from ordinate.data import as_frame, categories_of, non_finite_error, numbers
@@ -53,7 +54,11 @@ class Population:
         matrices = self.predictor.design_matrices(self.frame)
         owned = partial(np.require, dtype=np.float64, requirements=["F", "W", "O"])
         return [
-            replace(each, dense=owned(each.dense)) if isinstance(each, WithCodes) else owned(each)
+            owned(each)
+            if not isinstance(each, WithCodes)
+            else each
+            if sparse.issparse(each.others)
+            else replace(each, others=owned(each.others))
             for each in matrices
         ]
 
@@ -111,18 +116,24 @@ class Population:
         for place, (design, matrix) in enumerate(zip(self.predictor.designs(), self._matrices, strict=True)):
             dense, dummies, coded = matrix, slice(0, 0), None
             if isinstance(matrix, WithCodes) and (coded := design.coded_term()) is not None:
-                dense, dummies = matrix.dense, matrix.dummies
+                dense, dummies = matrix.others, matrix.dummies
                 if changes.keys() & set(variables_of([design.terms[coded]])):
                     matrices[place] = replace(matrix, codes=design.codes(coded, frame))
             changed: dict[int, Any] = {}
             for name in changes:
                 changed |= design.columns_using(name, frame, coded)
-            for column, values in changed.items():
-                view = dense[:, column if column < dummies.start else column - dummies.stop + dummies.start]
-                originals.append((view, view.copy()))
+            if bad := [column for column, values in changed.items() if not np.isfinite(values).all()]:
+                raise non_finite_error([design.names[bad[0]]])
+            own = {
+                column - (column >= dummies.start) * (dummies.stop - dummies.start): values
+                for column, values in changed.items()
+            }
+            if sparse.issparse(dense):
+                matrices[place] = replace(matrices[place], others=_with_columns(dense, own))
+                continue
+            for column, values in own.items():
+                originals.append((view := dense[:, column], view.copy()))
                 view[:] = values
-                if not np.isfinite(view).all():
-                    raise non_finite_error([design.names[column]])
         yield self.predictor.split(*matrices)
         for view, values in originals:
             view[:] = values
@@ -222,3 +233,16 @@ class Population:
         if self.fit.indicators is not None:
             return [0, 1] if name in self.fit.indicators else None
         return [0, 1] if is_zero_or_one(numbers(self.whole[name], self.predictor.kinds[name])) else None
+
+
+def _with_columns(matrix: Any, columns: dict[int, Any]) -> Any:
+    """A copy of a sparse matrix with these replaced."""
+    if not columns:
+        return matrix
+    new = [
+        sparse.csc_array(np.broadcast_to(values, matrix.shape[:1])[:, None] * 1.0)
+        for values in columns.values()
+    ]
+    order = np.arange(matrix.shape[1])
+    order[list(columns)] = matrix.shape[1] + np.arange(len(new))
+    return sparse.hstack([matrix, *new], format="csc")[:, order].tocsr()

@@ -53,8 +53,10 @@ class Origins:
         """Float64. Subtracting costs a copy of each block, so it is done only for far columns."""
         features = block.features
         if isinstance(features, WithCodes):
-            origins = np.delete(self.features, features.dummies)
-            return replace(features, dense=features.dense - origins) if origins.any() else features
+            rest = replace(self, features=np.delete(self.features, features.dummies))
+            if not rest.features.any():
+                return features
+            return replace(features, others=rest.centred_features(replace(block, features=features.others)))
         if self.mixing is not None:
             return (to_dense(features) - self.features) @ self.mixing
         if not self.features.any():

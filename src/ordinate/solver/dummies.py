@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ordinate.core import WithCodes
+from ordinate.core.dummies import to_dense
 from ordinate.solver.columns import dependent_columns, gram
 from ordinate.solver.likelihood import Likelihood
 from ordinate.solver.rows import Rows
@@ -19,7 +21,7 @@ class Dummies(NamedTuple):
     start: np.ndarray
     """0, or far out for a value whose rows all lie at one end of the scale."""
     determined: np.ndarray
-    """The dense columns that the category and earlier ones determine."""
+    """The other columns that the category and earlier ones determine."""
 
 
 def can_keep_codes(rows: Rows, settings: Settings) -> bool:
@@ -28,9 +30,9 @@ def can_keep_codes(rows: Rows, settings: Settings) -> bool:
 
 
 def dummies_of(rows: Rows, plain: Likelihood) -> Dummies:
-    """`plain` is for the dense columns alone."""
+    """`plain` is for the other columns alone."""
     features: WithCodes = rows.features
-    codes, weight, origins = features.codes, rows.weight_or_ones(), plain.origins.features
+    codes, weight = features.codes, rows.weight_or_ones()
     sizes, ranks = (
         np.bincount(codes, minlength=features.values),
         np.bincount(codes, rows.ranks, features.values),
@@ -41,15 +43,12 @@ def dummies_of(rows: Rows, plain: Likelihood) -> Dummies:
         [-link.upper_quantile(tail) - _CLEARANCE, _CLEARANCE - link.quantile(tail)],
     )
     totals = np.bincount(codes, weight, features.values)
-    means = np.array(
-        [
-            np.bincount(codes, (column - origin) * weight, features.values)
-            for column, origin in zip(features.dense.T, origins, strict=True)
-        ]
-    )
-    means = means.reshape(len(origins), features.values).T / totals[:, None]
-    within = rows.total(
-        lambda block: gram(block.features.dense - origins - means[block.features.codes], block.weight)
-    )
+    others = Rows(features.others, rows.ranks, rows.size, rows.weight, cluster=codes)
+    centred, shares = plain.origins.centred_features, weight / totals[codes]
+    means = to_dense(sparse.csr_array((shares, (codes, np.arange(len(codes))))) @ centred(others))
+    if sparse.issparse(features.others):
+        within = gram(centred(others), weight) - gram(means, totals)
+    else:
+        within = others.total(lambda block: gram(centred(block) - means[block.cluster], block.weight))
     between = totals @ (means - totals @ means / totals.sum()) ** 2
     return Dummies(start[1:], dependent_columns(within, within.diagonal() + between))

@@ -49,7 +49,7 @@ class Band:
         return not self.decomposition[2]
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        if len(self) < 2 or not right.size:
+        if len(self) < 2 or self.start or not right.size:
             return (right.T / self.diagonal).T
         return lapack.dpttrs(*self.decomposition[:2], right)[0]
 

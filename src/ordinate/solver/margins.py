@@ -10,6 +10,7 @@ import numpy as np
 
 from ordinate._utils.threads import product
 from ordinate.core import Array, Family, RowTerms, WithCodes
+from ordinate.core.dummies import to_dense
 from ordinate.solver.columns import dense_if_quicker, gram
 from ordinate.solver.hessian import Band, Hessian
 from ordinate.solver.rows import Rows
@@ -88,10 +89,15 @@ class Margins:
     def _hessian_with_codes(self, terms: Any, features: WithCodes) -> Hessian:
         """No two dummies share a row, so their block is diagonal, and takes the thresholds' place as the band."""
         curvature, dummies = terms.second_times(), features.indicators
-        corner, by_row = replace(self, features=features.dense).hessian(terms).dense(), curvature.sum(0)
-        cuts, diagonal = len(corner) - features.dense.shape[1], by_row @ dummies
-        weighted = np.multiply(features.dense, by_row[:, None], order="C")
-        cross = np.c_[-terms.by_cut(curvature, dummies).T, dummies.T @ weighted]
+        corner, by_row = replace(self, features=features.others).hessian(terms).dense(), curvature.sum(0)
+        cuts, diagonal = len(corner) - features.others.shape[1], by_row @ dummies
+        others = features.others
+        weighted = (
+            np.multiply(others, by_row[:, None], order="C")
+            if isinstance(others, np.ndarray)
+            else others * by_row[:, None]
+        )
+        cross = np.c_[-terms.by_cut(curvature, dummies).T, to_dense(dummies.T @ weighted)]
         return Hessian(Band(diagonal, np.zeros(len(diagonal) - 1), cuts + features.start), cross, corner)
 
 

@@ -147,9 +147,12 @@ class Rows:
 
     def _slices(self, margins: int) -> list[slice]:
         columns = self.features.shape[1]
-        width = self.features.nnz // self.features.shape[0] if sparse.issparse(self.features) else columns
-        dummies = self.features.values if isinstance(self.features, WithCodes) else 0
-        length = max(_BLOCK_CELLS // (width - dummies + 12 * margins), 2 * dummies)
+        is_coded = isinstance(self.features, WithCodes)
+        others, dummies = (self.features.others, self.features.values) if is_coded else (self.features, 0)
+        width = others.nnz // others.shape[0] if sparse.issparse(others) else others.shape[1]
+        length = max(
+            _BLOCK_CELLS // (width + 12 * margins), 2 * dummies * max(others.shape[1] // (width + 1), 1)
+        )
         # Each block yields a Hessian, which must not cost more than its rows do.
         length = max(length, min(columns, 2048), self.size if margins == 2 else 256)
         count = -(-len(self) // length)

@@ -91,7 +91,7 @@ def set_up(source: Source, settings: Settings, columns: tuple[int, int, int]) ->
     """For rows that have these numbers of nominal, feature and dispersion columns."""
     if isinstance(source, Rows) and isinstance(features := source.features, WithCodes):
         try:
-            plain = set_up(dense := replace(source, features=features.dense), settings, dense.widths)
+            plain = set_up(dense := replace(source, features=features.others), settings, dense.widths)
         except NonFiniteColumns as error:
             raise NonFiniteColumns(
                 np.delete(np.arange(features.shape[1]), features.dummies)[error.args[0]]
@@ -156,7 +156,7 @@ def _with_dummies(plain: Setup, rows: Rows) -> Setup:
         inserted(plain.deviations * ~redundant, 0),
         rows,
         np.zeros(0),
-        lambda block: plain.measure(replace(block, features=block.features.dense)),
+        lambda block: plain.measure(replace(block, features=block.features.others)),
     )
 
 
