@@ -56,7 +56,13 @@ def estimates_of(solution: Solution, covariance: CovarianceParts | None = None) 
     own, further = np.split(covariance[1], [len(problem.held)])
     root = np.vstack([translate(problem.expand(own * ~problem.held[:, None])), further])
     unidentified = np.vstack([unidentified, np.zeros((len(further), unidentified.shape[1]))])
-    return Estimates(parameters, reported, redundant, aliased, Covariance(covariance[0], root, unidentified))
+    return Estimates(
+        parameters,
+        reported,
+        redundant,
+        aliased,
+        Covariance(covariance[0], root, unidentified, np.flatnonzero(solution.saturated)),
+    )
 
 
 def _unsaturated(solution: Solution) -> np.ndarray:

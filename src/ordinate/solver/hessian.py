@@ -1,6 +1,6 @@
 """Hessians with a tridiagonal threshold block, so that a solve costs time linear in K."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -201,6 +201,8 @@ class Covariance:
     band: Band
     root: np.ndarray
     unidentified: np.ndarray
+    saturated: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The places of a large category's separated dummies, each of which is such a direction."""
 
     def diagonal(self) -> np.ndarray:
         variances = (self.root**2).sum(1)
@@ -248,13 +250,13 @@ class Covariance:
         """Which functions move along the unidentified directions, or along others."""
         unidentified = (self.unidentified if directions is None else directions)[: jacobian.shape[1]]
         jacobian = jacobian[:, : len(unidentified)]
-        if not unidentified.size:
+        alone = abs(jacobian[:, self.saturated]).max(1, initial=0) * (directions is None)
+        if not (unidentified.size or alone.any()):
             return np.zeros(len(jacobian), bool)
         # Unidentified directions move the logits by about 1, so compare with how far all the parameters move the function.
-        reach = np.linalg.norm(self._rooted(jacobian), axis=1, keepdims=True) + abs(jacobian) @ abs(
-            unidentified
-        )
-        return (abs(jacobian @ unidentified) > 1e-3 * reach).any(1)
+        size = np.linalg.norm(self._rooted(jacobian), axis=1)
+        reach = size[:, None] + abs(jacobian) @ abs(unidentified)
+        return (abs(jacobian @ unidentified) > 1e-3 * reach).any(1) | (alone > 1e-3 * size)
 
     def _rooted(self, jacobian: np.ndarray) -> np.ndarray:
         return jacobian @ self.root[: jacobian.shape[1]]

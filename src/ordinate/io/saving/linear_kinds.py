@@ -70,7 +70,7 @@ KINDS = {
     "levels": Kind(Levels, "labels inferred"),
     "settings": Kind(Settings, "family=family_name link=link_name thresholds alpha l1_ratio"),
     "column names": Kind(ColumnNames, "features nominal dispersion"),
-    "covariance": Kind(Covariance, "band root unidentified"),
+    "covariance": Kind(Covariance, "band root unidentified saturated"),
     "reference": Kind(Reference, "degrees most effective information covariance spent"),
     "tridiagonal matrix": Kind(Band, "diagonal off_diagonal=off start"),
     "factor": Kind(Factor, "text is_code", require_safe),

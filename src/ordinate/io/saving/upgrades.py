@@ -34,6 +34,7 @@ _ADDED_IN_VERSION_2: dict[str, dict[str, Any]] = {
     "kappa cuts": {"took_distribution": None},
     "fit": dict.fromkeys(["reference", "kept_profiles", "indicators", "dispersion_means", "ranges"]),
     "tridiagonal matrix": {"start": 0},
+    "covariance": {"saturated": np.zeros(0, np.intp)},
     "calibrator": {"floor": 0.0},
     "design": {"orders": {}, "leading": [], "has_intercept": True},
 }
