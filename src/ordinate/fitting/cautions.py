@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ordinate.core import MAX_DENSE_PARAMETERS
 from ordinate.errors import OrdinateWarning, SeparationWarning, listing
 from ordinate.fitting.fit import Fit
+from ordinate.formula import term_name
 from ordinate.solver import LEAST_DEGREES
 
 
@@ -47,14 +49,30 @@ def cautions_of(fit: Fit) -> list[tuple[str, type[Warning]]]:
             and fit.errors.trusts_likelihood
             and not (fit.random or fit.names.nominal or fit.names.dispersion)
         )
-        firth = "bias_reduction=True, " * bool(is_plain)
+        firth = "bias_reduction=True, " * bool(is_plain and len(fit.coded_places) <= MAX_DENSE_PARAMETERS)
         message = (
             f"Separation: {_columns(fit, np.isinf(fit.reported)) or 'the score'} predicts some levels perfectly{overlap}, "
             f"so there is no finite estimate for {_columns(fit, fit.separated) or listing(cuts)}. Other terms "
             f"and predictions stand. The remedy for separation is {firth}{penalty}merging categories."
         )
-        found.append((message, SeparationWarning))
+        found.append((message + _on_references(fit), SeparationWarning))
     return found
+
+
+def _on_references(fit: Fit) -> str:
+    """A separated reference takes every contrast with it, and has no coefficient to be named by."""
+    _, _, is_lost, _ = fit.layout.split(fit.separated)
+    names = [
+        term_name(term)
+        for term, role, own in fit.column_groups()
+        if role == "features"
+        and len(own) > 1
+        and len(term) == 1
+        and is_lost[own].all()
+        and "[T." in fit.names.features[own[0]]
+    ]
+    text = f" Each value of {listing(names)} is compared with its first, which may be the one at fault: put another category first."
+    return text * bool(names)
 
 
 def _columns(fit: Fit, chosen: np.ndarray) -> str:
