@@ -211,3 +211,28 @@ def test_a_large_category_that_a_larger_one_determines_is_redundant():
     assert_allclose(model.coefficients()[133:], fit("y ~ x + shop", data).coefficients(), atol=1e-6)
     with pytest.raises(InputError, match="'x' hold"):
         model.predict(data.assign(x=np.inf))
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "year"}])
+def test_what_rests_on_a_separated_value_has_no_error(options):
+    data = shops().assign(y=lambda rows: rows.y.where(rows.id != 7, 0))
+    with pytest.warns(ordinate.SeparationWarning):
+        model = fit("y ~ x + shop", data, **options)
+    errors = model.average_predictions({"shop": ["7", "8"]}, quantity="expected_rank")["std_error"]
+    assert errors.isna().tolist() == [True, False]
+    assert model.contrasts({"shop": ["7", "8"]})["p_value"].isna().all()
+    assert model.marginal_effects("x")["std_error"].notna().all()
+
+
+@pytest.mark.parametrize("count", [20, 110])
+def test_a_separated_reference_is_named_as_the_cause(count):
+    data = shops(count=count)
+    with pytest.warns(ordinate.SeparationWarning, match="Each value of 'shop' is compared with its first"):
+        fit("y ~ shop + x", data.assign(y=data.y.where(data.shop != "0", 0)))
+
+
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.01}, {"sampling_weights": "year"}])
+def test_the_summary_shows_a_few_of_many_coefficients(options):
+    summary = fit("y ~ shop + x", shops(8000, 210), **options).summary()
+    assert len(summary.tables["Coefficients"]) == 6
+    assert "5 of a term's 209" in summary.notes[0]

@@ -97,10 +97,14 @@ def summarise(fit: Fit, confidence: float) -> Summary:
             method += ", for the largest factor, and the Laplace approximation for the rest"
         facts["Solver"] += f", by {method}"
         facts["Model"] += ". Coefficients and thresholds are for a known group, not averaged over groups"
-    if (count := len(fit.coded_places)) > _MOST_DUMMIES_SHOWN:
-        first = fit.coded_places.start - layout.cuts
-        coefficients = pd.concat([coefficients[: first + 5], coefficients[first + count :]])
-        notes.append(f"Shown are 5 of a category's {count:,} coefficients; coefficients() has them all.")
+    is_shown = np.ones(len(coefficients), bool)
+    for _, role, columns in fit.column_groups():
+        if role == "features" and len(columns) > _MOST_DUMMIES_SHOWN:
+            is_shown[layout.slopes.start - layout.cuts + columns[5:]] = False
+            notes.append(
+                f"Shown are 5 of a term's {len(columns):,} coefficients; coefficients() has them all."
+            )
+    coefficients = coefficients[is_shown]
     split = len(coefficients) - layout.dispersion
     ratio = "odds ratio" if fit.has_odds_ratios else ""
     if split:
