@@ -45,7 +45,7 @@ def wald_tests(
 def wald_statistic(values: np.ndarray, covariance: np.ndarray, df: int | None = None) -> tuple[float, int]:
     """The statistic of `df` independent hypotheses. NaN if the covariance has less rank, as with few clusters."""
     df = len(values) if df is None else df
-    if np.isnan(covariance).any() or not df:
+    if np.isnan(covariance).any() or (covariance.diagonal() < 0).any() or not df:
         return np.nan, df
     units, eigenvalues, vectors = scaled_eigh(covariance, covariance.diagonal())
     if eigenvalues[-df] <= 1e-11:
