@@ -1,12 +1,13 @@
 """The linear fit with standard errors, beside R, edi-kernels and skordinal; then its variants beside itself.
 
-pip install edi-kernels skordinal
+pip install skordinal; pip install edi-kernels    # the second, where it has a build
 python benchmarks/linear.py [peers] [variants]    # with Rscript, ordinal and rms on the path
 """
 
 import sys
 import time
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,15 @@ from timing import best_times, peak_bytes
 import ordinate
 from ordinate import OrdinalRegression
 
-SHAPES = [(1_000, 10, 5), (100_000, 20, 5), (1_000_000, 50, 5), (20_000, 20, 2_000)]
+SHAPES = [
+    (1_000, 10, 5),
+    (100_000, 20, 5),
+    (1_000_000, 50, 5),
+    (20_000, 20, 2_000),
+    (150_000, 15, 6),
+    (900_000, 30, 4),
+    (30_000, 12, 3_000),
+]
 
 
 def simulate(rows, columns, levels, seed=0):
@@ -42,7 +51,6 @@ def seconds(call, rounds):
 
 
 def peers():
-    from edi_kernels import fast_ordinal_regression
     from skordinal.classifiers import POM
 
     print(
@@ -57,10 +65,14 @@ def peers():
         others = [np.nan, np.nan]
         if levels < 100:
             calls["clm"] = "vcov(clm(y ~ ., data = d))"
+            others[1] = seconds(partial(POM().fit, X, y), 5)
+        if levels < 100 and find_spec("edi_kernels"):
+            from edi_kernels import fast_ordinal_regression
+
             edi = partial(
                 fast_ordinal_regression, np.asfortranarray(X), y + 1.0, optimization_alg="newton_raphson"
             )
-            others = [seconds(edi, rounds), seconds(partial(POM().fit, X, y), 5)]
+            others[0] = seconds(edi, rounds)
         others.insert(0, min(r_seconds(as_frame(X, y), calls, repeats=rounds).values()))
         cells = ["not run" if np.isnan(other) else f"{other / ours:.1f}x" for other in others]
         cells += [
