@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ordinate._utils.memory import reuse_freed_memory
 from ordinate.core import MAX_DENSE_PARAMETERS, WithCodes
 from ordinate.errors import InputError
 from ordinate.solver.barrier import approached, unseen_levels, with_barrier
@@ -89,6 +90,7 @@ class Setup(NamedTuple):
 
 def set_up(source: Source, settings: Settings, columns: tuple[int, int, int]) -> Setup:
     """For rows that have these numbers of nominal, feature and dispersion columns."""
+    reuse_freed_memory()
     if isinstance(source, Rows) and isinstance(features := source.features, WithCodes):
         try:
             plain = set_up(dense := replace(source, features=features.others), settings, dense.widths)
