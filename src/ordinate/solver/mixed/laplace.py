@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ordinate._utils.threads import single_threaded_blas
 from ordinate.solver.line_search import backtrack
 from ordinate.solver.margins import Margins, through_spread
 from ordinate.solver.mixed.iterative import Crossing, RoughPrecision, StochasticPrecision
@@ -109,8 +110,9 @@ class Laplace:
             return StochasticPrecision(loadings, weight, self._crossing)
         return Precision(loadings, weight)
 
+    @single_threaded_blas()
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss and its gradient."""
+        """The loss and its gradient. Its matrices are middling, so BLAS's threads would only wait for each other."""
         if (modes := self.modes_if_any(parameters)) is None:
             return np.inf, np.zeros_like(parameters)
         try:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from ordinate._utils.threads import map_threaded
 from ordinate.core import Array, blocks
 from ordinate.core.dummies import to_dense
 from ordinate.solver.mixed.structure import Grouped
@@ -99,18 +100,22 @@ class Precision:
         """The inverse's entries among each row's own effects, (N, k, k), without forming the inverse."""
         loadings, first = self.loadings, self.loadings.first
         width, rest = first.width, loadings.total - loadings.size
-        inverse = np.tril(lapack.dpotri(self.root, lower=True)[0])
-        inverse = np.ascontiguousarray(inverse + np.tril(inverse, -1).T)
+        half = lapack.dpotri(self.root, lower=True)[0]
+        inverse = np.add(half, half.T, order="C")
+        inverse.flat[:: rest + 1] /= 2
         places, own = loadings.places[:, width:] - loadings.size, self.block_inverse.copy()
         covariances = np.empty((len(places), *loadings.places.shape[1:] * 2))
         covariances[:, width:, width:] = inverse[places[:, :, None], places[:, None]]
-        for groups in blocks(first.groups, width * rest // 4):
+
+        def fill(groups: slice) -> None:
             multipliers = self.multipliers[groups.start * width : groups.stop * width]
             spread = (multipliers @ inverse).reshape(-1, width, rest)
             own[groups] += np.einsum("gar,gbr->gab", spread, to_dense(multipliers).reshape(spread.shape))
             rows = slice(*np.searchsorted(first.codes, [groups.start, groups.stop]))
             codes = first.codes[rows, None] - groups.start
             covariances[rows, width:, :width] = -spread[codes, :, places[rows]]
+
+        map_threaded(fill, blocks(first.groups, width * rest // 2))
         covariances[:, :width, width:] = covariances[:, width:, :width].swapaxes(1, 2)
         covariances[:, :width, :width] = own[first.codes]
         return covariances
