@@ -13,23 +13,15 @@ from ordinate.fitting import Fit
 def residuals(fit: Fit, kind: str, random_state: Any) -> pd.Series:
     one_of("kind", kind, ("probability", "surrogate"))
     training = fit.require_training()
-    rows, frame, ranks = training.rows, training.frame, fit.observed[training.rows.ranks]
+    rows, frame = training.rows, training.frame
     if len(rows) > fit.rows:
         raise InputError(
             "A row of probabilities has no one level, so a fit to soft targets has no residuals."
         )
-    tops = ranks if rows.top is None else fit.observed[rows.top]
-    below, own, above = np.empty((3, len(rows)))
-    for block in blocks(len(rows), len(fit.scale) // 16):
-        groups = frame.iloc[block] if fit.random else None
-        pmf = fit.distribution(fit.linear_predictor(training.matrices(block), groups)).pmf
-        is_below, is_above = (
-            np.arange(pmf.shape[1]) < ranks[block, None],
-            np.arange(pmf.shape[1]) > tops[block, None],
-        )
-        below[block], own[block], above[block] = (
-            np.einsum("nk,nk->n", pmf, part) for part in (is_below, ~(is_below | is_above), is_above)
-        )
+    tops = rows.ranks if rows.top is None else rows.top
+    below, own, above = (_around if fit.has_one_latent_variable and not fit.random else _summed)(
+        fit, rows.ranks, tops
+    )
     values = below - above
     if kind == "surrogate":
         share, link = np.random.default_rng(random_state).random(len(rows)), fit.settings.family.link
@@ -38,6 +30,30 @@ def residuals(fit: Fit, kind: str, random_state: Any) -> pd.Series:
             values = np.where(below < above, link.quantile(below), link.upper_quantile(above))
     index = rows.index if frame is None else frame.index if rows.index is None else frame.index[rows.index]
     return pd.Series(values, index, name=f"{kind}_residual")
+
+
+def _around(fit: Fit, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """The chances (3, N) of less than each row's levels, of those, and of more. Its own two thresholds give them."""
+    training, link = fit.require_training(), fit.settings.family.link
+    score = np.concatenate(
+        [fit.linear_predictor(training.matrices(block)).score for block in blocks(len(lows), 16)]
+    )
+    low, high = np.r_[-np.inf, fit.parameters[: fit.layout.cuts], np.inf][[lows, highs + 1]] - score
+    with np.errstate(all="ignore"):
+        return np.exp([link.log_cdf(low), link.log_interval(low, high), link.log_sf(high)])
+
+
+def _summed(fit: Fit, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """As `_around`, for any model."""
+    training, found, ranks = fit.require_training(), np.empty((3, len(lows))), np.arange(len(fit.scale))
+    for block in blocks(len(lows), len(ranks) // 16):
+        groups = training.frame.iloc[block] if fit.random else None
+        pmf = fit.distribution(fit.linear_predictor(training.matrices(block), groups)).pmf
+        is_below, is_above = ranks < fit.observed[lows[block], None], ranks > fit.observed[highs[block], None]
+        found[:, block] = [
+            np.einsum("nk,nk->n", pmf, part) for part in (is_below, ~(is_below | is_above), is_above)
+        ]
+    return found
 
 
 def pseudo_r2(fit: Fit) -> pd.Series:
