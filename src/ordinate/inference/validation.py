@@ -31,7 +31,7 @@ def validate(fit: Fit, repeats: int, random_state: Any) -> pd.DataFrame:
     fit.require_no_random_effects()
     fit.require_no_ranges("validate")
     training, rng = fit.require_training(), np.random.default_rng(random_state)
-    rows = training.rows.dense()
+    rows = training.rows[:] if fit.settings.penalty.shrinks else training.rows.dense()
     if repeats < 2 or isinstance(fit.errors, Replicated):
         raise InputError(
             "validate takes two or more repeats, and a fit with clusters in place of replicate weights."
