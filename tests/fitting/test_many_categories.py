@@ -236,3 +236,15 @@ def test_the_summary_shows_a_few_of_many_coefficients(options):
     summary = fit("y ~ shop + x", shops(8000, 210), **options).summary()
     assert len(summary.tables["Coefficients"]) == 6
     assert "5 of a term's 209" in summary.notes[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "year"}, {"alpha": 0.1}])
+@pytest.mark.parametrize("quantity", ["probability", "median"])
+def test_intervals_for_rows_of_many_values_are_those_of_dummies(options, quantity, monkeypatch):
+    data = shops(9000, 230)
+    rows = data[:700].assign(x=lambda rows: rows.x.where(rows.index != 3))
+    with pytest.warns(ordinate.OrdinateWarning, match="missing"):
+        tables = both(
+            monkeypatch, lambda: fit("y ~ x + shop + b", data, **options).predictions(rows, quantity)
+        )
+    assert_allclose(*(table.iloc[:, -4:] for table in tables), rtol=1e-5, atol=1e-6)

@@ -101,7 +101,14 @@ class Fit:
 
     @property
     def coded_places(self) -> range:
-        """Those of the dummies of a category that the fit kept as its codes."""
+        """Those of the dummies of a category that the fit kept as its codes, or would have but for a penalty."""
+        if self.covariance is None and self.predictor and not (self.names.nominal or self.names.dispersion):
+            design = self.predictor.location
+            if (place := design.coded_term()) is not None:
+                own = next(
+                    columns for term, _, columns in self.column_groups() if term == design.terms[place]
+                )
+                return range(self.layout.cuts + own[0], self.layout.cuts + own[-1] + 1)
         information = self.reference.information if self.reference else self.covariance
         if not (information and (start := information.band.start)):
             return range(0)

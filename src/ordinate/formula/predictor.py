@@ -39,7 +39,7 @@ class Matrices(NamedTuple):
     def dense(self) -> Matrices:
         return self._replace(features=to_dense(self.features))
 
-    def rows(self, rows: slice) -> Matrices:
+    def rows(self, rows: slice | np.ndarray) -> Matrices:
         return Matrices._make(None if part is None else part[rows] for part in self)
 
 

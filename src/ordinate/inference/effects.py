@@ -11,6 +11,7 @@ from ordinate.data import as_frame
 from ordinate.errors import InputError
 from ordinate.fitting import Fit
 from ordinate.formula import variables_of
+from ordinate.inference.few_values import by_few_values
 from ordinate.inference.measures import (
     Exceedance,
     ExpectedRank,
@@ -58,13 +59,15 @@ def measure_of(fit: Fit, quantity: Any) -> Measure:
 def predictions(fit: Fit, data: Any, name: Any, confidence: float) -> pd.DataFrame:
     quantity, frame = measure_of(fit, name), as_frame(data)
     complete, is_complete = fit.complete_rows(frame)
-    results = np.full((len(frame) * len(quantity.labels), 4), np.nan)
+    results = np.full((len(frame), len(quantity.labels), 4), np.nan)
     if len(complete):
-        inputs = fit.require_predictor().matrices(complete)
-        results[is_complete.repeat(len(quantity.labels))] = quantity.of_rows(inputs, confidence)
+        inputs, places = fit.require_predictor().matrices(complete), np.flatnonzero(is_complete)
+        for rows, part, own in by_few_values(fit, inputs):
+            table = (quantity if part is fit else measure_of(part, name)).of_rows(own, confidence)
+            results[places[rows]] = table.to_numpy().reshape(len(rows), -1, 4)
     cases = frame[list(fit.require_predictor().kinds)].reset_index(drop=True)
     cases.insert(0, "row", frame.index.to_flat_index(), allow_duplicates=True)
-    return quantity.labelled(cases, interval_table(*results.T))
+    return quantity.labelled(cases, interval_table(*results.reshape(-1, 4).T))
 
 
 def average_predictions(population: Population, at: Any, name: Any, confidence: float) -> pd.DataFrame:
