@@ -25,7 +25,9 @@ def parameter_tables(fit: Fit, confidence: float) -> tuple[pd.DataFrame, pd.Data
         if "df" in table:
             table.loc[names[int(place)], "df"] = np.inf
     table = scoped(fit, table, is_averaged=False)
-    return table.iloc[: fit.layout.cuts].drop(columns=["z", "p_value"]), table.iloc[fit.layout.cuts :]
+    # By position, as dropping by name takes a sixth as long as a small fit.
+    untested = [place for place, name in enumerate(table.columns) if name not in ("z", "p_value")]
+    return table.iloc[: fit.layout.cuts].take(untested, axis=1), table.iloc[fit.layout.cuts :]
 
 
 def covariance_table(fit: Fit) -> pd.DataFrame:
